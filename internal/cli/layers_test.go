@@ -9,7 +9,7 @@ import (
 
 // layers are those of docs/architecture.md, from the top. A package may import only its own layer and those below.
 var layers = []string{
-	"clitest labtest cli",
+	"golden clitest labtest cli",
 	"compat",
 	"campaign",
 	"report compare archive fleet server",
