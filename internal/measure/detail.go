@@ -3,6 +3,7 @@ package measure
 import (
 	"math"
 
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
@@ -38,10 +39,10 @@ var detailPercentiles = []float64{0, 1, 2, 5, 10, 15, 20, 25, 30, 35, 40, 45, 50
 // Detail returns that of the repeats that have ended.
 func (m *Meter) Detail() Detail {
 	d := Detail{Percentiles: detailPercentiles, Latency: map[string][]float64{}, Timelines: m.timelines}
-	for _, name := range []string{"ttft", "tpot", "itl", "e2e"} {
-		if h := m.pooled.distribution(metrics[name]); h.count > 0 {
+	for _, l := range metric.Charted {
+		if h := m.pooled.distribution(l); h.count > 0 {
 			for _, p := range detailPercentiles {
-				d.Latency[name] = append(d.Latency[name], math.Round(h.Percentile(p))/ms)
+				d.Latency[l.Name()] = append(d.Latency[l.Name()], math.Round(h.Percentile(p))/ms)
 			}
 		}
 	}

@@ -3,6 +3,7 @@
 package measure
 
 import (
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
@@ -46,7 +47,7 @@ func (m *Meter) Add(r *record.Record) {
 
 // EndRepeat closes the current repeat.
 func (m *Meter) EndRepeat(outcome record.Outcome) {
-	spans := m.course.spans(&m.repeat.latency[e2e], outcome)
+	spans := m.course.spans(&m.repeat.latency[metric.E2E], outcome)
 	m.each(func(t *tally) { t.end(spans, outcome) })
 	m.repeats = append(m.repeats, m.repeat.figures())
 	if len(m.timelines) < maxTimelines {
@@ -80,8 +81,8 @@ func NotRun(why Warning) Result {
 	return Result{Verdict: Invalid, Warnings: []Warning{why}, Figures: Figures{Errors: []ErrorKind{}}, Repeats: []Figures{}}
 }
 
-// Latency returns the pooled distribution, in microseconds, of a metric that an SLO can name.
-func (m *Meter) Latency(name string) *Histogram { return &m.pooled.latency[metrics[name]] }
+// Latency returns the pooled distribution, in microseconds, of a latency.
+func (m *Meter) Latency(l metric.Latency) *Histogram { return &m.pooled.latency[l] }
 
 // Span returns when the current repeat's measured part began and ended, or zeros.
 func (m *Meter) Span() (from, to record.Micros) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
@@ -122,9 +123,9 @@ func TestRepeatsArePooledAndKeptApart(t *testing.T) {
 
 func TestGoodputAppliesEveryLimitToEachRequest(t *testing.T) {
 	cell := plan.Default()
-	ttft, _ := plan.NewLimit("ttft_p50", 200e6)
-	itl, _ := plan.NewLimit("itl_p50", 20e6)
-	cell.SLO.Limits = []plan.Limit{ttft, itl}
+	ttft, _ := metric.NewLimit("ttft_p50", 200e6)
+	itl, _ := metric.NewLimit("itl_p50", 20e6)
+	cell.SLO.Limits = []metric.Limit{ttft, itl}
 	m := New(cell)
 	for i := range 10 {
 		r := steady(i)

@@ -1,6 +1,10 @@
 package measure
 
-import "encoding/json"
+import (
+	"encoding/json"
+
+	"github.com/inferbench/inferbench/internal/metric"
+)
 
 // Figures are what one repeat measured, or several pooled. Token totals and
 // latencies cover the successful requests of the measured part.
@@ -28,6 +32,28 @@ type Figures struct {
 
 	SLO    *SLOResult `json:"slo"`
 	Client Client     `json:"client"`
+}
+
+// Latency returns the summary of a latency, or nil where the figures have none.
+func (f *Figures) Latency(l metric.Latency) *Summary {
+	if field := f.LatencyField(l); field != nil {
+		return *field
+	}
+	return nil
+}
+
+// LatencyField returns the field that holds a latency's summary, or nil for a latency that results do not store.
+func (f *Figures) LatencyField(l metric.Latency) **Summary {
+	fields := [metric.Count]**Summary{
+		metric.TTFT:        &f.TTFT,
+		metric.TTFAT:       &f.TTFAT,
+		metric.TPOT:        &f.TPOT,
+		metric.ITL:         &f.ITL,
+		metric.E2E:         &f.E2E,
+		metric.TTFTFromDue: &f.TTFTFromDue,
+		metric.E2EFromDue:  &f.E2EFromDue,
+	}
+	return fields[l]
 }
 
 // Requests counts the measured requests. Sent is OK + Failed + Cancelled.

@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
@@ -55,13 +56,13 @@ func (u *reuse) add(r *record.Record) {
 	for len(u.turns) < r.Turn {
 		u.turns = append(u.turns, turnTally{})
 	}
-	t, s := &u.turns[r.Turn-1], sampleOf(r, false)
+	t, s := &u.turns[r.Turn-1], metric.Of(r, false)
 	if t.input.Add(float64(r.Input)); r.Cached != nil {
 		t.cached.Add(float64(*r.Cached))
 	}
-	t.ttft.Add(s[ttft])
-	t.tpot.Add(s[tpot])
-	t.e2e.Add(s[e2e])
+	t.ttft.Add(s[metric.TTFT])
+	t.tpot.Add(s[metric.TPOT])
+	t.e2e.Add(s[metric.E2E])
 }
 
 func (u *reuse) report(f *Figures, w plan.Workload) {

@@ -3,7 +3,7 @@ package measure
 import (
 	"math"
 
-	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/metric"
 )
 
 // An SLOResult holds a cell against its limits.
@@ -25,26 +25,18 @@ type LimitResult struct {
 
 // judged returns the metric that a limit applies to. In an open loop time runs
 // from the due time, so that a queue in the client cannot hide overload.
-func (t *tally) judged(limit plan.Limit) metric {
-	m := metrics[limit.Metric]
+func (t *tally) judged(limit metric.Limit) metric.Latency {
 	if t.cell.Load.Scheduled() {
-		switch m {
-		case ttft:
-			return ttftFromDue
-		case ttfat:
-			return ttfatFromDue
-		case e2e:
-			return e2eFromDue
-		}
+		return limit.Latency.FromDue()
 	}
-	return m
+	return limit.Latency
 }
 
 // within reports whether one request kept every limit. A reply of one token has no pace to break a limit with.
-func (t *tally) within(s sample) bool {
+func (t *tally) within(s metric.Sample) bool {
 	for _, limit := range t.cell.SLO.Limits {
 		m := t.judged(limit)
-		if math.IsNaN(s[m]) && (m == tpot || m == itl) && !math.IsNaN(s[ttft]) {
+		if math.IsNaN(s[m]) && m.BetweenTokens() && !math.IsNaN(s[metric.TTFT]) {
 			continue
 		}
 		if !(s[m] <= float64(limit.Max.Nanoseconds())/1e3) {
@@ -76,7 +68,7 @@ func (t *tally) judgeSLO() *SLOResult {
 		}
 		check(limit.Name, float64(limit.Max.Nanoseconds())/1e6, value)
 	}
-	check("error_rate", slo.MaxErrorRate(), ratio(t.requests.Failed, t.requests.OK+t.requests.Failed))
+	check(metric.ErrorRate, slo.MaxErrorRate(), ratio(t.requests.Failed, t.requests.OK+t.requests.Failed))
 	if all := t.throughput().Requests; all != nil {
 		result.Goodput = ratio(*all*float64(result.Good), t.requests.OK)
 	}

@@ -2,59 +2,16 @@ package measure
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
 // ms is a millisecond in the unit of records.
 const ms = 1000
-
-type metric int
-
-const (
-	ttft metric = iota
-	ttfat
-	tpot
-	itl
-	e2e
-	ttftFromDue
-	ttfatFromDue
-	e2eFromDue
-	metricCount
-)
-
-var metrics = map[string]metric{"ttft": ttft, "ttfat": ttfat, "tpot": tpot, "itl": itl, "e2e": e2e}
-
-// sample is one request's value of each metric, in microseconds; NaN where it has none. For ITL it is the longest gap.
-type sample [metricCount]float64
-
-func sampleOf(r *record.Record, open bool) (s sample) {
-	for i := range s {
-		s[i] = math.NaN()
-	}
-	s[e2e] = float64(r.End - r.Sent)
-	if r.First > 0 {
-		s[ttft] = float64(r.First - r.Sent)
-		if r.Output > 1 {
-			s[tpot] = float64(r.End-r.First) / float64(r.Output-1)
-		}
-	}
-	if r.Answer > 0 {
-		s[ttfat] = float64(r.Answer - r.Sent)
-	}
-	if len(r.Gaps) > 0 {
-		s[itl] = float64(slices.Max(r.Gaps))
-	}
-	if open {
-		wait := float64(r.Sent - r.Due)
-		s[ttftFromDue], s[ttfatFromDue], s[e2eFromDue] = s[ttft]+wait, s[ttfat]+wait, s[e2e]+wait
-	}
-	return s
-}
 
 // A tally adds up what does not depend on when in a repeat it happened.
 type tally struct {
@@ -66,7 +23,7 @@ type tally struct {
 	refusal ErrorKind
 	good    int // requests within every limit of the SLO
 
-	latency                   [metricCount]Histogram
+	latency                   [metric.Count]Histogram
 	connect, sendLag, readLag Histogram
 	inputs, outputs           Histogram
 	input, output, chunks     int64
@@ -138,14 +95,14 @@ func (t *tally) succeed(r *record.Record) {
 	if !r.UserClock {
 		t.readLag.Add(float64(r.ReadLag))
 	}
-	s := sampleOf(r, t.cell.Load.Scheduled())
+	s := metric.Of(r, t.cell.Load.Scheduled())
 	for m, v := range s {
-		if metric(m) != itl {
+		if metric.Latency(m) != metric.ITL {
 			t.latency[m].Add(v)
 		}
 	}
 	for _, gap := range r.Gaps {
-		t.latency[itl].Add(float64(gap))
+		t.latency[metric.ITL].Add(float64(gap))
 	}
 	if t.within(s) {
 		t.good++
@@ -162,8 +119,8 @@ func (t *tally) end(s spans, o record.Outcome) {
 }
 
 // distribution returns a metric's samples. Replies that arrive all at once say nothing of the time between tokens.
-func (t *tally) distribution(m metric) *Histogram {
-	if (m == tpot || m == itl) && t.allAtOnce() {
+func (t *tally) distribution(m metric.Latency) *Histogram {
+	if m.BetweenTokens() && t.allAtOnce() {
 		return &Histogram{}
 	}
 	return &t.latency[m]
@@ -172,7 +129,7 @@ func (t *tally) distribution(m metric) *Histogram {
 func (t *tally) allAtOnce() bool { return t.evidence.atOnce > t.requests.OK/2 }
 
 func (t *tally) figures() Figures {
-	latency := func(m metric) *Summary { return t.distribution(m).summary(ms) }
+	latency := func(m metric.Latency) *Summary { return t.distribution(m).summary(ms) }
 	s := t.spans
 	f := Figures{
 		Requests: t.requests,
@@ -183,8 +140,8 @@ func (t *tally) figures() Figures {
 			InputPerRequest: t.inputs.summary(1), OutputPerRequest: t.outputs.summary(1),
 		},
 		Load: Load{MeanInFlight: ratio(s.busy, s.whole), OfferedRate: ratio(s.dueGaps, s.due), SentRate: ratio(s.sentGaps, s.sent)},
-		TTFT: latency(ttft), TTFAT: latency(ttfat), TPOT: latency(tpot), ITL: latency(itl), E2E: latency(e2e),
-		TTFTFromDue: latency(ttftFromDue), E2EFromDue: latency(e2eFromDue), Connect: t.connect.summary(ms),
+		TTFT: latency(metric.TTFT), TTFAT: latency(metric.TTFAT), TPOT: latency(metric.TPOT), ITL: latency(metric.ITL), E2E: latency(metric.E2E),
+		TTFTFromDue: latency(metric.TTFTFromDue), E2EFromDue: latency(metric.E2EFromDue), Connect: t.connect.summary(ms),
 		SLO: t.judgeSLO(),
 		Client: Client{
 			Clock: "kernel", SendLag: t.sendLag.summary(ms), ReadLag: t.readLag.summary(ms),

@@ -23,7 +23,7 @@ func (c *Cell) resolve() *keyError {
 	}
 	if !c.Server.Stream {
 		for _, limit := range c.SLO.Limits {
-			if limit.Metric != "e2e" {
+			if limit.Latency.NeedsStream() {
 				return blame("slo", "%s needs streamed replies; limit e2e instead", limit.Name)
 			}
 		}

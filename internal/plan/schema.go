@@ -3,6 +3,8 @@ package plan
 import (
 	"reflect"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/metric"
 )
 
 type schema = map[string]any
@@ -74,7 +76,7 @@ func (k *Key) schema() schema {
 		return oneOrMore(schema{"type": "object"})
 	case SLO:
 		return schema{"type": "object", "additionalProperties": false,
-			"properties": schema{"error_rate": schema{"type": []string{"number", "string"}}}, "patternProperties": schema{limitName.String(): span}}
+			"properties": schema{"error_rate": schema{"type": []string{"number", "string"}}}, "patternProperties": schema{metric.LimitPattern: span}}
 	case Object, Headers, Args:
 		return schema{"type": "object"}
 	}

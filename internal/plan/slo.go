@@ -3,27 +3,18 @@ package plan
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/inferbench/inferbench/internal/metric"
 )
 
 // An SLO is a set of limits that a cell meets or misses.
 type SLO struct {
-	Limits []Limit
+	Limits []metric.Limit
 	// ErrorRate is the share of requests that may fail. Nil is 1%.
 	ErrorRate *float64
-}
-
-// A Limit bounds one statistic of one latency.
-type Limit struct {
-	Name       string // as written: ttft_p99
-	Metric     string // ttft, ttfat, tpot, itl or e2e
-	Mean       bool
-	Percentile float64
-	Max        time.Duration
 }
 
 // IsZero reports whether there is no SLO.
@@ -35,21 +26,6 @@ func (s SLO) MaxErrorRate() float64 {
 		return 0.01
 	}
 	return *s.ErrorRate
-}
-
-var limitName = regexp.MustCompile(`^(ttft|ttfat|tpot|itl|e2e)_(mean|max|p(\d\d?(?:\.\d+)?))$`)
-
-// NewLimit returns the limit of that name.
-func NewLimit(name string, most time.Duration) (Limit, error) {
-	parts := limitName.FindStringSubmatch(name)
-	if parts == nil {
-		return Limit{}, fmt.Errorf("%q is not a limit: use error_rate, or one of ttft, ttfat, tpot, itl and e2e with _mean, _max or a percentile, such as ttft_p99", name)
-	}
-	limit := Limit{Name: name, Metric: parts[1], Mean: parts[2] == "mean", Percentile: 100, Max: most}
-	if parts[3] != "" {
-		limit.Percentile = number(parts[3])
-	}
-	return limit, nil
 }
 
 func (s *SLO) parse(n *yaml.Node) error {
@@ -74,7 +50,7 @@ func (s *SLO) parse(n *yaml.Node) error {
 			s.ErrorRate = &share
 			continue
 		}
-		limit, err := NewLimit(name, 0)
+		limit, err := metric.NewLimit(name, 0)
 		if err != nil {
 			return err
 		}

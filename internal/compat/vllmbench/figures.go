@@ -7,26 +7,27 @@ import (
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
 )
 
-// A metric is a latency, under vLLM's names.
-type metric struct {
+// A latency is one of ours, under vLLM's names.
+type latency struct {
 	name, title string
-	of          func(measure.Figures) *measure.Summary
+	ours        metric.Latency
 }
 
-var metrics = []metric{
-	{"ttft", "Time to First Token", func(f measure.Figures) *measure.Summary { return f.TTFT }},
-	{"tpot", "Time per Output Token (excl. 1st token)", func(f measure.Figures) *measure.Summary { return f.TPOT }},
-	{"itl", "Inter-token Latency", func(f measure.Figures) *measure.Summary { return f.ITL }},
-	{"e2el", "End-to-end Latency", func(f measure.Figures) *measure.Summary { return f.E2E }},
+var latencies = []latency{
+	{"ttft", "Time to First Token", metric.TTFT},
+	{"tpot", "Time per Output Token (excl. 1st token)", metric.TPOT},
+	{"itl", "Inter-token Latency", metric.ITL},
+	{"e2el", "End-to-end Latency", metric.E2E},
 }
 
-func ourName(metric string) string { return strings.Replace(metric, "e2el", "e2e", 1) }
+func ourName(theirs string) string { return strings.Replace(theirs, "e2el", metric.E2E.Name(), 1) }
 
 // figures are a cell's own, and those that only its records can give.
 type figures struct {
@@ -60,8 +61,8 @@ func (o *options) fold(cell results.Cell, dir string) (*figures, error) {
 }
 
 // percentile is in milliseconds. For ITL it is over every gap of every request.
-func (f *figures) percentile(m metric, p float64) float64 {
-	return math.Round(f.meter.Latency(ourName(m.name)).Percentile(p)*1e3) / 1e6
+func (f *figures) percentile(m latency, p float64) float64 {
+	return math.Round(f.meter.Latency(m.ours).Percentile(p)*1e3) / 1e6
 }
 
 // goodput is null without limits, and where a limit's metric has no sample.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/compat/argparse"
-	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/metric"
 )
 
 // A backend is one of our protocols, and the path that it is usually at.
@@ -51,7 +51,7 @@ type options struct {
 
 	metrics     []string
 	percentiles []float64
-	limits      []plan.Limit
+	limits      []metric.Limit
 	metadata    object
 }
 
@@ -194,7 +194,7 @@ func endpointAPI(path string) string {
 
 // measures reports whether this backend's replies have a metric.
 func (o *options) measures(name string) bool {
-	return slices.ContainsFunc(metrics, func(m metric) bool { return m.name == name }) && (o.generates() || name == "e2el")
+	return slices.ContainsFunc(latencies, func(m latency) bool { return m.name == name }) && (o.generates() || name == "e2el")
 }
 
 func (o *options) readMetrics(list string) error {
@@ -231,7 +231,7 @@ func (o *options) readGoodput(pairs []string) error {
 		if err != nil || !(ms >= 0) || name == "itl" || !o.measures(name) {
 			return fmt.Errorf("--goodput: %q is not ttft:MS, tpot:MS or e2el:MS; embeddings have only e2el", pair)
 		}
-		limit, err := plan.NewLimit(ourName(name)+"_max", time.Duration(math.Round(min(ms, longest)*1e6)))
+		limit, err := metric.NewLimit(ourName(name)+"_max", time.Duration(math.Round(min(ms, longest)*1e6)))
 		if err != nil {
 			return err
 		}

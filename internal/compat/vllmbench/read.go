@@ -134,7 +134,7 @@ func (s Saved) summary(name string) *measure.Summary {
 	measured := false
 	get := func(statistics ...string) float64 {
 		for _, statistic := range statistics {
-			if v, has := s.Figures[metric{name: name}.key(statistic)]; has {
+			if v, has := s.Figures[latency{name: name}.key(statistic)]; has {
 				measured = measured || v > 0
 				return v
 			}

@@ -101,17 +101,17 @@ func (o *options) setup(model string, ended time.Time) object {
 	return r
 }
 
-func (o *options) selected() []metric {
-	return slices.DeleteFunc(slices.Clone(metrics), func(m metric) bool { return !slices.Contains(o.metrics, m.name) })
+func (o *options) selected() []latency {
+	return slices.DeleteFunc(slices.Clone(latencies), func(m latency) bool { return !slices.Contains(o.metrics, m.name) })
 }
 
-func (m metric) key(statistic string) string { return statistic + "_" + m.name + "_ms" }
+func (m latency) key(statistic string) string { return statistic + "_" + m.name + "_ms" }
 
 func percentileName(p float64) string { return "p" + plan.Format(p) }
 
-func (o *options) latency(r *object, f *figures, m metric) {
+func (o *options) latency(r *object, f *figures, m latency) {
 	var mean, median, sd any
-	s := m.of(f.Figures)
+	s := f.Latency(m.ours)
 	if s != nil {
 		mean, median, sd = s.Mean, s.P50, s.SD
 	}

@@ -1,0 +1,121 @@
+// Package metric is the one table of a request's latencies: what each is called, and how a record gives it.
+// SLO limits, figures, tables, exports and comparisons all take their names from here.
+package metric
+
+import (
+	"math"
+	"slices"
+
+	"github.com/inferbench/inferbench/internal/record"
+)
+
+// A Latency is one of the times that a request has.
+type Latency int
+
+// The latencies. Those "from due" start when the request was due, and so include its wait in the client.
+const (
+	TTFT Latency = iota
+	TTFAT
+	TPOT
+	ITL
+	E2E
+	TTFTFromDue
+	TTFATFromDue
+	E2EFromDue
+
+	// Count is the number of latencies, so that an array can hold something of each.
+	Count
+)
+
+var table = [Count]struct {
+	name, short, title string
+}{
+	TTFT:         {"ttft", "TTFT", "TTFT"},
+	TTFAT:        {"ttfat", "TTFAT", "Time to the answer"},
+	TPOT:         {"tpot", "TPOT", "TPOT"},
+	ITL:          {"itl", "ITL", "ITL"},
+	E2E:          {"e2e", "E2E", "End to end"},
+	TTFTFromDue:  {"ttft_from_due", "TTFT from due", "TTFT from due"},
+	TTFATFromDue: {"ttfat_from_due", "TTFAT from due", "Time to the answer from due"},
+	E2EFromDue:   {"e2e_from_due", "E2E from due", "End to end from due"},
+}
+
+var (
+	// Limited are the latencies that an SLO can name.
+	Limited = []Latency{TTFT, TTFAT, TPOT, ITL, E2E}
+	// Charted are those whose whole distribution is kept for charts.
+	Charted = []Latency{TTFT, TPOT, ITL, E2E}
+	// Exported are those that exports and comparisons have, in the order that they show them.
+	Exported = []Latency{TTFT, TPOT, ITL, E2E, TTFTFromDue, E2EFromDue}
+)
+
+// Name is the latency's name in flags, plans and files, such as "e2e".
+func (l Latency) Name() string { return table[l].name }
+
+// Short is its heading in a narrow column, such as "E2E".
+func (l Latency) Short() string { return table[l].short }
+
+// Title is its heading where there is room, such as "End to end".
+func (l Latency) Title() string { return table[l].title }
+
+// Find returns the latency of that name.
+func Find(name string) (Latency, bool) {
+	for l := range Count {
+		if l.Name() == name {
+			return l, true
+		}
+	}
+	return 0, false
+}
+
+// FromDue returns the latency that ends at the same moment, but starts at the due time.
+// TPOT and ITL do not start at the send, so they stay as they are.
+func (l Latency) FromDue() Latency {
+	switch l {
+	case TTFT:
+		return TTFTFromDue
+	case TTFAT:
+		return TTFATFromDue
+	case E2E:
+		return E2EFromDue
+	}
+	return l
+}
+
+// NeedsStream reports whether only a streamed reply has the latency.
+func (l Latency) NeedsStream() bool { return l.FromDue() != E2EFromDue }
+
+// BetweenTokens reports whether the latency is the pace of a reply, which takes two tokens to measure.
+func (l Latency) BetweenTokens() bool { return l == TPOT || l == ITL }
+
+// A Sample holds one request's latencies in microseconds, and NaN for each that it lacks.
+// Its ITL is the request's longest gap.
+type Sample [Count]float64
+
+// Of returns the latencies of a successful request. Only an open loop's requests have those from due.
+func Of(r *record.Record, openLoop bool) Sample {
+	var s Sample
+	for l := range s {
+		s[l] = math.NaN()
+	}
+	s[E2E] = float64(r.End - r.Sent)
+	if r.First > 0 {
+		s[TTFT] = float64(r.First - r.Sent)
+	}
+	if r.First > 0 && r.Output > 1 {
+		s[TPOT] = float64(r.End-r.First) / float64(r.Output-1)
+	}
+	if r.Answer > 0 {
+		s[TTFAT] = float64(r.Answer - r.Sent)
+	}
+	if len(r.Gaps) > 0 {
+		s[ITL] = float64(slices.Max(r.Gaps))
+	}
+	if openLoop {
+		wait := float64(r.Sent - r.Due)
+		s[TTFTFromDue] = s[TTFT] + wait
+		s[TTFATFromDue] = s[TTFAT] + wait
+		s[E2EFromDue] = s[E2E] + wait
+	}
+	return s
+}
