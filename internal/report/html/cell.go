@@ -94,7 +94,7 @@ func price(c *results.Cell) string {
 
 // dollars writes cents, and more digits where a price has them.
 func dollars(usd float64) string {
-	cents, full := fmt.Sprintf("%.2f", usd), plan.Format(digits(usd, 6))
+	cents, full := fmt.Sprintf("%.2f", usd), plan.Format(term.Round(usd, 6))
 	if len(full) > len(cents) {
 		return "$" + full
 	}

@@ -7,11 +7,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/telemetry"
+	"github.com/inferbench/inferbench/internal/term"
 )
 
 // A detail is what a cell's folder adds to its results.
@@ -79,12 +79,12 @@ func readDetail(dir string) (d detail) {
 func shorten(t measure.Timeline) {
 	for _, values := range [][]float64{t.InFlight, t.Requests, t.Output, t.Failures} {
 		for i, v := range values {
-			values[i] = digits(v, 3)
+			values[i] = term.Round(v, 3)
 		}
 	}
 	for _, v := range t.Wait {
 		if v != nil {
-			*v = digits(*v, 3)
+			*v = term.Round(*v, 3)
 		}
 	}
 }
@@ -127,15 +127,5 @@ func meanOf(samples []telemetry.Sample, of func(telemetry.Sample) (float64, bool
 	if n == 0 {
 		return nil
 	}
-	return new(digits(mean, 3))
-}
-
-// digits keeps n significant digits, and all of those before the point, as the page prints numbers.
-func digits(v float64, n int) float64 {
-	text := strconv.FormatFloat(v, 'f', 0, 64)
-	if len(text) < n {
-		text = strconv.FormatFloat(v, 'e', n-1, 64)
-	}
-	rounded, _ := strconv.ParseFloat(text, 64)
-	return rounded
+	return new(term.Round(mean, 3))
 }

@@ -2,13 +2,10 @@ package html
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-	"gonum.org/v1/gonum/stat/distuv"
-
 	"github.com/inferbench/inferbench/internal/archive"
+	"github.com/inferbench/inferbench/internal/compare"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
@@ -48,25 +45,13 @@ type trend struct {
 	Unit   string  `json:"unit"`
 	Higher bool    `json:"higher"`
 	Points []point `json:"points"`
+	// Verdicts has "better" or "worse" for each point that lies outside its band, by the point's index.
+	Verdicts map[int]string `json:"verdicts,omitempty"`
 }
 
 // A point is the mean, the least and the most of a run's repeats, then the two ends of its noise band if it has one.
 // It is null where the run lacks the metric.
 type point []float64
-
-// side is 1 above the band, -1 below it, and otherwise 0.
-func (p point) side() int {
-	if len(p) < 5 {
-		return 0
-	}
-	return cmp.Compare(p[0], min(max(p[0], p[3]), p[4]))
-}
-
-// The noise band is drawn from at least bandLeast and at most bandMost earlier runs.
-const (
-	bandLeast = 3
-	bandMost  = 10
-)
 
 func newHistory(runs []archive.Run) *history {
 	var h history
@@ -140,45 +125,28 @@ func newTrack(id string, visits []visit, telling []string) track {
 
 // follow adds the trend, if any run has its metric.
 func (t *track) follow(next trend, samples func(visit) []float64) {
-	var earlier []float64
-	lastSide := 0
-	next.Points = make([]point, len(t.Visits))
+	runs := make([]compare.Observation, len(t.Visits))
 	for i, v := range t.Visits {
-		if v.Moved {
-			earlier, lastSide = nil, 0
+		runs[i] = compare.Observation{Repeats: samples(v), Invalid: v.Invalid, Restart: v.Moved}
+	}
+	next.Verdicts = map[int]string{}
+	for i, p := range compare.Trend(runs, next.Higher) {
+		next.Points = append(next.Points, newPoint(p))
+		if p != nil && p.Verdict != "" {
+			next.Verdicts[i] = p.Verdict
 		}
-		values := samples(v)
-		if len(values) == 0 {
-			continue
-		}
-		mean, ends := stat.Mean(values, nil), band(earlier)
-		for _, value := range append(point{mean, slices.Min(values), slices.Max(values)}, ends...) {
-			next.Points[i] = append(next.Points[i], digits(value, 5))
-		}
-		if v.Invalid {
-			continue
-		}
-		// Two runs in a row on one side are a new level. Taken for noise, the step would widen the band and hide the next one.
-		side := next.Points[i].side()
-		if side != 0 && side == lastSide {
-			earlier = earlier[len(earlier)-1:]
-		}
-		earlier, lastSide = append(earlier, mean), side
 	}
 	if slices.ContainsFunc(next.Points, func(p point) bool { return p != nil }) {
 		t.Trends = append(t.Trends, next)
 	}
 }
 
-// band returns the 95% prediction interval of the next run. It rests on whole runs, since the repeats
-// of one run share a server and an hour, and so understate the noise from one night to the next.
-func band(earlier []float64) []float64 {
-	if len(earlier) < bandLeast {
+func newPoint(p *compare.Point) point {
+	switch {
+	case p == nil:
 		return nil
+	case p.Band == nil:
+		return point{p.Mean, p.Min, p.Max}
 	}
-	earlier = earlier[max(0, len(earlier)-bandMost):]
-	n := float64(len(earlier))
-	mean, sd := stat.MeanStdDev(earlier, nil)
-	reach := distuv.StudentsT{Sigma: 1, Nu: n - 1}.Quantile(0.975) * sd * math.Sqrt(1+1/n)
-	return []float64{max(0, mean-reach), mean + reach}
+	return point{p.Mean, p.Min, p.Max, p.Band.Low, p.Band.High}
 }

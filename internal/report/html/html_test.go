@@ -149,8 +149,9 @@ func TestNoiseBand(t *testing.T) {
 }
 
 func TestAStepIsNotNoise(t *testing.T) {
-	points := pageOf(nights(1, 22)...).History.Tracks[0].Trends[0].Points // a fifth slower from the 16th night
-	if last := points[21]; points[15].side() != -1 || points[16].side() != -1 || last.side() != 0 || last[4] > points[14][0] {
+	rate := pageOf(nights(1, 22)...).History.Tracks[0].Trends[0] // a fifth slower from the 16th night
+	points := rate.Points
+	if rate.Verdicts[15] != "worse" || rate.Verdicts[16] != "worse" || rate.Verdicts[21] != "" || points[21][4] > points[14][0] {
 		t.Errorf("the last points are %v", points[14:])
 	}
 }

@@ -31,10 +31,8 @@ function drawHistory() {
 
 /** Where a run lies against its band. @param {Track} track @param {Trend} trend @param {number} i */
 function standing(track, trend, i) {
-  const p = trend.points[i];
   if (track.visits[i].invalid) return 'invalid';
-  if (!p || p.length < 5 || (p[0] >= p[3] && p[0] <= p[4])) return '';
-  return p[0] > p[4] === trend.higher ? 'better' : 'worse';
+  return trend.verdicts?.[i] ?? '';
 }
 
 /** A track's name, and whether its last run is worth a look. @param {Track} track */

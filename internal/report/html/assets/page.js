@@ -17,7 +17,8 @@
  * @typedef {{x: string, y: string, title: string, front: number[], limits?: number[]}} Plot
  * @typedef {{key: string, name: string, invalid: number, series?: {name: string, cells: number[]}[], joined: boolean,
  *   latencies?: Plot[], per_user?: Plot, cost: string, hosts: {name: string, price: string, best?: number}[]}} Workload
- * @typedef {{name: string, title: string, unit: string, higher: boolean, points: Array<?number[]>}} Trend
+ * @typedef {{name: string, title: string, unit: string, higher: boolean, points: Array<?number[]>,
+ *   verdicts?: Record<number, 'better' | 'worse'>}} Trend
  * @typedef {{key: string, name: string, visits: {run: number, invalid?: boolean, moved?: boolean}[], trends?: Trend[]}} Track
  * @typedef {{workload: string, sentence: string, caveats?: string[], best?: number}} Answer
  * @typedef {{title: string, byline: string, simulated?: string, answers: Answer[], searches: string[], varying: string[],
