@@ -50,8 +50,8 @@ func CSV(w io.Writer, runs []archive.Run) error {
 		header = append(header, m.Name+map[string]string{"ms": "_ms", "%": "_percent"}[m.Unit])
 	}
 	header = append(header, strings.Fields("usd_per_million_output_tokens usd_per_million_total_tokens usd_per_thousand_requests joules_per_output_token")...)
-	for _, name := range times {
-		stem := strings.TrimSuffix(name, "_ms")
+	for _, logged := range times {
+		stem := logged.Stem()
 		header = append(header, stem+"_mean_ms", stem+"_p50_ms", stem+"_p90_ms", stem+"_p99_ms")
 	}
 	write(append(header, "first_error"))
@@ -64,15 +64,16 @@ func CSV(w io.Writer, runs []archive.Run) error {
 	return out.Error()
 }
 
-// loggedTimes names the server's own times that some cell has.
-func loggedTimes(runs []archive.Run) []string {
-	return slices.DeleteFunc([]string{telemetry.QueueMS, telemetry.HandlerMS, telemetry.PredictionMS}, func(name string) bool {
-		has := func(c results.Cell) bool { return c.Telemetry[name].P50 != nil }
-		return !slices.ContainsFunc(runs, func(r archive.Run) bool { return slices.ContainsFunc(r.Cells, has) })
-	})
+// loggedTimes returns the server's own times that some cell has.
+func loggedTimes(runs []archive.Run) []telemetry.LoggedTime {
+	var cells []results.Cell
+	for _, r := range runs {
+		cells = append(cells, r.Cells...)
+	}
+	return results.LoggedTimes(cells)
 }
 
-func csvRow(r archive.Run, c *results.Cell, params, times []string) []string {
+func csvRow(r archive.Run, c *results.Cell, params []string, times []telemetry.LoggedTime) []string {
 	row := []string{r.Run.Started.UTC().Format(time.RFC3339), r.Run.Label, strconv.FormatBool(r.Run.Simulated), c.Name, c.Host}
 	for _, name := range params {
 		row = append(row, c.Params.Text(name))
@@ -94,8 +95,8 @@ func csvRow(r archive.Run, c *results.Cell, params, times []string) []string {
 		figures = append(figures, m.Of(&c.Figures))
 	}
 	figures = append(figures, c.Cost.MillionOutput, c.Cost.MillionTotal, c.Cost.Thousand, c.JoulesPerOutputToken)
-	for _, name := range times {
-		t := c.Telemetry[name]
+	for _, logged := range times {
+		t := c.Telemetry[logged.Name]
 		figures = append(figures, t.Mean, t.P50, t.P90, t.P99)
 	}
 	for _, v := range figures {

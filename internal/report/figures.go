@@ -6,7 +6,6 @@ import (
 
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/results"
-	"github.com/inferbench/inferbench/internal/telemetry"
 	"github.com/inferbench/inferbench/internal/term"
 )
 
@@ -71,9 +70,10 @@ var figures = []figure{
 	{"ITL", "p99 ms", 5, func(c *results.Cell) *float64 { return p99(c.ITL) }},
 	{"E2E", "p50 ms", 2, func(c *results.Cell) *float64 { return p50(c.E2E) }},
 	{"E2E", "p99 ms", 3, func(c *results.Cell) *float64 { return p99(c.E2E) }},
-	{"queue", "p50 ms", 3, func(c *results.Cell) *float64 { return c.Telemetry[telemetry.QueueMS].P50 }},
-	{"handler", "p50 ms", 4, func(c *results.Cell) *float64 { return c.Telemetry[telemetry.HandlerMS].P50 }},
-	{"predict", "p50 ms", 3, func(c *results.Cell) *float64 { return c.Telemetry[telemetry.PredictionMS].P50 }},
+}
+
+// extraFigures come after the times that a server logs.
+var extraFigures = []figure{
 	{"image", "hits %", 0, func(c *results.Cell) *float64 {
 		if c.Images == nil {
 			return nil
@@ -101,9 +101,19 @@ var figures = []figure{
 	}},
 }
 
+// loggedFigures has the median of each time that the cells' servers logged.
+func loggedFigures(cells []results.Cell) []figure {
+	var logged []figure
+	for _, t := range results.LoggedTimes(cells) {
+		median := func(c *results.Cell) *float64 { return c.Telemetry[t.Name].P50 }
+		logged = append(logged, figure{t.Short, "p50 ms", pick(t.Minor, 4, 3), median})
+	}
+	return logged
+}
+
 // figuresFor returns the columns that suit those cells.
 func figuresFor(cells []results.Cell) []figure {
-	all := slices.Clone(figures)
+	all := slices.Concat(figures, loggedFigures(cells), extraFigures)
 	streamed := slices.ContainsFunc(cells, func(c results.Cell) bool { return c.TTFT != nil })
 	for i := range all {
 		switch f := &all[i]; {

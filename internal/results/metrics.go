@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/telemetry"
 )
 
 // A Metric is one number of a cell, or of one of its repeats, under the name that exports and comparisons use.
@@ -75,4 +76,13 @@ func (c *Cell) Samples(m *Metric) (values []float64) {
 		}
 	}
 	return values
+}
+
+// LoggedTimes returns the times from a server's own log that any of the cells has.
+func LoggedTimes(cells []Cell) []telemetry.LoggedTime {
+	summaries := make([]telemetry.Summary, len(cells))
+	for i := range cells {
+		summaries[i] = cells[i].Telemetry
+	}
+	return telemetry.LoggedTimes(summaries)
 }

@@ -4,7 +4,9 @@ package telemetry
 import (
 	"context"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/inferbench/inferbench/internal/record"
 )
@@ -47,6 +49,11 @@ var figures = map[string]struct {
 	title, unit string
 	kind        kind
 	server      bool
+
+	// These place a logged time in tables: see LoggedTime.
+	short string
+	order int
+	minor bool
 }{
 	cpuPercent:       {title: "Host CPU", unit: "%", kind: trailing},
 	memoryMiB:        {title: "Host memory", unit: "MiB"},
@@ -59,9 +66,34 @@ var figures = map[string]struct {
 	cacheHitTokens:   {title: "Prefix cache hits", unit: "tokens", kind: counter, server: true},
 	cacheQueryTokens: {title: "Prefix cache queries", unit: "tokens", kind: counter, server: true},
 	preemptions:      {title: "Preemptions", unit: "requests", kind: counter, server: true},
-	QueueMS:          {title: "Queue time", unit: "ms", kind: logged},
-	HandlerMS:        {title: "Handler time", unit: "ms", kind: logged},
-	PredictionMS:     {title: "Prediction time", unit: "ms", kind: logged},
+	QueueMS:          {title: "Queue time", unit: "ms", kind: logged, short: "queue", order: 1},
+	HandlerMS:        {title: "Handler time", unit: "ms", kind: logged, short: "handler", order: 2, minor: true},
+	PredictionMS:     {title: "Prediction time", unit: "ms", kind: logged, short: "predict", order: 3},
+}
+
+// A LoggedTime is a time that a server logs for each request or batch, as tables and exports show it.
+type LoggedTime struct {
+	Name  string // its key in a Summary, such as "prediction_ms"
+	Title string // its heading before the name of a statistic, such as "Prediction"
+	Short string // its heading in a narrow column, such as "predict"
+	Minor bool   // a table that is short of room leaves it out before the others
+}
+
+// Stem is the time's name without its unit, such as "prediction".
+func (t LoggedTime) Stem() string { return strings.TrimSuffix(t.Name, "_ms") }
+
+// LoggedTimes returns the logged times that any of the summaries has, in the order that tables show them.
+func LoggedTimes(summaries []Summary) []LoggedTime {
+	var times []LoggedTime
+	for name, f := range figures {
+		has := func(s Summary) bool { return s[name].P50 != nil }
+		if f.kind == logged && slices.ContainsFunc(summaries, has) {
+			title := strings.TrimSuffix(f.title, " time")
+			times = append(times, LoggedTime{Name: name, Title: title, Short: f.short, Minor: f.minor})
+		}
+	}
+	slices.SortFunc(times, func(a, b LoggedTime) int { return figures[a.Name].order - figures[b.Name].order })
+	return times
 }
 
 // Unit returns a figure's unit, or name itself if it is unknown.

@@ -6,7 +6,6 @@ import (
 
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/results"
-	"github.com/inferbench/inferbench/internal/telemetry"
 )
 
 // A figure is a number that a cell may have.
@@ -51,11 +50,16 @@ var derivedFigures = []figure{
 	{Name: "joules_per_output_token", Title: "GPU energy", Unit: "J/output tok", Column: true, Tokens: true, of: func(c *results.Cell) *float64 { return c.JoulesPerOutputToken }},
 }
 
-// loggedFigures are the server's own times.
-var loggedFigures = []figure{
-	{Name: "queue_p50", Title: "Queue p50", Unit: "ms", Column: true, of: func(c *results.Cell) *float64 { return c.Telemetry[telemetry.QueueMS].P50 }},
-	{Name: "handler_p50", Title: "Handler p50", Unit: "ms", Column: true, of: func(c *results.Cell) *float64 { return c.Telemetry[telemetry.HandlerMS].P50 }},
-	{Name: "prediction_p50", Title: "Prediction p50", Unit: "ms", Column: true, of: func(c *results.Cell) *float64 { return c.Telemetry[telemetry.PredictionMS].P50 }},
+// loggedFigures has the median of each time that the cells' servers logged.
+func loggedFigures(cells []results.Cell) []figure {
+	var figures []figure
+	for _, t := range results.LoggedTimes(cells) {
+		figures = append(figures, figure{
+			Name: t.Stem() + "_p50", Title: t.Title + " p50", Unit: "ms", Column: true,
+			of: func(c *results.Cell) *float64 { return c.Telemetry[t.Name].P50 },
+		})
+	}
+	return figures
 }
 
 // figuresOf returns the figures that at least one of the cells has.
@@ -68,7 +72,7 @@ func figuresOf(cells []results.Cell) []figure {
 			of:     func(c *results.Cell) *float64 { return m.Of(&c.Figures) },
 		})
 	}
-	return slices.DeleteFunc(slices.Concat(all, loggedFigures, derivedFigures), func(f figure) bool {
+	return slices.DeleteFunc(slices.Concat(all, loggedFigures(cells), derivedFigures), func(f figure) bool {
 		return !slices.ContainsFunc(cells, func(c results.Cell) bool { return f.of(&c) != nil })
 	})
 }
