@@ -24,11 +24,7 @@ func Table(s term.Screen, r *results.Results) {
 	}
 	varying := varyingParams(r.Cells)
 	fmt.Fprintln(s, s.Paint(term.Dim, term.Clean(heading(r, varying))))
-	columns := tableColumns(r.Cells, varying, len(figures))
-	for spare := len(figures); s.Width() > 0 && width(columns) > s.Width() && spare >= 0; spare-- {
-		columns = tableColumns(r.Cells, varying, spare)
-	}
-	s.Table(columns)
+	s.Table(fittedColumns(r.Cells, varying, s.Width()))
 	for _, c := range r.Cells {
 		turnTable(s, c)
 	}
@@ -73,6 +69,15 @@ func heading(r *results.Results, varying []string) string {
 		parts = append(parts, fmt.Sprintf("(the server adds %.0f tokens a prompt)", *first.Tokens.Overhead))
 	}
 	return strings.Join(parts, " ")
+}
+
+// fittedColumns leaves out spare figures until the table fits that width. A width of 0 is unlimited.
+func fittedColumns(cells []results.Cell, varying []string, room int) []term.Column {
+	columns := tableColumns(cells, varying, len(figures))
+	for spare := len(figures); room > 0 && width(columns) > room && spare >= 0; spare-- {
+		columns = tableColumns(cells, varying, spare)
+	}
+	return columns
 }
 
 func width(columns []term.Column) (total int) {

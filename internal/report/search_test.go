@@ -1,0 +1,38 @@
+package report
+
+import (
+	"testing"
+
+	"github.com/inferbench/inferbench/internal/results"
+)
+
+func TestSearchSentences(t *testing.T) {
+	for want, search := range map[string]results.Search{
+		"Capacity: 12.5 requests a second, confirmed. 13 misses the SLO.": {
+			Key: "rate", Capacity: new(12.5), Above: new(13.0),
+		},
+		"Capacity: concurrency 16, confirmed. 17 misses the SLO.": {
+			Key: "concurrency", Capacity: new(16.0), Above: new(17.0),
+		},
+		"Capacity: 9 requests a second, confirmed. The server completes at most 9.4.": {
+			Key: "rate", Capacity: new(9.0), Above: new(9.4), Saturated: true,
+		},
+		"Capacity: at least concurrency 64, the most that the search may try.": {
+			Key: "concurrency", Capacity: new(64.0),
+		},
+		"Capacity: none. Even 0.5 requests a second misses the SLO.": {
+			Key: "rate", Above: new(0.5),
+		},
+		"Capacity: unknown: the server died": {
+			Key: "rate", Capacity: new(9.0), Problem: "the server died",
+		},
+		"Capacity: unknown.": {},
+	} {
+		checkText(t, SearchAnswer(search, false), want)
+	}
+}
+
+func TestASearchIsNamedAmongSeveral(t *testing.T) {
+	search := results.Search{Name: "host=a", Key: "concurrency", Above: new(1.0)}
+	checkText(t, SearchAnswer(search, true), "Capacity of host=a: none. Even concurrency 1 misses the SLO.")
+}
