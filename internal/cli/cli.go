@@ -29,12 +29,12 @@ const (
 // An exit ends a command with a code. Any other error is bad input.
 type exit struct {
 	code int
-	err  error // nil where the output has said it all
+	err  error // nil where the command's output has already explained it
 }
 
 func (e exit) Error() string { return fmt.Sprint(e.err) }
 
-// An app is what the commands share.
+// An app is what the commands share: standard output for results, and standard error for progress and logs.
 type app struct{ out, log term.Screen }
 
 // Main is the whole program.
@@ -49,9 +49,23 @@ func Main() {
 	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// execute runs a command line. ctx ends on an interrupt.
+// execute runs a command line and returns its exit code. ctx ends on an interrupt.
 func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{term.Open(stdout), term.Open(stderr)}
+	a := &app{out: term.Open(stdout), log: term.Open(stderr)}
+	root := a.rootCommand(stdout, stderr)
+	root.SetArgs(args)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	e := exitFor(ctx, err)
+	if e.err != nil {
+		fmt.Fprintln(a.log, a.log.Paint(term.Red, "inferbench:"), term.Clean(e.err.Error()))
+	}
+	return e.code
+}
+
+func (a *app) rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "inferbench",
 		Short:         "Measure how fast a model server is, and know whether to trust the figures",
@@ -60,37 +74,36 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
-	root.AddCommand(a.runCommand(), a.planCommand(), a.reportCommand(), a.compareCommand(), a.demoCommand(), a.simCommand(), a.fleetCommand(), a.asCommand())
+	root.AddCommand(
+		a.runCommand(), a.planCommand(), a.reportCommand(), a.compareCommand(),
+		a.demoCommand(), a.simCommand(), a.fleetCommand(), a.asCommand(),
+	)
 	root.AddCommand(a.remoteCommands()...)
 	root.InitDefaultCompletionCmd()
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = "  inferbench completion bash > ~/.local/share/bash-completion/completions/inferbench"
 	}
+	return root
+}
 
-	err := root.ExecuteContext(ctx)
-	if err == nil {
-		return 0
-	}
+// exitFor turns a command's error into an exit. An interrupt outranks any other cause.
+func exitFor(ctx context.Context, err error) exit {
 	e, ok := errors.AsType[exit](err)
 	if !ok {
 		e = exit{exitBadInput, err}
 	}
-	if ctx.Err() != nil {
-		if errors.Is(e.err, context.Canceled) {
-			e.err = nil
-		}
-		e = exit{exitInterrupted, errors.Join(errors.New("interrupted"), e.err)}
+	if ctx.Err() == nil {
+		return e
 	}
-	if e.err != nil {
-		fmt.Fprintln(a.log, a.log.Paint(term.Red, "inferbench:"), term.Clean(e.err.Error()))
+	if errors.Is(e.err, context.Canceled) {
+		e.err = nil // it would only repeat the interrupt
 	}
-	return e.code
+	return exit{exitInterrupted, errors.Join(errors.New("interrupted"), e.err)}
 }
 
 // release is set by the release build.

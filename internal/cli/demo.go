@@ -25,7 +25,8 @@ func (a *app) demoCommand() *cobra.Command {
 			}
 			defer stop()
 			if !o.quiet {
-				fmt.Fprint(a.log, "Two simulated machines, with made-up prices. For a real one: inferbench run --url URL --concurrency 1,8,64\n\n")
+				fmt.Fprint(a.log, "Two simulated machines, with made-up prices. "+
+					"For a real one: inferbench run --url URL --concurrency 1,8,64\n\n")
 			}
 			o.Simulated = true
 			return a.run(cmd.Context(), p, o)
@@ -37,9 +38,17 @@ func (a *app) demoCommand() *cobra.Command {
 
 // demoPlan serves its engines in this process, so that it works where servers cannot be started.
 func demoPlan() (p *plan.Plan, stop func(), err error) {
-	small, large := sim.Default(), sim.Default()
-	small.MaxBatch, small.Step, small.StepPerSequence = 8, 3*time.Millisecond, 300*time.Microsecond
-	large.MaxBatch, large.Step, large.StepPerSequence, large.PrefillPerToken = 64, 2*time.Millisecond, 50*time.Microsecond, 12*time.Microsecond
+	small := sim.Default()
+	small.MaxBatch = 8
+	small.Step = 3 * time.Millisecond
+	small.StepPerSequence = 300 * time.Microsecond
+
+	large := sim.Default()
+	large.MaxBatch = 64
+	large.Step = 2 * time.Millisecond
+	large.StepPerSequence = 50 * time.Microsecond
+	large.PrefillPerToken = 12 * time.Microsecond
+
 	smallURL, stopSmall, err := serveSim("127.0.0.1:0", small)
 	if err != nil {
 		return nil, nil, err
@@ -49,13 +58,26 @@ func demoPlan() (p *plan.Plan, stop func(), err error) {
 		stopSmall()
 		return nil, nil, err
 	}
-	hosts := []plan.Values{{"host": "sim-small", "usd_per_hour": 1.2, "url": smallURL}, {"host": "sim-large", "usd_per_hour": 4, "url": largeURL}}
+	stop = func() {
+		stopSmall()
+		stopLarge()
+	}
+
+	hosts := []plan.Values{
+		{"host": "sim-small", "usd_per_hour": 1.2, "url": smallURL},
+		{"host": "sim-large", "usd_per_hour": 4, "url": largeURL},
+	}
 	for _, host := range hosts {
 		maps.Copy(host, plan.Values{
-			"plan_name": "Demo, with made-up prices", "input_tokens": "64..192", "output_tokens": "12..20",
-			"concurrency": []int{1, 4, 16, 64}, "duration": "1500ms", "slo": map[string]string{"ttft_p90": "100ms"}, "target_rate": 500,
+			"plan_name":     "Demo, with made-up prices",
+			"input_tokens":  "64..192",
+			"output_tokens": "12..20",
+			"concurrency":   []int{1, 4, 16, 64},
+			"duration":      "1500ms",
+			"slo":           map[string]string{"ttft_p90": "100ms"},
+			"target_rate":   500,
 		})
 	}
 	p, err = plan.Of(hosts...)
-	return p, func() { stopSmall(); stopLarge() }, err
+	return p, stop, err
 }

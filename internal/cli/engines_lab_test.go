@@ -29,13 +29,18 @@ func predictedTokens(t *testing.T, url string) int64 {
 }
 
 // sweep runs synthetic prompts and a file through both protocols, and returns the output tokens.
-func sweep(t *testing.T, url string) (total int64) {
+func sweep(t *testing.T, url string) int64 {
 	file := clitest.File(t, "rows.jsonl", `{"prompt": "Name a colour."}
 {"messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Why is the sky blue?"}]}`)
+	var total int64
 	for _, prompts := range [][]string{{"--input-tokens", "32..64"}, {"--dataset", file}} {
-		args := []string{"run", "--url", url, "--api", "chat,completions", "--stream=true,false", "--concurrency", "1,4", "--requests", "8", "--reuse-rows", "--warmup", "0", "--output-tokens", "16", "--json"}
-		for _, c := range clitest.Run(t, append(args, prompts...)...).Want(0).Results().Cells {
-			if c.Requests.OK != 8 || c.Tokens.Output != 8*16 || c.Tokens.Estimated || c.Params["stream"] != false && c.ITL.Count != 8*15 {
+		args := []string{
+			"run", "--url", url, "--api", "chat,completions", "--stream=true,false", "--concurrency", "1,4",
+			"--requests", "8", "--reuse-rows", "--warmup", "0", "--output-tokens", "16", "--json",
+		}
+		for _, c := range cellsOf(t, clitest.Command(t, append(args, prompts...)...)) {
+			streamed := c.Params["stream"] != false
+			if c.Requests.OK != 8 || c.Tokens.Output != 8*16 || c.Tokens.Estimated || streamed && c.ITL.Count != 8*15 {
 				t.Errorf("%s: %+v, %+v, %+v", c.Name, c.Requests, c.Tokens, c.ITL)
 			}
 			total += int64(c.Tokens.Output)
@@ -47,7 +52,9 @@ func sweep(t *testing.T, url string) (total int64) {
 func TestLabLlamaCountsTheSameTokens(t *testing.T) {
 	url := labtest.Llama(t)
 	before := predictedTokens(t, url)
-	if ours, theirs := sweep(t, url), predictedTokens(t, url)-before; ours != theirs || ours != 16*8*16 {
+	ours := sweep(t, url)
+	theirs := predictedTokens(t, url) - before
+	if ours != theirs || ours != 16*8*16 {
 		t.Errorf("we counted %d output tokens, and the server %d", ours, theirs)
 	}
 }

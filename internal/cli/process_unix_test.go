@@ -16,7 +16,8 @@ import (
 )
 
 // awaitRecords returns the folder of a run's first cell once that many records are on the disk.
-func awaitRecords(t *testing.T, out string, count int) (cellDir string) {
+func awaitRecords(t *testing.T, out string, count int) string {
+	var cellDir string
 	clitest.Await(t, "records", func() bool {
 		files, _ := filepath.Glob(filepath.Join(out, "cells", "*", store.RecordsFile))
 		if len(files) > 0 {
@@ -43,7 +44,9 @@ func TestSignals(t *testing.T) {
 		}
 		if signal == os.Interrupt {
 			r := p.Want(130).Results()
-			if c := r.Cells[0]; len(r.Cells) != 1 || r.Run.Complete || c.Requests.Sent != kept || c.Requests.Failed > 0 || c.TTFT == nil || !warned(c, "interrupted") {
+			c := r.Cells[0]
+			countsKept := c.Requests.Sent == kept && c.Requests.Failed == 0 && c.TTFT != nil
+			if len(r.Cells) != 1 || r.Run.Complete || !countsKept || !warned(c, "interrupted") {
 				t.Errorf("%+v", r)
 			}
 		}
@@ -56,14 +59,18 @@ func limited(t *testing.T, p *clitest.Process, limit string) *clitest.Process {
 	if err != nil {
 		t.Fatal(err)
 	}
-	p.Path, p.Args = shell, append([]string{"sh", "-c", "ulimit " + limit + ` && exec "$0" "$@"`}, p.Args...)
+	p.Path = shell
+	p.Args = append([]string{"sh", "-c", "ulimit " + limit + ` && exec "$0" "$@"`}, p.Args...)
 	return p.Wait()
 }
 
 func TestTooFewFiles(t *testing.T) {
-	url := clitest.Serve(t, clitest.Engine(t, func(c *sim.Config) { c.Step = 100 * time.Millisecond; c.MaxBatch = 200 }))
-	crowd := strings.Fields("--concurrency 100 --requests 100 --warmup 0")
-	limited(t, run(t, url, crowd...), "-S -n 64").Want(0)
-	limited(t, run(t, url, crowd...), "-n 64").Want(2, "this client may open 64 files")
+	url := clitest.Serve(t, clitest.Engine(t, func(c *sim.Config) {
+		c.Step = 100 * time.Millisecond
+		c.MaxBatch = 200
+	}))
+	hundredAtOnce := strings.Fields("--concurrency 100 --requests 100 --warmup 0")
+	limited(t, run(t, url, hundredAtOnce...), "-S -n 64").Want(0)
+	limited(t, run(t, url, hundredAtOnce...), "-n 64").Want(2, "this client may open 64 files")
 	limited(t, run(t, url, "--rate", "1000", "--requests", "100", "--warmup", "0"), "-n 64").Want(1, "client_limit")
 }

@@ -19,55 +19,80 @@ import (
 )
 
 func TestCheapestCellIsTheAnswer(t *testing.T) {
-	url, dir := clitest.Serve(t, clitest.Engine(t)), filepath.Dir(clitest.File(t, "prices.yaml", "dear: 1000000\n"))
-	file, out := filepath.Join(dir, "p.yaml"), filepath.Join(dir, "run")
-	text := "hosts: [{name: dear}, {name: cheap, usd_per_hour: 3.6}, {name: unpriced}]\npricing: prices.yaml\nserver: {url: " + url + "}\nload: {requests: 3}\nworkload: {output_tokens: 4}"
+	url := clitest.Serve(t, clitest.Engine(t))
+	dir := filepath.Dir(clitest.File(t, "prices.yaml", "dear: 1000000\n"))
+	file := filepath.Join(dir, "p.yaml")
+	out := filepath.Join(dir, "run")
+	text := `
+hosts: [{name: dear}, {name: cheap, usd_per_hour: 3.6}, {name: unpriced}]
+pricing: prices.yaml
+server: {url: ` + url + `}
+load: {requests: 3}
+workload: {output_tokens: 4}`
 	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	clitest.Run(t, "run", file, "--out", out, "--target-rate", "1e6").Want(0, "The cheapest cell is host=cheap", "machines and $", "1 other cells have an unknown price", "unknown")
+	clitest.Run(t, "run", file, "--out", out, "--target-rate", "1e6").
+		Want(0, "The cheapest cell is host=cheap", "machines and $", "1 other cells have an unknown price", "unknown")
 	r, err := store.ReadResults(out)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if c := r.Cells[1]; math.Abs(*c.Cost.MillionOutput**c.Throughput.Output/1000-1) > 1e-9 || r.Cells[2].Cost.MillionOutput != nil {
-		t.Errorf("%+v", c.Cost)
+	cheap, unpriced := r.Cells[1], r.Cells[2]
+	wantUSD := 1000 / *cheap.Throughput.Output // $3.60 an hour is $1,000 for a million seconds
+	if math.Abs(*cheap.Cost.MillionOutput/wantUSD-1) > 1e-9 || unpriced.Cost.MillionOutput != nil {
+		t.Errorf("%+v, and with no price %+v", cheap.Cost, unpriced.Cost)
 	}
-	if page, _ := os.ReadFile(filepath.Join(out, store.ReportFile)); !strings.Contains(string(page), "The cheapest cell is host=cheap") {
+	page, _ := os.ReadFile(filepath.Join(out, store.ReportFile))
+	if !strings.Contains(string(page), "The cheapest cell is host=cheap") {
 		t.Error("the run's report lacks the answer")
 	}
-	clitest.Run(t, "report", out, "--format", "text", "--pricing", clitest.File(t, "p.yml", "unpriced: 0.000001")).Want(0, "The cheapest cell is host=unpriced")
+	prices := clitest.File(t, "p.yml", "unpriced: 0.000001")
+	clitest.Run(t, "report", out, "--format", "text", "--pricing", prices).
+		Want(0, "The cheapest cell is host=unpriced")
 }
 
 func TestHostileTextStaysText(t *testing.T) {
 	const model = "=1+1 a|b </script> @me"
 	out := filepath.Join(t.TempDir(), "run")
-	run(t, clitest.Serve(t, clitest.Engine(t, func(c *sim.Config) { c.Model = model })), "--requests", "3", "--repeat", "2", "--out", out).Wait().Want(0)
+	url := clitest.Serve(t, clitest.Engine(t, func(c *sim.Config) { c.Model = model }))
+	run(t, url, "--requests", "3", "--repeat", "2", "--out", out).Wait().Want(0)
 	clitest.Run(t, "report", out, "--format", "markdown").Want(0, `=1+1 a\|b \</script\> @&#8203;me`)
-	rows, err := csv.NewReader(strings.NewReader(clitest.Run(t, "report", out, "--format", "csv").Want(0).Out)).ReadAll()
-	if err != nil || rows[1][slices.Index(rows[0], "model")] != "'"+model || rows[1][slices.Index(rows[0], "ok")] != "6" {
-		t.Error(rows, err)
+	table := clitest.Run(t, "report", out, "--format", "csv").Want(0).Out
+	rows, err := csv.NewReader(strings.NewReader(table)).ReadAll()
+	if err != nil {
+		t.Fatal(err)
+	}
+	header, first := rows[0], rows[1]
+	if first[slices.Index(header, "model")] != "'"+model || first[slices.Index(header, "ok")] != "6" {
+		t.Error(rows)
 	}
 	if page := clitest.Run(t, "report", out).Want(0, "<html").Out; strings.Contains(page, "b </script>") {
 		t.Error("the page has the model's name as markup")
 	}
-	for format, right := range map[string]string{"gha-bigger": "unit:tok/s", "gha-smaller": "unit:ms", "cloudwatch": "Unit:Milliseconds"} {
+	for format, unit := range map[string]string{
+		"gha-bigger":  "unit:tok/s",
+		"gha-smaller": "unit:ms",
+		"cloudwatch":  "Unit:Milliseconds",
+	} {
+		p := clitest.Run(t, "report", out, "--format", format).Want(0)
 		var entries []map[string]any
-		if err := json.Unmarshal([]byte(clitest.Run(t, "report", out, "--format", format).Want(0).Out), &entries); err != nil || !strings.Contains(fmt.Sprint(entries), right) {
+		err := json.Unmarshal([]byte(p.Out), &entries)
+		if err != nil || !strings.Contains(fmt.Sprint(entries), unit) {
 			t.Errorf("%s: %v %v", format, err, entries)
 		}
 	}
 }
 
 func TestWhatIsNoRun(t *testing.T) {
-	for say, path := range map[string]string{
+	for message, path := range map[string]string{
 		"holds no run":     filepath.Dir(clitest.File(t, "other.json", "{}")),
 		"is cut off":       filepath.Dir(clitest.File(t, "results.json", `{"schema": 1, "cells": [`)),
 		"use a newer one":  clitest.File(t, "results.json", `{"schema": 2, "cells": 7}`),
 		"it has no schema": clitest.File(t, "a.json", `{}`),
 	} {
-		clitest.Run(t, "report", path).Want(2, say)
-		clitest.Run(t, "compare", path, path).Want(2, say)
+		clitest.Run(t, "report", path).Want(2, message)
+		clitest.Run(t, "compare", path, path).Want(2, message)
 	}
 }
 
@@ -75,8 +100,10 @@ func TestWhatIsNoRun(t *testing.T) {
 func vllmResults(t *testing.T, month time.Month, ttfts ...float64) string {
 	dir := t.TempDir()
 	for i, ttft := range ttfts {
-		text := fmt.Sprintf(`{"date": "2025%02d%02d-120000", "backend": "openai", "model_id": "m", "num_prompts": 10, "request_rate": "inf", "duration": 2,
-			"completed": 10, "total_input_tokens": 100, "total_output_tokens": 100, "request_throughput": 5, "output_throughput": 50, "median_ttft_ms": %v}`, month, i+1, ttft)
+		text := fmt.Sprintf(`{"date": "2025%02d%02d-120000", "backend": "openai", "model_id": "m",
+			"num_prompts": 10, "request_rate": "inf", "duration": 2, "completed": 10,
+			"total_input_tokens": 100, "total_output_tokens": 100,
+			"request_throughput": 5, "output_throughput": 50, "median_ttft_ms": %v}`, month, i+1, ttft)
 		if err := os.WriteFile(filepath.Join(dir, fmt.Sprint(i, ".json")), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -95,7 +122,8 @@ func TestGateOnAnotherToolsHistory(t *testing.T) {
 	clitest.Run(t, "compare", history, slow, "--threshold", "5").Want(2, "such as 5%")
 	clitest.Run(t, "compare", filepath.Join(history, "0.json"), slow).Want(4, "at least 3 a side")
 	for _, format := range []string{"html", "csv", "markdown", "text", "cloudwatch"} {
-		if p := clitest.Run(t, "report", history, slow, "--format", format).Want(0, "120"); format != "html" && strings.Contains(p.Out, "NaN") {
+		p := clitest.Run(t, "report", history, slow, "--format", format).Want(0, "120")
+		if format != "html" && strings.Contains(p.Out, "NaN") {
 			t.Errorf("%s:\n%s", format, p.Out)
 		}
 	}
@@ -104,7 +132,8 @@ func TestGateOnAnotherToolsHistory(t *testing.T) {
 // The folder is as a release wrote it. It must never be edited: a new schema adds another beside it.
 func TestSchema1AlwaysOpens(t *testing.T) {
 	dir, _ := filepath.Abs("testdata/schema1")
-	clitest.Run(t, "report", dir, "--format", "text").Want(0, "Capacity: concurrency 3", "$1.01 per million output tokens", "the queue is full")
+	clitest.Run(t, "report", dir, "--format", "text").
+		Want(0, "Capacity: concurrency 3", "$1.01 per million output tokens", "the queue is full")
 	clitest.Run(t, "report", dir, "--format", "csv").Want(0, ",549.602962,", ",6.0195,")
 	clitest.Run(t, "compare", dir, dir).Want(0, "3+3", "capacity")
 	if page := clitest.Run(t, "report", dir).Want(0, "running").Out; strings.Contains(page, "cut off or damaged") {
@@ -123,12 +152,15 @@ func TestSchema1AlwaysOpens(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantWithin(t, "results", stored, kept)
-	clitest.Run(t, "plan", filepath.Join(dir, store.PlanFile), "--model", "sim", "--json").Want(0, r.Cells[0].ID, r.Cells[1].ID, r.Searches[0].ID)
-	if all := records(t, filepath.Join(dir, r.Cells[0].Dir)); len(all) != 18 || all[17].Output != 4 || len(all[17].Gaps) != 3 {
+	clitest.Run(t, "plan", filepath.Join(dir, store.PlanFile), "--model", "sim", "--json").
+		Want(0, r.Cells[0].ID, r.Cells[1].ID, r.Searches[0].ID)
+	all := records(t, filepath.Join(dir, r.Cells[0].Dir))
+	if len(all) != 18 || all[17].Output != 4 || len(all[17].Gaps) != 3 {
 		t.Errorf("%d records, the last %+v", len(all), all[len(all)-1])
 	}
 }
 
+// wantWithin checks that every value of the decoded JSON in stored is also in kept, at the same path.
 func wantWithin(t *testing.T, path string, stored, kept any) {
 	switch stored := stored.(type) {
 	case map[string]any:

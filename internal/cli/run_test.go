@@ -44,7 +44,8 @@ func (s *spy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		r.Body = io.NopCloser(bytes.NewReader(body))
 		s.mu.Lock()
-		s.bodies, s.headers = append(s.bodies, string(body)), append(s.headers, r.Header)
+		s.bodies = append(s.bodies, string(body))
+		s.headers = append(s.headers, r.Header)
 		s.mu.Unlock()
 	}
 	s.Handler.ServeHTTP(w, r)
@@ -58,17 +59,24 @@ func (s *spy) seen() []string {
 
 func distinct(texts []string) int { return len(slices.Compact(slices.Sorted(slices.Values(texts)))) }
 
-// run is a short run; later flags add to its lists, so it sets only what no test varies.
+// run prepares a short run. A flag that is given twice makes a list, so run sets only what no test varies.
 func run(t *testing.T, url string, args ...string) *clitest.Process {
 	return clitest.Command(t, append([]string{"run", "--url", url, "--output-tokens", "4"}, args...)...)
+}
+
+// cellsOf runs p, which must have --json and succeed, and returns its cells.
+func cellsOf(t *testing.T, p *clitest.Process) []results.Cell {
+	t.Helper()
+	return p.Wait().Want(0).Results().Cells
 }
 
 func warned(c results.Cell, code string) bool {
 	return slices.ContainsFunc(c.Warnings, func(w measure.Warning) bool { return w.Code == code })
 }
 
-func records(t *testing.T, cellDir string) (all []*record.Record) {
+func records(t *testing.T, cellDir string) []*record.Record {
 	t.Helper()
+	var all []*record.Record
 	if err := store.ReadRecords(cellDir, func(r *record.Record) { all = append(all, r) }); err != nil {
 		t.Fatal(err)
 	}
@@ -77,19 +85,21 @@ func records(t *testing.T, cellDir string) (all []*record.Record) {
 
 func TestSweep(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "run")
-	p := run(t, clitest.Serve(t, clitest.Engine(t))+"/v1/", "--api", "chat,completions", "--stream=true,false",
-		"--concurrency", "1,4", "--requests", "12", "--input-tokens", "32", "--out", out, "--label", "abc", "--json").Wait().Want(0)
-	r := p.Results()
+	url := clitest.Serve(t, clitest.Engine(t))
+	p := run(t, url+"/v1/", "--api", "chat,completions", "--stream=true,false", "--concurrency", "1,4",
+		"--requests", "12", "--input-tokens", "32", "--out", out, "--label", "abc", "--json")
+	r := p.Wait().Want(0).Results()
 	if len(r.Cells) != 8 || !r.Run.Complete || r.Run.Label != "abc" {
 		t.Fatalf("%+v", r)
 	}
 	for _, c := range r.Cells {
 		input := measure.Count(12 * 32)
 		if c.Params["api"] == "chat" {
-			input += 12 * 3
+			input += 12 * 3 // the chat template's tokens
 		}
 		streamed := c.Params["stream"] != false
-		if c.Requests.OK != 12 || c.Tokens.Output != 48 || c.Tokens.Input != input || c.Params["model"] != "sim" || (c.TTFT != nil) != streamed {
+		rightCounts := c.Requests.OK == 12 && c.Tokens.Output == 48 && c.Tokens.Input == input
+		if !rightCounts || c.Params["model"] != "sim" || (c.TTFT != nil) != streamed {
 			t.Errorf("%s: %+v", c.Name, c.Figures)
 		}
 		if n := len(records(t, filepath.Join(out, c.Dir))); n != 12+c.Requests.Warmup {
@@ -102,7 +112,8 @@ func TestSweep(t *testing.T) {
 }
 
 func TestPipedOutputIsPlain(t *testing.T) {
-	p := run(t, clitest.Serve(t, clitest.Engine(t)), "--rate", "200,400", "--requests", "10").Wait().Want(0, "TTFT", "from due", "[2/2] rate=400")
+	p := run(t, clitest.Serve(t, clitest.Engine(t)), "--rate", "200,400", "--requests", "10")
+	p.Wait().Want(0, "TTFT", "from due", "[2/2] rate=400")
 	if strings.ContainsAny(p.Out+p.Log, "\x1b\r") || strings.Contains(p.Out, "[2/2]") {
 		t.Errorf("%q\n%q", p.Out, p.Log)
 	}
@@ -111,7 +122,8 @@ func TestPipedOutputIsPlain(t *testing.T) {
 func TestNothingIsServedFromAnEarlierCache(t *testing.T) {
 	s, url := spyOn(t, clitest.Engine(t))
 	for range 2 {
-		for _, c := range run(t, url, "--concurrency", "1,4,16", "--repeat", "2", "--warmup", "5", "--requests", "20", "--json").Wait().Want(0).Results().Cells {
+		p := run(t, url, "--concurrency", "1,4,16", "--repeat", "2", "--warmup", "5", "--requests", "20", "--json")
+		for _, c := range cellsOf(t, p) {
 			if *c.Tokens.Cached != 0 || c.Requests.OK != 40 || len(c.Repeats) != 2 || c.Repeats[1].Requests.OK != 20 {
 				t.Errorf("%s: %d cached tokens, %+v", c.Name, *c.Tokens.Cached, c.Requests)
 			}
@@ -120,8 +132,10 @@ func TestNothingIsServedFromAnEarlierCache(t *testing.T) {
 	if n := distinct(s.seen()); n != 2*3*2*25 {
 		t.Errorf("%d distinct prompts of %d", n, len(s.seen()))
 	}
-	for rerun, salt := range []string{"fixed", "fixed"} {
-		if c := run(t, url, "--salt", salt, "--requests", "20", "--json").Wait().Want(0).Results().Cells[0]; warned(c, "cache_hits") != (rerun == 1) {
+	// With a fixed salt, the second run sends the prompts of the first.
+	for rerun := range 2 {
+		c := cellsOf(t, run(t, url, "--salt", "fixed", "--requests", "20", "--json"))[0]
+		if warned(c, "cache_hits") != (rerun == 1) {
 			t.Errorf("run %d with a fixed salt: %+v", rerun, c.Warnings)
 		}
 	}
@@ -129,9 +143,13 @@ func TestNothingIsServedFromAnEarlierCache(t *testing.T) {
 
 func TestDataset(t *testing.T) {
 	s, url := spyOn(t, clitest.Engine(t))
-	file := clitest.File(t, "rows.jsonl", "\ufeff"+`{"prompt": "café"}`+"\r\n\r\n"+`{"messages": [{"role": "system", "content": "a"}, {"role": "user", "content": "b"}]}`)
+	file := clitest.File(t, "rows.jsonl", "\ufeff"+`{"prompt": "café"}`+"\r\n\r\n"+
+		`{"messages": [{"role": "system", "content": "a"}, {"role": "user", "content": "b"}]}`)
 	run(t, url, "--dataset", file, "--requests", "2", "--warmup", "0", "--salt", "off").Wait().Want(0)
-	for _, messages := range []string{`[{"content":"café","role":"user"}]`, `[{"content":"a","role":"system"},{"content":"b","role":"user"}]`} {
+	for _, messages := range []string{
+		`[{"content":"café","role":"user"}]`,
+		`[{"content":"a","role":"system"},{"content":"b","role":"user"}]`,
+	} {
 		if !strings.Contains(fmt.Sprint(s.seen()), messages) {
 			t.Errorf("%s was not sent: %s", messages, s.seen())
 		}
@@ -143,16 +161,25 @@ func TestHTTPSWithKeyHeadersAndExtraBody(t *testing.T) {
 	s := &spy{Handler: clitest.Engine(t, func(c *sim.Config) { c.APIKey = key })}
 	server := httptest.NewTLSServer(s)
 	defer server.Close()
-	cert := clitest.File(t, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
+	block := &pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}
+	cert := clitest.File(t, "ca.pem", string(pem.EncodeToMemory(block)))
 
 	run(t, server.URL).Wait().Want(2, "--ca-cert")
 	run(t, server.URL, "--ca-cert", cert).Wait().Want(2, "401", "OPENAI_API_KEY")
-	p := run(t, server.URL, "--ca-cert", cert, "--requests", "3", "--header", "X-Team: "+token, "--extra-body", `{"top_k": 5, "seed": 12345678901234567, "ignore_eos": null}`).
-		With("OPENAI_API_KEY=" + key).Wait().Want(0)
+	p := run(t, server.URL, "--ca-cert", cert, "--requests", "3", "--header", "X-Team: "+token,
+		"--extra-body", `{"top_k": 5, "seed": 12345678901234567, "ignore_eos": null}`)
+	p.With("OPENAI_API_KEY=" + key).Wait().Want(0)
+
+	sent := s.seen()[0]
 	var body map[string]any
-	if err := json.Unmarshal([]byte(s.seen()[0]), &body); err != nil || body["top_k"] != 5.0 || body["ignore_eos"] != nil ||
-		!strings.Contains(s.seen()[0], "12345678901234567") || s.headers[0].Get("X-Team") != token {
-		t.Errorf("%v %v %v", err, body, s.headers[0])
+	if err := json.Unmarshal([]byte(sent), &body); err != nil {
+		t.Fatal(err)
+	}
+	if body["top_k"] != 5.0 || body["ignore_eos"] != nil || !strings.Contains(sent, "12345678901234567") {
+		t.Errorf("the body is %s", sent)
+	}
+	if s.headers[0].Get("X-Team") != token {
+		t.Errorf("the headers are %v", s.headers[0])
 	}
 	wantNoSecret(t, p, key, token)
 }
@@ -161,13 +188,15 @@ func TestEchoedSecretIsScrubbed(t *testing.T) {
 	url := clitest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "\x1b[2Jbad key "+r.Header.Get("Authorization"), http.StatusForbidden)
 	}))
-	p := run(t, url, "--model", "m", "--concurrency", "1,2").With("OPENAI_API_KEY=sk-very-secret").Wait().Want(1, "bad key", "may use this model")
+	p := run(t, url, "--model", "m", "--concurrency", "1,2").With("OPENAI_API_KEY=sk-very-secret")
+	p.Wait().Want(1, "bad key", "may use this model")
 	if p.Out != "" || strings.Count(p.Log, "bad key") != 1 {
 		t.Errorf("want one message, not:\n%s%s", p.Out, p.Log)
 	}
 	wantNoSecret(t, p, "sk-very-secret", "\x1b")
 }
 
+// wantNoSecret looks for the secrets in all that p printed, and in every file that it wrote.
 func wantNoSecret(t *testing.T, p *clitest.Process, secrets ...string) {
 	t.Helper()
 	all := p.Out + p.Log
@@ -195,7 +224,7 @@ func TestMissedSLO(t *testing.T) {
 func TestBadInput(t *testing.T) {
 	s, url := spyOn(t, clitest.Engine(t))
 	broken := clitest.File(t, "rows.jsonl", `{"prompt": "a"}`+"\n\n"+`{"prompt": `)
-	for say, args := range map[string][]string{
+	for message, args := range map[string][]string{
 		"cannot reach":                  {"--url", "http://127.0.0.1:1"},
 		"not an HTTP address":           {"--url", "ftp://127.0.0.1"},
 		`no model "nope"; it lists sim`: {"--model", "nope"},
@@ -208,7 +237,7 @@ func TestBadInput(t *testing.T) {
 		"process lists":                 {"--api-key", "x"},
 		"is not empty":                  {"--out", filepath.Dir(broken)},
 	} {
-		p := run(t, url, args...).Wait().Want(2, say)
+		p := run(t, url, args...).Wait().Want(2, message)
 		if left, _ := os.ReadDir(p.Dir); len(left) > 0 || len(s.seen()) > 0 {
 			t.Errorf("%q started something", args)
 		}
@@ -223,7 +252,8 @@ func TestServerThatDiesLeavesAPartialReport(t *testing.T) {
 	clitest.Await(t, "some requests", func() bool { return len(s.seen()) > 10 })
 	server.Listener.Close()
 	server.CloseClientConnections()
-	if c := p.Wait().Want(1).Results().Cells[0]; c.Requests.OK < 9 || !warned(c, "stopped_early") {
+	c := p.Wait().Want(1).Results().Cells[0]
+	if c.Requests.OK < 9 || !warned(c, "stopped_early") {
 		t.Errorf("%+v %+v", c.Requests, c.Warnings)
 	}
 }
