@@ -20,14 +20,17 @@ import (
 )
 
 const (
+	// asProgram names the environment variable that makes a test binary act as the program.
 	asProgram = "INFERBENCH_TEST_PROGRAM"
-	hang      = 5 * time.Minute
+	// processLimit is how long a process may run before it is taken to have hung, and is killed.
+	processLimit = 5 * time.Minute
 )
 
 // Main is a test package's TestMain: it lets the test binary stand in for the program.
 func Main(m *testing.M) {
 	// On a remote host the program starts itself by a hidden command, without this environment.
-	if os.Getenv(asProgram) != "" || len(os.Args) > 1 && strings.HasPrefix(os.Args[1], "__") {
+	hiddenCommand := len(os.Args) > 1 && strings.HasPrefix(os.Args[1], "__")
+	if os.Getenv(asProgram) != "" || hiddenCommand {
 		os.Setenv(asProgram, "1") //nolint:errcheck // The name is valid.
 		cli.Main()
 	}
@@ -51,10 +54,13 @@ func Command(t testing.TB, args ...string) *Process {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), hang)
+	ctx, cancel := context.WithTimeout(t.Context(), processLimit)
 	t.Cleanup(cancel)
 	p := &Process{Cmd: exec.CommandContext(ctx, program, args...), t: t}
-	p.Dir, p.Stdout, p.Stderr, p.WaitDelay = t.TempDir(), &p.out, &p.log, time.Minute
+	p.Dir = t.TempDir()
+	p.Stdout = &p.out
+	p.Stderr = &p.log
+	p.WaitDelay = time.Minute
 	p.Env = []string{
 		asProgram + "=1", "PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(),
 		"AWS_EC2_METADATA_DISABLED=true", "HF_ENDPOINT=http://127.0.0.1:1",
@@ -90,8 +96,10 @@ func (p *Process) Wait() *Process {
 	if p.Process == nil {
 		p.Start()
 	}
-	_ = p.Cmd.Wait() // the exit code says it
-	p.Code, p.Out, p.Log = p.ProcessState.ExitCode(), p.out.String(), p.log.String()
+	_ = p.Cmd.Wait() // a failure shows in the exit code
+	p.Code = p.ProcessState.ExitCode()
+	p.Out = p.out.String()
+	p.Log = p.log.String()
 	return p
 }
 
@@ -122,14 +130,19 @@ func (p *Process) Results() *results.Results {
 // Serve serves a handler on loopback until the test ends, and returns its URL.
 func Serve(t testing.TB, handler http.Handler) string {
 	server := httptest.NewServer(handler)
-	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	t.Cleanup(func() {
+		server.CloseClientConnections()
+		server.Close()
+	})
 	return server.URL
 }
 
 // Engine returns a simulated engine that is quick enough for tests.
 func Engine(t testing.TB, change ...func(*sim.Config)) http.Handler {
 	config := sim.Default()
-	config.Step, config.StepPerSequence, config.PrefillPerToken = 500*time.Microsecond, 0, 0
+	config.Step = 500 * time.Microsecond
+	config.StepPerSequence = 0
+	config.PrefillPerToken = 0
 	for _, apply := range change {
 		apply(&config)
 	}
@@ -148,12 +161,14 @@ func File(t testing.TB, name, content string) string {
 	return path
 }
 
-// Await returns once the condition holds.
+// Await returns once the condition holds. It fails the test if that takes over a minute.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for !holds() {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
