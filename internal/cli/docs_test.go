@@ -4,19 +4,19 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/inferbench/inferbench/internal/clitest"
 )
 
-const root = "../.."
+const repository = "../.."
 
+// pages returns the text of the README and of each page of the docs, by its path.
 func pages(t *testing.T) map[string]string {
-	paths, _ := filepath.Glob(root + "/docs/*.md")
+	paths, _ := filepath.Glob(repository + "/docs/*.md")
 	all := map[string]string{}
-	for _, path := range append(paths, root+"/README.md") {
+	for _, path := range append(paths, repository+"/README.md") {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -26,83 +26,33 @@ func pages(t *testing.T) map[string]string {
 	return all
 }
 
-var (
-	commandLine = regexp.MustCompile(`(?m)^\s*(?:- run: |\$ |[A-Z_]+=\S+ )*inferbench (.*)$`)
-	shellWord   = regexp.MustCompile(`'[^']*'|"[^"]*"|\S+`)
-	subcommand  = regexp.MustCompile(`(?m)^  ([a-z][-a-z]*) +\S`)
-)
-
-// commands returns the arguments of each line that starts with the program's name.
-func commands(text string) (all [][]string) {
-	for _, match := range commandLine.FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", " "), -1) {
-		var args []string
-		for _, word := range shellWord.FindAllString(match[1], -1) {
-			if strings.ContainsAny(word[:1], "#>|&") {
-				break
+func TestCommandsOfTheManual(t *testing.T) {
+	codeBlock := regexp.MustCompile("(?s)```.*?```")
+	root := readCommands(t)
+	found := 0
+	for page, text := range pages(t) {
+		code := strings.Join(codeBlock.FindAllString(text, -1), "\n")
+		for _, args := range commandLines(code) {
+			found++
+			if err := root.checkLine(args); err != nil {
+				t.Errorf("%s: %q: %v", page, args, err)
 			}
-			args = append(args, strings.ReplaceAll(strings.Trim(word, `'"`), "$URL", "localhost"))
-		}
-		all = append(all, args)
-	}
-	return all
-}
-
-// helps returns the help of a command and of all below it, by their names.
-func helps(t *testing.T, into map[string]string, command ...string) map[string]string {
-	text := clitest.Run(t, append(command, "--help")...).Want(0).Out
-	into[strings.Join(command, " ")] = text
-	_, below, _ := strings.Cut(text, "Available Commands:")
-	below, _, _ = strings.Cut(below, "\n\n")
-	for _, match := range subcommand.FindAllStringSubmatch(below, -1) {
-		if match[1] != "help" && !slices.Contains(command, "completion") { // each shell's help is its own instructions
-			helps(t, into, append(slices.Clone(command), match[1])...)
+			wantValidPlan(t, root, args)
 		}
 	}
-	return into
-}
-
-func TestCommandsOfTheManualAndTheHelp(t *testing.T) {
-	help, fenced := helps(t, map[string]string{}), regexp.MustCompile("(?s)```.*?```")
-	var all [][]string
-	for name, text := range help {
-		_, example, _ := strings.Cut(text, "Examples:")
-		example, _, _ = strings.Cut(example, "\n\n")
-		if all = append(all, commands(example)...); commands(example) == nil {
-			t.Errorf("the help of %q has no example", name)
-		}
-	}
-	for _, text := range pages(t) {
-		all = append(all, commands(strings.Join(fenced.FindAllString(text, -1), "\n"))...)
-	}
-	if len(all) < 40 {
-		t.Fatalf("only %d commands were found", len(all))
-	}
-	for _, args := range all {
-		text, known := help[strings.Join(args[:min(2, len(args))], " ")]
-		if !known {
-			text, known = help[args[0]]
-		}
-		for _, arg := range args {
-			flag, _, _ := strings.Cut(arg, "=")
-			// mmmu-bench passes the flags that it does not know on to the engine.
-			if !known || strings.HasPrefix(flag, "--") && !slices.Contains(args, "mmmu-bench") &&
-				!strings.Contains(strings.ReplaceAll(text, "_", "-"), strings.ReplaceAll(flag, "_", "-")+" ") {
-				t.Errorf("%q: there is no such command, or no %s", args, flag)
-			}
-		}
-		// A run from flags alone must be a valid plan.
-		if args[0] == "run" && strings.HasPrefix(args[1], "--") && !slices.Contains(args, "--out") {
-			clitest.Run(t, append([]string{"plan"}, args[1:]...)...).Want(0)
-		}
+	if found < 30 {
+		t.Errorf("only %d commands were found", found)
 	}
 }
 
 func TestPlansOfTheManual(t *testing.T) {
-	var found int
+	planBlock := regexp.MustCompile("(?s)```yaml\n((?:version|hosts|server):.*?)```")
+	found := 0
 	for _, text := range pages(t) {
-		for _, match := range regexp.MustCompile("(?s)```yaml\n((?:version|hosts|server):.*?)```").FindAllStringSubmatch(text, -1) {
+		for _, match := range planBlock.FindAllStringSubmatch(text, -1) {
+			found++
 			plan := match[1]
-			if found++; !strings.Contains("\n"+plan, "\nserver:") {
+			if !strings.Contains("\n"+plan, "\nserver:") {
 				plan += "server: {engine: sim}"
 			}
 			clitest.Run(t, "plan", clitest.File(t, "plan.yaml", plan)).Want(0)
@@ -113,19 +63,32 @@ func TestPlansOfTheManual(t *testing.T) {
 	}
 }
 
+var punctuation = regexp.MustCompile(`[^-a-z0-9_ ]`)
+
+// hasAnchor reports whether a page has a heading to which GitHub gives that anchor.
+func hasAnchor(page, anchor string) bool {
+	for section := range strings.SplitSeq(page, "\n#") {
+		heading, _, _ := strings.Cut(section, "\n")
+		heading = punctuation.ReplaceAllString(strings.ToLower(heading), "")
+		if strings.ReplaceAll(strings.TrimSpace(heading), " ", "-") == anchor {
+			return true
+		}
+	}
+	return false
+}
+
 func TestLinksOfTheManual(t *testing.T) {
-	all, punctuation := pages(t), regexp.MustCompile(`[^-a-z0-9_ ]`)
+	localLink := regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`)
+	all := pages(t)
 	for page, text := range all {
-		for _, match := range regexp.MustCompile(`\]\(([^):#]*)#?([^):]*)\)`).FindAllStringSubmatch(text, -1) {
+		for _, match := range localLink.FindAllStringSubmatch(text, -1) {
+			file, anchor := match[1], match[2]
 			target := page
-			if match[1] != "" {
-				target = filepath.ToSlash(filepath.Join(filepath.Dir(page), match[1]))
+			if file != "" {
+				target = filepath.ToSlash(filepath.Join(filepath.Dir(page), file))
 			}
 			_, err := os.Stat(target)
-			if err != nil || match[2] != "" && !slices.ContainsFunc(strings.Split(all[target], "\n#"), func(section string) bool {
-				heading, _, _ := strings.Cut(section, "\n")
-				return strings.ReplaceAll(strings.TrimSpace(punctuation.ReplaceAllString(strings.ToLower(heading), "")), " ", "-") == match[2]
-			}) {
+			if err != nil || anchor != "" && !hasAnchor(all[target], anchor) {
 				t.Errorf("%s: %s leads nowhere", page, match[0])
 			}
 		}

@@ -18,7 +18,12 @@ import (
 )
 
 // Tool is 'inferbench as fmbench'.
-var Tool = compat.Tool{Name: "fmbench", Short: short, Main: run}
+var Tool = compat.Tool{
+	Name:    "fmbench",
+	Short:   short,
+	Example: "--config-file config.yml -A model_id=owner/name",
+	Main:    run,
+}
 
 // Config is an FMBench config.
 var Config = compat.Config{

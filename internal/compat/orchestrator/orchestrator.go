@@ -16,7 +16,7 @@ import (
 )
 
 // Tool is 'inferbench as fmbench-orchestrator'.
-var Tool = compat.Tool{Name: name, Short: short, Main: run}
+var Tool = compat.Tool{Name: name, Short: short, Example: "--config-file configs/ec2.yml --native", Main: run}
 
 // Config is the orchestrator's main file, which 'inferbench run' runs natively.
 var Config = compat.Config{Key: "instances", Read: read}
