@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the real servers and the tiny model that the lab tests run against,
-# the browser that they open reports in, and the linter that .ci/run uses.
+# the browser that they open reports in, and the linter and C compiler that .ci/run uses.
 #
 #   lab/install.sh [PART...]    default: the parts that .ci/run needs
 #
@@ -8,7 +8,7 @@
 # To add one, write a part_NAME function and list NAME in parts.
 set -euo pipefail
 
-parts=(llama ollama model tokenizers chromium moto sshd lint kube)
+parts=(llama ollama model tokenizers chromium moto sshd lint cc kube)
 
 part_llama() { conda_env llama 'llama.cpp=9222=cpu*'; }
 
@@ -45,36 +45,31 @@ fetch_tokenizers() {
 
 # The browser is the system's, so it gets no folder.
 part_chromium() {
-	if command -v chromium >/dev/null; then
-		return
-	fi
-	local root=(env) advice="install Chromium, so that 'chromium' is on PATH, then run lab/install.sh again"
-	command -v apt-get >/dev/null || die "$advice"
-	if ((EUID != 0)); then
-		sudo -n true 2>/dev/null || die "$advice (sudo apt-get install chromium)"
-		root=(sudo -n env)
-	fi
-	echo "lab: installing chromium" >&2
-	"${root[@]}" apt-get update -qq || die "$advice"
-	"${root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends chromium fonts-dejavu-core || die "$advice"
+	command -v chromium >/dev/null ||
+		apt_install "install Chromium, so that 'chromium' is on PATH" chromium fonts-dejavu-core
 }
 
 part_moto() { conda_env moto python=3.12 moto=5.1.22 flask flask-cors; }
 
 # The server is the system's, as it must know the system's accounts.
 part_sshd() {
-	if [[ -x /usr/sbin/sshd ]]; then
+	[[ -x /usr/sbin/sshd ]] || apt_install "install OpenSSH's server as /usr/sbin/sshd" openssh-server
+}
+
+# Go's race detector needs a C compiler and the C library's headers. They are the system's.
+part_cc() {
+	local advice="the race detector needs a C compiler: install gcc and the C library's headers, or set CC"
+	if compiles_c; then
 		return
 	fi
-	local root=(env) advice="install OpenSSH's server as /usr/sbin/sshd, then run lab/install.sh again"
-	command -v apt-get >/dev/null || die "$advice"
-	if ((EUID != 0)); then
-		sudo -n true 2>/dev/null || die "$advice (sudo apt-get install openssh-server)"
-		root=(sudo -n env)
-	fi
-	echo "lab: installing sshd" >&2
-	"${root[@]}" apt-get update -qq || die "$advice"
-	"${root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends openssh-server || die "$advice"
+	[[ -z ${CC:-} ]] || die "CC is '$CC', which cannot compile C, and $advice"
+	apt_install "$advice" gcc libc6-dev
+}
+
+compiles_c() {
+	local compiler
+	read -ra compiler <<<"${CC:-gcc}" # as in Go, CC may hold arguments
+	"${compiler[@]}" -fsyntax-only -x c - <<<'#include <stdlib.h>' 2>/dev/null
 }
 
 # The programs of lab/cluster.sh, about 800 MB.
@@ -123,6 +118,20 @@ ensure() {
 	rm -rf "${dir:?}"
 	"$@"
 	echo "$recipe" >"$dir/.installed"
+}
+
+# apt_install ADVICE PACKAGE... installs Debian packages. Where it cannot, it ends with ADVICE.
+apt_install() {
+	local root=(env) advice="$1, then run lab/install.sh again"
+	shift
+	command -v apt-get >/dev/null || die "$advice"
+	if ((EUID != 0)); then
+		sudo -n true 2>/dev/null || die "$advice (sudo apt-get install $*)"
+		root=(sudo -n env)
+	fi
+	echo "lab: installing $*" >&2
+	"${root[@]}" apt-get update -qq || die "$advice"
+	"${root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@" || die "$advice"
 }
 
 # conda_env NAME SPEC... installs conda-forge packages into $lab/NAME.
