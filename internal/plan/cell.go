@@ -12,12 +12,20 @@
 //	is       "setting": not part of a cell's identity, and so never an axis
 //	         "shown": among a cell's parameters even at its default
 //	         "path": a file, relative to the plan
+//	         "workdir": starts a process, which works in the plan's folder
 //	         "single": part of the identity, but never an axis
 //	         "axis": a setting that may be an axis all the same
 //	         "naming": each value of a list makes a host with a name of its own
 //	         "optional": a time that may be 0
 //	min, max the bounds of a number
 //	of       the words allowed
+//	file     what Cell.Files says of a path, or of another key that may name a file:
+//	         "upload": a remote host needs a copy
+//	         "input": its contents are an input of the measurement
+//	         "optional": it may name something other than a file
+//	         "managed": it names a file only if inferbench starts the server
+//	suffix   the ending that shows an optional value to be a file
+//	except   the values that never name a file
 package plan
 
 import (

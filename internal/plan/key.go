@@ -31,6 +31,7 @@ type Key struct {
 	is       []string
 	min, max float64
 	initial  reflect.Value
+	file     *fileTraits // nil if the key names no file
 }
 
 // Keys are all the keys that describe a cell, in the order of Cell's fields.
@@ -68,6 +69,7 @@ func newKey(field reflect.StructField, path []string, index []int) *Key {
 		index: index, typ: field.Type, is: strings.Split(tag("is"), ","),
 		min: number(cmp.Or(tag("min"), "0")), max: number(cmp.Or(tag("max"), "9e15")), initial: reflect.Zero(field.Type),
 	}
+	k.file = newFileTraits(field.Tag, k.has("path"))
 	if len(path) > 1 {
 		k.Section, k.Path = path[0], path[1:]
 	}

@@ -17,13 +17,13 @@ import (
 type Server struct {
 	Name       string `key:"name" as:"server" flag:"-" is:"single" help:"a name to tell this server from another with the same settings"`
 	URL        string `key:"url" is:"setting" help:"a running server's address, with or without /v1"`
-	Model      string `key:"model" is:"shown" help:"the model to start, or its name at a running server (default: the first listed)"`
+	Model      string `key:"model" is:"shown" file:"upload,input,optional,managed" suffix:".gguf" help:"the model to start, or its name at a running server (default: the first listed)"`
 	CheckModel bool   `key:"check_model" default:"true" is:"setting" help:"refuse a model that the server does not list"`
 
-	Engine         string        `key:"engine" of:"vllm sglang llama.cpp ollama torchserve sim" help:"start this engine"`
-	Program        string        `key:"program" is:"path" help:"the engine's program, where it is not the usual one on the PATH"`
-	Command        string        `key:"command" help:"start this shell command, in which {port}, {host}, {model} and {tensor_parallel} are filled in"`
-	Image          string        `key:"image" help:"start the server in this Docker image"`
+	Engine         string        `key:"engine" is:"workdir" of:"vllm sglang llama.cpp ollama torchserve sim" help:"start this engine"`
+	Program        string        `key:"program" is:"path" file:"input,optional,managed" help:"the engine's program, where it is not the usual one on the PATH"`
+	Command        string        `key:"command" is:"workdir" help:"start this shell command, in which {port}, {host}, {model} and {tensor_parallel} are filled in"`
+	Image          string        `key:"image" is:"workdir" help:"start the server in this Docker image"`
 	DockerArgs     List          `key:"docker_args" help:"more arguments for docker run"`
 	TensorParallel GPUs          `key:"tensor_parallel" help:"how many GPUs the engine spreads the model over: a number, or all"`
 	Copies         Copies        `key:"copies" help:"start this many servers, each on GPUs of its own, and deal the requests to them in turn: a number, max, or such as 'max 4'"`
@@ -43,7 +43,7 @@ type Server struct {
 	USDInput    float64 `key:"usd_per_million_input" max:"1000000" is:"setting" help:"the price of a million input tokens, for a server that is paid by the token"`
 	USDOutput   float64 `key:"usd_per_million_output" max:"1000000" is:"setting" help:"the price of a million output tokens"`
 	Headers     Headers `key:"headers" flag:"header" is:"setting" help:"an extra header, as 'Name: value'; ${VAR} in it comes from the environment"`
-	CACert      string  `key:"ca_cert" is:"setting,path" help:"a PEM file of certificates to trust for HTTPS"`
+	CACert      string  `key:"ca_cert" is:"setting,path" file:"upload" help:"a PEM file of certificates to trust for HTTPS"`
 	Insecure    bool    `key:"insecure" is:"setting" help:"do not check the server's certificate"`
 
 	TorchServe TorchServe `key:"torchserve" help:"for a TorchServe, whose model is a .mar or .war file or URL"`

@@ -57,7 +57,7 @@ func (d *document) usesPaths() bool {
 		if k.Section != "" {
 			sections = yamlfile.Items(yamlfile.Get(d.root, k.Section))
 		}
-		return (k.has("path") || k.Name == "engine" || k.Name == "command" || k.Name == "image") &&
+		return (k.has("path") || k.has("workdir")) &&
 			slices.ContainsFunc(sections, func(n *yaml.Node) bool { return yamlfile.Get(n, k.Path...) != nil })
 	})
 }

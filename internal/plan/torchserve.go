@@ -14,7 +14,7 @@ type TorchServe struct {
 	BatchSize  int           `key:"batch_size" flag:"torchserve-batch-size" default:"1" min:"1" max:"1000000" help:"the most requests in a batch"`
 	BatchDelay time.Duration `key:"batch_delay" flag:"torchserve-batch-delay" default:"100ms" is:"optional" help:"how long a batch waits to fill, in whole milliseconds"`
 
-	Properties      string `key:"properties" flag:"torchserve-properties" is:"path" help:"a config.properties, which is copied and never edited"`
+	Properties      string `key:"properties" flag:"torchserve-properties" is:"path" file:"upload,input" help:"a config.properties, which is copied and never edited"`
 	ExtraProperties List   `key:"extra_properties" flag:"torchserve-extra-properties" help:"lines to add to that copy, as name=value"`
 
 	ManagementURL string `key:"management_url" flag:"torchserve-management-url" is:"setting" help:"where a running server registers models"`

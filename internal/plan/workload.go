@@ -10,12 +10,12 @@ import (
 type Workload struct {
 	InputTokens  Length `key:"input_tokens" help:"a synthetic prompt's length: 128, uniform 64..256, or normal 128~16 (default 128)"`
 	OutputTokens Length `key:"output_tokens" help:"the reply's length, likewise (default: a dataset row's own, else 128)"`
-	Tokenizer    string `key:"tokenizer" is:"setting,path" help:"a tokenizer.json, its folder, a Hugging Face model id, 'estimate' or 'words' (default: the server's /tokenize, else an estimate)"`
+	Tokenizer    string `key:"tokenizer" is:"setting,path" file:"upload,input,optional" suffix:".json" except:"estimate words" help:"a tokenizer.json, its folder, a Hugging Face model id, 'estimate' or 'words' (default: the server's /tokenize, else an estimate)"`
 	IgnoreEOS    bool   `key:"ignore_eos" default:"true" help:"ask the server to generate the whole length"`
 	ExtraBody    Object `key:"extra_body" help:"JSON to merge into each request; null removes a field"`
 
-	Dataset         string `key:"dataset" is:"path" help:"a JSONL, JSON, CSV, Parquet or text file, hf:owner/name/config/split, sharegpt or ultrachat"`
-	MoreDatasets    List   `key:"more_datasets" is:"path" help:"further datasets, whose rows follow those of the first"`
+	Dataset         string `key:"dataset" is:"path" file:"upload,input" help:"a JSONL, JSON, CSV, Parquet or text file, hf:owner/name/config/split, sharegpt or ultrachat"`
+	MoreDatasets    List   `key:"more_datasets" is:"path" file:"upload,input" help:"further datasets, whose rows follow those of the first"`
 	Where           Object `key:"where" help:"leave out rows that have another value in one of these columns, as JSON"`
 	Prompt          string `key:"prompt" help:"the prompt's text; with a dataset, {column} in it is filled from each row"`
 	PromptColumn    string `key:"prompt_column" help:"the column that holds the prompt or the messages"`
@@ -29,7 +29,7 @@ type Workload struct {
 	ReuseRows       bool   `key:"reuse_rows" is:"setting" help:"go through the rows again where there are fewer than requests"`
 	SaltText        bool   `key:"salt_text" default:"true" help:"put the salt at the start of each prompt; images get it either way"`
 
-	Images           string  `key:"images" is:"path" help:"a folder of images, a Parquet file, hf:owner/name/config/split, or synthetic"`
+	Images           string  `key:"images" is:"path" file:"upload,input" except:"synthetic" help:"a folder of images, a Parquet file, hf:owner/name/config/split, or synthetic"`
 	ImageColumn      string  `key:"image_column" help:"the Parquet column that holds the images (default image)"`
 	ImageSize        Size    `key:"image_size" default:"512x512" help:"a synthetic image's size"`
 	ImageQuality     int     `key:"image_quality" min:"1" max:"100" help:"send every image as a JPEG of this quality (default: a JPEG at 90, anything else as PNG)"`
@@ -41,9 +41,9 @@ type Workload struct {
 
 	Turns     int           `key:"turns" default:"1" min:"1" max:"100" help:"requests in each conversation, which carries the server's replies"`
 	ThinkTime time.Duration `key:"think_time" is:"optional" help:"the pause between a reply and the next turn"`
-	Trace     string        `key:"trace" is:"path" help:"a Mooncake, BurstGPT or Azure trace, whose times and lengths are replayed"`
+	Trace     string        `key:"trace" is:"path" file:"upload,input" help:"a Mooncake, BurstGPT or Azure trace, whose times and lengths are replayed"`
 
-	Body        string `key:"body" is:"path" help:"the file that --api raw posts"`
+	Body        string `key:"body" is:"path" file:"upload,input" help:"the file that --api raw posts"`
 	ContentType string `key:"content_type" help:"its type (default: by its extension)"`
 }
 

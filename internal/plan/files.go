@@ -1,0 +1,113 @@
+package plan
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// A File is one value of a key that may name a file or a folder. Cell.Path says where it would be.
+//
+// Names that others give a meaning to, such as "hf:…", "sharegpt" and "host:…", are listed like any other.
+type File struct {
+	Key     string // the key's name among all keys, such as "torchserve.properties"
+	Section string // the key's section, such as "workload"; empty at the top level
+	// Name points at the value in the cell. Writing through it changes no other cell.
+	Name *string
+
+	// Upload says that a remote host needs a copy of the file.
+	Upload bool
+	// Required says that the value must name a file. Otherwise it may name something else, such as a model on a hub.
+	Required bool
+	// Input says that the file's contents are an input of the measurement.
+	Input bool
+
+	cell *Cell
+	key  *Key
+}
+
+// fileTraits is what a key's tags say of the files that it names.
+type fileTraits struct {
+	upload, input bool
+	optional      bool     // a value may name something other than a file
+	managed       bool     // a value names a file only if inferbench starts the server
+	suffix        string   // an optional value with this ending must be a file all the same
+	except        []string // values that never name a file
+}
+
+// newFileTraits returns nil for a key that names no file.
+func newFileTraits(tag reflect.StructTag, isPath bool) *fileTraits {
+	text, tagged := tag.Lookup("file")
+	if !tagged && !isPath {
+		return nil
+	}
+	words := strings.Split(text, ",")
+	return &fileTraits{
+		upload:   slices.Contains(words, "upload"),
+		input:    slices.Contains(words, "input"),
+		optional: slices.Contains(words, "optional"),
+		managed:  slices.Contains(words, "managed"),
+		suffix:   tag.Get("suffix"),
+		except:   strings.Fields(tag.Get("except")),
+	}
+}
+
+func (t *fileTraits) requires(name string) bool {
+	return !t.optional || t.suffix != "" && strings.HasSuffix(name, t.suffix)
+}
+
+// Files returns the cell's values that may name a file, in the order of Keys. Each item of a list stands apart.
+//
+// Copies of a cell share their lists, so Files first gives c lists of its own.
+// The Files of an earlier call then no longer point into them.
+func (c *Cell) Files() []File {
+	var files []File
+	for _, k := range Keys {
+		if k.file == nil || k.file.managed && !c.Server.Managed() {
+			continue
+		}
+		for _, name := range ownTexts(k.in(c)) {
+			if *name == "" || slices.Contains(k.file.except, *name) {
+				continue
+			}
+			files = append(files, File{
+				Key:      k.Name,
+				Section:  k.Section,
+				Name:     name,
+				Upload:   k.file.upload,
+				Required: k.file.requires(*name),
+				Input:    k.file.input,
+				cell:     c,
+				key:      k,
+			})
+		}
+	}
+	return files
+}
+
+// ownTexts returns pointers to a string, or to the items of a List, which it first replaces with a copy.
+func ownTexts(field reflect.Value) []*string {
+	list, isList := field.Addr().Interface().(*List)
+	if !isList {
+		return []*string{field.Addr().Interface().(*string)}
+	}
+	*list = slices.Clone(*list)
+	texts := make([]*string, len(*list))
+	for i := range texts {
+		texts[i] = &(*list)[i]
+	}
+	return texts
+}
+
+// MoveTo gives the file another name, and keeps the cell's identity by noting the plan's value in Cell.Moved.
+func (f File) MoveTo(name string) {
+	given, _ := f.key.plain(f.cell)
+	if list, isList := given.([]string); isList {
+		given = slices.Clone(list)
+	}
+	moved := map[string]any{f.key.Name: given}
+	maps.Copy(moved, f.cell.Moved) // Copies of the cell share the old map.
+	f.cell.Moved = moved
+	*f.Name = name
+}
