@@ -15,7 +15,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/inferbench/inferbench/internal/api"
-	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
@@ -88,7 +87,7 @@ func (t *target) findModel(ctx context.Context, s plan.Server) (string, error) {
 	}
 	answer, err := t.ask(ctx, "/v1/models", nil)
 	if refused, ok := errors.AsType[refusedError](err); ok && refused.status == http.StatusUnauthorized {
-		return "", fmt.Errorf("%s answered %w\n%s", t, err, measure.ErrorKind{Kind: "http_401"}.Fix())
+		return "", fmt.Errorf("%s answered %w\n%s", t, err, api.Advice(refused.status, ""))
 	}
 	var listed []string
 	for _, name := range gjson.GetBytes(answer, `[data.#.id,data.#.aliases].@flatten:{"deep":true}`).Array() {

@@ -99,7 +99,7 @@ func (t *trial) run(ctx context.Context, result *results.Cell) (err error) {
 		defer func() { err = cmp.Or(err, t.log.close()) }()
 	}
 
-	t.meter = measure.New(t.cell)
+	t.meter = measure.New(results.SpecOf(t.cell))
 	result.Finished = true
 	for repeat := 0; repeat < t.cell.Repeat && result.Finished; repeat++ {
 		var salt string
@@ -137,7 +137,7 @@ func (t *trial) conclude(result *results.Cell) {
 	if result.Requests.OK == 0 || slices.ContainsFunc(result.Errors, func(e measure.ErrorKind) bool { return e.Kind == record.Connect }) {
 		result.Finished = false
 	}
-	if refusal := t.meter.Refusal(); slices.Contains([]string{"http_401", "http_403", "http_404"}, refusal.Kind) {
+	if refusal := t.meter.Refusal(); refusal.Class() == record.Denied {
 		t.broken[processKey(t.cell)+t.cell.Server.API] = measure.Warning{Message: "the server refused every request of an earlier cell", Fix: refusal.Fix()}
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
 )
 
@@ -30,7 +31,7 @@ func mergeAll(b *testing.B, shards, thousands int) float64 {
 		b.Fatal(err)
 	}
 	defer log.Close()
-	meter, start := measure.New(plan.Default()), time.Now()
+	meter, start := measure.New(results.SpecOf(plan.Default())), time.Now()
 	m := &merge{emit: func(r *record.Record) error { meter.Add(r); return log.Append(r) }}
 	var group sync.WaitGroup
 	for i := range shards {

@@ -116,7 +116,7 @@ func fixedResults(t *testing.T) (*results.Results, []measure.Detail) {
 	all := results.New(results.Run{ID: "golden", Started: started, Complete: true, Hosts: []results.Host{}})
 	var details []measure.Detail
 	for i, cell := range cells {
-		meter := measure.New(cell)
+		meter := measure.New(results.SpecOf(cell))
 		for repeat := range cell.Repeat {
 			addRepeat(meter, cell, rand.New(rand.NewPCG(uint64(i), uint64(repeat))))
 			var outcome record.Outcome

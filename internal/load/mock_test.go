@@ -19,6 +19,7 @@ import (
 	"github.com/inferbench/inferbench/internal/pace"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/wire"
 	"github.com/inferbench/inferbench/internal/workload"
 )
@@ -167,7 +168,7 @@ func tryUntil(t *testing.T, interrupt time.Duration, given flags, serve func(*ca
 		}
 		ctx, cancel := context.WithCancel(t.Context())
 		defer time.AfterFunc(interrupt, cancel).Stop()
-		meter := measure.New(cell)
+		meter := measure.New(results.SpecOf(cell))
 		outcome, err := Run(ctx, job, &Gauges{}, func(rec *record.Record) error {
 			r.records = append(r.records, rec)
 			meter.Add(rec)

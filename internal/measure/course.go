@@ -4,13 +4,12 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
 // A course follows one repeat through time.
 type course struct {
-	load plan.Load
+	load LoadSpec
 
 	due, sent, all   extent        // of the measured requests; of every send, the warm-up's too
 	begun, cancelled extent        // the sends of first turns; of requests that were cut off
@@ -35,7 +34,7 @@ func (e extent) seconds() float64         { return seconds(max(0, e.last-e.first
 
 func seconds(t record.Micros) float64 { return float64(t) / 1e6 }
 
-func newCourse(load plan.Load) *course {
+func newCourse(load LoadSpec) *course {
 	empty := extent{first: math.MaxInt64}
 	return &course{load: load, due: empty, sent: empty, all: empty, begun: empty, cancelled: empty}
 }
@@ -94,7 +93,7 @@ func (c *course) deliver(r *record.Record) {
 	// start, so a request counts over its whole life. An open loop's queue may
 	// grow, and waiting is not work: there it counts while its tokens come.
 	from := r.Sent
-	if c.load.Paced() {
+	if c.load.Paced {
 		from = cmp.Or(r.First, r.End)
 	}
 	c.delivered.add(from, r.End, done)
@@ -130,7 +129,7 @@ func (s *spans) add(o spans) {
 
 func (c *course) spans(latency *Histogram, o record.Outcome) (s spans) {
 	unsent := o.Unsent
-	if c.load.Paced() && c.count+unsent > 1 {
+	if c.load.Paced && c.count+unsent > 1 {
 		s.due, s.dueGaps = c.due.seconds(), c.count-1
 		s.sent, s.sentGaps = c.begun.seconds(), c.count-1
 		if unsent > 0 {
@@ -149,7 +148,7 @@ func (c *course) spans(latency *Histogram, o record.Outcome) (s spans) {
 	if steady := c.delivered.between(from, to); float64(to-from) > latency.Percentile(50)/2 && steady.requests >= 5 {
 		s.window, s.steady = seconds(to-from), steady
 	}
-	if c.load.Paced() && c.load.RampTo == 0 {
+	if c.load.Paced && !c.load.Ramped {
 		s.growth = c.growth(latency.least / 1e6)
 	}
 	return s

@@ -3,7 +3,6 @@ package measure
 import (
 	"cmp"
 
-	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
@@ -33,7 +32,7 @@ type lengths struct{ count, asked, got int }
 
 func (l *lengths) add(asked, got int) { l.count, l.asked, l.got = l.count+1, l.asked+asked, l.got+got }
 
-func (e *evidence) add(r *record.Record, cell plan.Cell) {
+func (e *evidence) add(r *record.Record, spec Spec) {
 	e.shared += int64(r.Shared)
 	e.late += int64(r.Late)
 	e.gaps += int64(len(r.Gaps))
@@ -48,31 +47,31 @@ func (e *evidence) add(r *record.Record, cell plan.Cell) {
 	if span := r.End - r.First; r.First > 0 && r.Output >= 4 && span < instant*record.Micros(r.Output-1) && span < (r.End-r.Sent)/10 {
 		e.atOnce++
 	}
-	if cell.Server.Stream && r.First == 0 && r.Output > 1 {
+	if spec.Protocol.Stream && r.First == 0 && r.Output > 1 {
 		e.unseen++
 	}
 	if r.Estimated {
 		e.estimated++
 	} else {
-		e.addLengths(r, cell)
+		e.addLengths(r, spec)
 	}
 	if r.Tokenized {
 		e.tokenized++
 	}
 	if r.Cached != nil && r.Turn <= 1 {
-		e.addCached(r, cell.Workload)
+		e.addCached(r, spec.Workload)
 	}
 }
 
-func (e *evidence) addCached(r *record.Record, w plan.Workload) {
+func (e *evidence) addCached(r *record.Record, w WorkloadSpec) {
 	template := min(templateTokens, r.Input/2)
-	if r.Images > 0 && !w.SaltText {
-		template = templateTokens + len(w.Prompt)/2
+	if r.Images > 0 && w.UnsaltedText {
+		template = templateTokens + w.PromptBytes/2
 	} else if r.AskedInput > 0 {
 		template = min(templateTokens, max(0, r.Input-r.AskedInput))
 	}
 	switch excess := *r.Cached - template; {
-	case w.ImageHitRate == 0 && w.PrefixTokens == 0 && w.Trace == "":
+	case !w.Shares:
 		if excess > max(4, r.Input/10) {
 			e.cacheHits++
 		}
@@ -84,7 +83,7 @@ func (e *evidence) addCached(r *record.Record, w plan.Workload) {
 	}
 }
 
-func (e *evidence) addLengths(r *record.Record, cell plan.Cell) {
+func (e *evidence) addLengths(r *record.Record, spec Spec) {
 	asked := r.AskedInput
 	// A later turn is at least as long as the one before.
 	if least := cmp.Or(asked, r.Counted, r.Reusable); r.Input < least-least/10 && (asked > 0 || r.Input < least-8) {
@@ -97,7 +96,7 @@ func (e *evidence) addLengths(r *record.Record, cell plan.Cell) {
 	case asked == 0:
 	case r.Output > asked+1:
 		e.tooLong.add(asked, r.Output)
-	case r.Output < asked-1 && cell.Workload.IgnoreEOS:
+	case r.Output < asked-1 && spec.Workload.IgnoreEOS:
 		e.tooShort.add(asked, r.Output)
 	}
 }

@@ -4,13 +4,12 @@ package measure
 
 import (
 	"github.com/inferbench/inferbench/internal/metric"
-	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
 // A Meter folds the records of one cell, a repeat at a time.
 type Meter struct {
-	cell      plan.Cell
+	spec      Spec
 	pooled    *tally
 	repeat    *tally // the same as pooled in a cell of one repeat
 	course    *course
@@ -19,16 +18,16 @@ type Meter struct {
 }
 
 // New returns a meter for the cell's records.
-func New(cell plan.Cell) *Meter {
-	m := &Meter{cell: cell, pooled: newTally(cell)}
+func New(spec Spec) *Meter {
+	m := &Meter{spec: spec, pooled: newTally(spec)}
 	m.beginRepeat()
 	return m
 }
 
 func (m *Meter) beginRepeat() {
-	m.repeat, m.course = m.pooled, newCourse(m.cell.Load)
-	if m.cell.Repeat > 1 {
-		m.repeat = newTally(m.cell)
+	m.repeat, m.course = m.pooled, newCourse(m.spec.Load)
+	if m.spec.Repeats > 1 {
+		m.repeat = newTally(m.spec)
 	}
 }
 
@@ -64,12 +63,12 @@ func (m *Meter) Result() Result {
 }
 
 // Refusal returns the failure of a cell in which nothing succeeded, or nothing.
-func (m *Meter) Refusal() ErrorKind {
+func (m *Meter) Refusal() Failure {
 	switch t := m.pooled; {
 	case t.requests.OK > 0:
-		return ErrorKind{}
-	case len(t.errors) > 0:
-		return t.errors[0]
+		return Failure{}
+	case len(t.failures) > 0:
+		return t.failures[0]
 	default:
 		return t.refusal
 	}

@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/inferbench/inferbench/internal/metric"
-	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
@@ -38,6 +37,15 @@ func TestAccrualKeepsItsTotalAsItWidens(t *testing.T) {
 	}
 	if all, middle := a.between(0, 1003e6), a.between(100e6, 200e6); math.Abs(all-30000) > 3 || math.Abs(middle-3000) > 0.01 {
 		t.Errorf("all is %v, and 100 s of the middle %v", all, middle)
+	}
+}
+
+// chat is the spec of a closed loop of streamed chat requests.
+func chat() Spec {
+	return Spec{
+		Repeats:  1,
+		Protocol: ProtocolSpec{Stream: true, Prompts: true, Generates: true, IgnoresEOS: true},
+		Workload: WorkloadSpec{IgnoreEOS: true},
 	}
 }
 
@@ -85,7 +93,7 @@ func TestVerdicts(t *testing.T) {
 			}
 		}, code: "requests_failed", verdict: Suspect},
 	} {
-		m := New(plan.Default())
+		m := New(chat())
 		for i := range 200 {
 			r := steady(i)
 			c.change(r)
@@ -103,8 +111,8 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestRepeatsArePooledAndKeptApart(t *testing.T) {
-	cell := plan.Default()
-	cell.Repeat = 2
+	cell := chat()
+	cell.Repeats = 2
 	m := New(cell)
 	for _, slower := range []record.Micros{1, 3} {
 		for i := range 10 {
@@ -122,10 +130,10 @@ func TestRepeatsArePooledAndKeptApart(t *testing.T) {
 }
 
 func TestGoodputAppliesEveryLimitToEachRequest(t *testing.T) {
-	cell := plan.Default()
+	cell := chat()
 	ttft, _ := metric.NewLimit("ttft_p50", 200e6)
 	itl, _ := metric.NewLimit("itl_p50", 20e6)
-	cell.SLO.Limits = []metric.Limit{ttft, itl}
+	cell.SLO = &SLO{Limits: []metric.Limit{ttft, itl}}
 	m := New(cell)
 	for i := range 10 {
 		r := steady(i)
@@ -144,15 +152,15 @@ func TestGoodputAppliesEveryLimitToEachRequest(t *testing.T) {
 }
 
 func BenchmarkAdd(b *testing.B) {
-	m, r := New(plan.Default()), steady(0)
+	m, r := New(chat()), steady(0)
 	for b.Loop() {
 		m.Add(r)
 	}
 }
 
 func TestCacheBeyondWhatWasShared(t *testing.T) {
-	cell := plan.Default()
-	cell.Workload.ImageHitRate = 0.5
+	cell := chat()
+	cell.Workload.Shares = true
 	for cached, right := range map[[2]int]Verdict{{0, 128}: Valid, {128, 0}: Valid, {128, 128}: Suspect} {
 		m := New(cell)
 		for i := range 100 {

@@ -2,7 +2,6 @@ package measure
 
 import (
 	"github.com/inferbench/inferbench/internal/metric"
-	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
@@ -65,12 +64,12 @@ func (u *reuse) add(r *record.Record) {
 	t.e2e.Add(s[metric.E2E])
 }
 
-func (u *reuse) report(f *Figures, w plan.Workload) {
+func (u *reuse) report(f *Figures, w WorkloadSpec) {
 	if images := u.images; images.Sent > 0 {
 		images.HitRate = *ratio(images.Sent-images.Distinct, images.Sent)
 		f.Images = &images
 	}
-	if f.Requests.OK > 0 && (u.reusable > 0 || w.PrefixTokens > 0) {
+	if f.Requests.OK > 0 && (u.reusable > 0 || w.Prefix) {
 		f.Prefix = &Prefix{*ratio(u.prefixHits, f.Requests.OK), u.reusable}
 	}
 	mean := func(h Histogram) *float64 { return ratio(h.mean, min(h.count, 1)) }

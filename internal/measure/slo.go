@@ -26,7 +26,7 @@ type LimitResult struct {
 // judged returns the metric that a limit applies to. In an open loop time runs
 // from the due time, so that a queue in the client cannot hide overload.
 func (t *tally) judged(limit metric.Limit) metric.Latency {
-	if t.cell.Load.Scheduled() {
+	if t.spec.Load.OpenLoop {
 		return limit.Latency.FromDue()
 	}
 	return limit.Latency
@@ -34,7 +34,7 @@ func (t *tally) judged(limit metric.Limit) metric.Latency {
 
 // within reports whether one request kept every limit. A reply of one token has no pace to break a limit with.
 func (t *tally) within(s metric.Sample) bool {
-	for _, limit := range t.cell.SLO.Limits {
+	for _, limit := range t.spec.SLO.limits() {
 		m := t.judged(limit)
 		if math.IsNaN(s[m]) && m.BetweenTokens() && !math.IsNaN(s[metric.TTFT]) {
 			continue
@@ -47,8 +47,8 @@ func (t *tally) within(s metric.Sample) bool {
 }
 
 func (t *tally) judgeSLO() *SLOResult {
-	slo := t.cell.SLO
-	if slo.IsZero() {
+	slo := t.spec.SLO
+	if slo == nil {
 		return nil
 	}
 	result := &SLOResult{Met: t.requests.Unsent == 0 && t.spans.growth == growth{}, Good: t.good}
@@ -68,7 +68,7 @@ func (t *tally) judgeSLO() *SLOResult {
 		}
 		check(limit.Name, float64(limit.Max.Nanoseconds())/1e6, value)
 	}
-	check(metric.ErrorRate, slo.MaxErrorRate(), ratio(t.requests.Failed, t.requests.OK+t.requests.Failed))
+	check(metric.ErrorRate, slo.MaxErrorRate, ratio(t.requests.Failed, t.requests.OK+t.requests.Failed))
 	if all := t.throughput().Requests; all != nil {
 		result.Goodput = ratio(*all*float64(result.Good), t.requests.OK)
 	}

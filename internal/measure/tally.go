@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/metric"
-	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
@@ -15,12 +13,11 @@ const ms = 1000
 
 // A tally adds up what does not depend on when in a repeat it happened.
 type tally struct {
-	cell     plan.Cell
-	protocol *api.Protocol
+	spec     Spec
 	requests Requests
-	errors   []ErrorKind
+	failures []Failure
 	// refusal is the first failure of the warm-up, for a repeat that never got further.
-	refusal ErrorKind
+	refusal Failure
 	good    int // requests within every limit of the SLO
 
 	latency                   [metric.Count]Histogram
@@ -36,15 +33,15 @@ type tally struct {
 	outcome         record.Outcome
 }
 
-func newTally(cell plan.Cell) *tally {
-	return &tally{cell: cell, protocol: api.Lookup(cell.Server.API), errors: []ErrorKind{}}
+func newTally(spec Spec) *tally {
+	return &tally{spec: spec}
 }
 
 func (t *tally) add(r *record.Record) {
 	if r.Warmup {
 		t.requests.Warmup++
 		if t.refusal.Kind == "" && r.Error != record.Cancelled {
-			t.refusal = ErrorKind{Kind: r.Error, Message: r.Message}
+			t.refusal = failureOf(r)
 		}
 		return
 	}
@@ -69,11 +66,11 @@ func (t *tally) add(r *record.Record) {
 
 func (t *tally) fail(r *record.Record) {
 	t.requests.Failed++
-	i := slices.IndexFunc(t.errors, func(e ErrorKind) bool { return e.Kind == r.Error })
+	i := slices.IndexFunc(t.failures, func(e Failure) bool { return e.Kind == r.Error })
 	if i < 0 {
-		i, t.errors = len(t.errors), append(t.errors, ErrorKind{Kind: r.Error, Message: r.Message})
+		i, t.failures = len(t.failures), append(t.failures, failureOf(r))
 	}
-	t.errors[i].Count++
+	t.failures[i].Count++
 }
 
 func (t *tally) succeed(r *record.Record) {
@@ -95,7 +92,7 @@ func (t *tally) succeed(r *record.Record) {
 	if !r.UserClock {
 		t.readLag.Add(float64(r.ReadLag))
 	}
-	s := metric.Of(r, t.cell.Load.Scheduled())
+	s := metric.Of(r, t.spec.Load.OpenLoop)
 	for m, v := range s {
 		if metric.Latency(m) != metric.ITL {
 			t.latency[m].Add(v)
@@ -107,7 +104,7 @@ func (t *tally) succeed(r *record.Record) {
 	if t.within(s) {
 		t.good++
 	}
-	t.evidence.add(r, t.cell)
+	t.evidence.add(r, t.spec)
 }
 
 func (t *tally) end(s spans, o record.Outcome) {
@@ -133,7 +130,7 @@ func (t *tally) figures() Figures {
 	s := t.spans
 	f := Figures{
 		Requests: t.requests,
-		Errors:   slices.Clone(t.errors),
+		Errors:   []ErrorKind{},
 		Tokens: Tokens{
 			Input: Count(t.input), Output: Count(t.output), Overhead: ratio(t.overhead, t.exact),
 			Estimated: t.evidence.estimated > 0, PerChunk: ratio(t.output, t.chunks),
@@ -148,7 +145,9 @@ func (t *tally) figures() Figures {
 			SharedStamps: t.evidence.shared, LateStamps: t.evidence.late,
 		},
 	}
-	slices.SortStableFunc(f.Errors, func(a, b ErrorKind) int { return b.Count - a.Count })
+	for _, failure := range t.commonestFailures() {
+		f.Errors = append(f.Errors, failure.ErrorKind)
+	}
 	if t.cached != nil {
 		f.Tokens.Cached = new(*t.cached)
 	}
@@ -162,14 +161,19 @@ func (t *tally) figures() Figures {
 	if s.window > 0 {
 		f.Steady = &Steady{t.over(s.steady, s.window), round(s.window)}
 	}
-	if !t.protocol.Prompts {
+	if !t.spec.Protocol.Prompts {
 		f.Tokens.Input, f.Tokens.InputPerRequest = NoCount, nil
 	}
-	if !t.protocol.Generates {
+	if !t.spec.Protocol.Generates {
 		f.Tokens.Output, f.Tokens.OutputPerRequest = NoCount, nil
 	}
-	t.reuse.report(&f, t.cell.Workload)
+	t.reuse.report(&f, t.spec.Workload)
 	return f
+}
+
+// commonestFailures returns the failures, the most frequent first.
+func (t *tally) commonestFailures() []Failure {
+	return slices.SortedStableFunc(slices.Values(t.failures), func(a, b Failure) int { return b.Count - a.Count })
 }
 
 // userClock reports whether most requests went without kernel stamps. The kernel takes a moment to turn them on.
@@ -181,10 +185,10 @@ func (t *tally) throughput() Throughput {
 
 func (t *tally) over(w work, seconds float64) Throughput {
 	rates := Throughput{Requests: ratio(w.requests, seconds)}
-	if t.protocol.Prompts {
+	if t.spec.Protocol.Prompts {
 		rates.Input, rates.Total = ratio(w.input, seconds), ratio(w.input+w.output, seconds)
 	}
-	if t.protocol.Generates {
+	if t.spec.Protocol.Generates {
 		rates.Output = ratio(w.output, seconds)
 	}
 	return rates

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
@@ -53,7 +52,7 @@ func judge(t *tally, f Figures) (Verdict, []Warning) {
 		j.checkCache()
 		j.checkBuffering()
 		j.checkSamples()
-		if t.cell.Load.Offline {
+		if t.spec.Load.Offline {
 			j.warn("includes_http", Valid, "An engine called in its own process would be a little faster.", "this offline throughput is a server's, so it includes HTTP and tokenizing")
 		}
 	}
@@ -95,9 +94,9 @@ func (j *judgement) checkFailures() {
 		return
 	}
 	var kinds []string
-	for _, e := range j.Errors {
+	for _, e := range j.commonestFailures() {
 		kinds = append(kinds, fmt.Sprintf("%d %s (%s)", e.Count, e.Kind, e.Message))
-		if e.Kind == record.Files {
+		if e.Class() == record.ClientLimit {
 			j.warn("client_limit", Invalid, e.Fix(), "the client, not the server, ran out of file descriptors or ports for %d requests", e.Count)
 		}
 	}
@@ -105,7 +104,7 @@ func (j *judgement) checkFailures() {
 	if j.Requests.Failed*20 > ended {
 		verdict = Invalid
 	}
-	j.warn("requests_failed", verdict, j.Errors[0].Fix(), "%d of %d requests failed: %s", j.Requests.Failed, ended, strings.Join(kinds, "; "))
+	j.warn("requests_failed", verdict, j.commonestFailures()[0].Fix(), "%d of %d requests failed: %s", j.Requests.Failed, ended, strings.Join(kinds, "; "))
 }
 
 func (j *judgement) checkLoad() {
@@ -113,12 +112,12 @@ func (j *judgement) checkLoad() {
 	if offered == nil {
 		return
 	}
-	if l := j.cell.Load; l.Level() && math.Abs(*offered/float64(l.Rate)-1) > 0.1 {
+	if l := j.spec.Load; l.Rate > 0 && math.Abs(*offered/l.Rate-1) > 0.1 {
 		j.warn("rate_differs", Valid, "Raise --requests or --duration, or pass --arrival even.", "by chance, these random arrivals offered %.3g requests a second, not %v", *offered, l.Rate)
 	}
 	if sent = cmp.Or(sent, new(0.0)); *sent < 0.95**offered && (j.spans.sent-j.spans.due > 0.1 || j.Requests.Unsent > 0) {
 		fix := "The client could not keep up: give it more CPU."
-		if j.cell.Load.Concurrency > 0 {
+		if j.spec.Load.Concurrency > 0 {
 			fix = "Lower --rate, or raise its cap, --concurrency. Latency from the due time includes the wait."
 		}
 		j.warn("rate_not_reached", Suspect, fix, "sent %.4g requests a second of the %.4g offered; %d were never sent", *sent, *offered, j.Requests.Unsent)
@@ -143,9 +142,9 @@ func (j *judgement) checkClient() {
 		j.warn("client_lag", Suspect, fix, "%d of %d chunks were read with the one before, and the client woke over 5 ms late %.0f%% of the time", e.shared, j.chunks, 100*j.outcome.Stalled)
 	case j.userClock() && j.outcome.Stalled > 0.2:
 		j.warn("client_lag", Suspect, fix, "there are no kernel stamps here, and the client woke over 5 ms late %.0f%% of the time", 100*j.outcome.Stalled)
-	case j.cell.Load.Paced() && lag.P90 > max(5, j.E2E.P50/100):
+	case j.spec.Load.Paced && lag.P90 > max(5, j.E2E.P50/100):
 		j.warn("client_lag", Suspect, fix, "the client sent a tenth of the requests %.1f ms or more after they were due", lag.P90)
-	case !j.cell.Load.Scheduled() && lag.Mean > max(0.2, j.E2E.Mean/20):
+	case !j.spec.Load.OpenLoop && lag.Mean > max(0.2, j.E2E.Mean/20):
 		j.warn("client_lag", Suspect, fix, "slots stood empty for %.1f ms between requests that took %.1f ms", lag.Mean, j.E2E.Mean)
 	}
 }
@@ -163,7 +162,7 @@ func (j *judgement) checkLengths() {
 	report(e.tooLong, "output_length", "replies ran past their limit",
 		"The server ignores the field that carries the limit: name its own with --length-field.")
 	fix := "The server ignores ignore_eos, or its context is full. To accept natural lengths, pass --ignore-eos=false."
-	if !j.protocol.IgnoresEOS {
+	if !j.spec.Protocol.IgnoresEOS {
 		verdict, fix = Valid, "This protocol cannot ask for the whole length, so compare only runs whose replies are about as long."
 	}
 	report(e.tooShort, "output_length", "replies stopped early", fix)
@@ -176,18 +175,18 @@ func (j *judgement) checkLengths() {
 }
 
 func (j *judgement) checkCache() {
-	switch salt := j.cell.Salt; {
+	switch salt := j.spec.Workload.FixedSalt; {
 	case j.common(j.evidence.cacheHits):
 		j.warn("cache_hits", Suspect, "Leave --salt unset, or restart the server with an empty cache.",
 			"the server's cache served part of %d of %d prompts that were meant to be cold", j.evidence.cacheHits, j.Requests.OK)
 	case j.evidence.overShared*10 > j.input:
 		j.warn("cache_hits", Suspect, "Leave --salt unset, or restart the server with an empty cache.",
 			"the server's cache served %d of %d prompt tokens beyond those that the workload shared", j.evidence.overShared, j.input)
-	case !j.cell.Workload.SaltText && j.cell.Workload.Images == "" && j.cached == nil:
+	case j.spec.Workload.UnsaltedText && !j.spec.Workload.Images && j.cached == nil:
 		j.warn("cache_unknown", Suspect, "Leave --salt-text on.", "these prompts may have been sent before, and the server does not say what its cache served")
-	case salt != "" && j.cached == nil && j.cell.Workload.Body == "":
+	case salt != "" && j.cached == nil && !j.spec.Workload.RawBody:
 		verdict := Valid
-		if salt == plan.SaltOff {
+		if j.spec.Workload.SaltOff {
 			verdict = Suspect
 		}
 		j.warn("cache_unknown", verdict, "Leave --salt unset.",
@@ -213,7 +212,7 @@ func (j *judgement) checkBuffering() {
 func (j *judgement) checkSamples() {
 	needs := func(p float64) int64 { return int64(math.Round(100 / (100 - p))) }
 	const fix = "Raise --requests or --duration."
-	for _, limit := range j.cell.SLO.Limits {
+	for _, limit := range j.spec.SLO.limits() {
 		if n := j.distribution(j.judged(limit)).count; n == 0 {
 			j.warn("few_samples", Suspect, "Limit a metric that this cell has.", "the SLO limits %s, which has no samples", limit.Name)
 			return
@@ -225,35 +224,4 @@ func (j *judgement) checkSamples() {
 	if n := int64(j.Requests.OK); n < needs(99) {
 		j.warn("few_samples", Valid, fix, "p99 needs %d requests; with %d it is little more than the slowest", needs(99), n)
 	}
-}
-
-// Fix suggests what to do about failures of this kind.
-func (e ErrorKind) Fix() string {
-	if e.Kind == "http_400" || e.Kind == "http_422" {
-		for _, hint := range [][2]string{
-			{"ignore_eos", "Pass --ignore-eos=false."},
-			{"stream_options", `Pass --extra-body '{"stream_options": null}'.`},
-			{"context", "Lower --input-tokens or --output-tokens, or give the server a longer context."},
-			{"max_tokens", "Send the limit under one name only: --length-field max_completion_tokens, or max_tokens."},
-			{"max_completion_tokens", "Send the limit under one name only: --length-field max_tokens, or max_completion_tokens."},
-		} {
-			if strings.Contains(e.Message, hint[0]) {
-				return hint[1]
-			}
-		}
-	}
-	return cmp.Or(fixes[e.Kind], "See the server's log.")
-}
-
-var fixes = map[string]string{
-	"http_401":       "Put the server's key in OPENAI_API_KEY (ANTHROPIC_API_KEY for that protocol), or name its place with --api-key-env or --api-key-file.",
-	"http_403":       "Check that the key in OPENAI_API_KEY, --api-key-env or --api-key-file may use this model.",
-	"http_404":       "Check --url, --model and --api.",
-	"http_405":       "Check --url and --api.",
-	"http_429":       "The server sheds load: lower the load, or raise its limit.",
-	"http_503":       "The server is overloaded or still starting: lower the load, or wait for it.",
-	record.Timeout:   "The server hangs or is overloaded: lower the load, or raise --timeout.",
-	record.Connect:   "Check that the server is still running.",
-	record.Malformed: "Check that --api names the protocol that the server speaks.",
-	record.Files:     "Raise the client's hard limit on open files (ulimit -Hn), or cap the load with --concurrency.",
 }

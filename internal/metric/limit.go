@@ -59,3 +59,17 @@ func NewLimit(name string, most time.Duration) (Limit, error) {
 
 // Statistic is the part of the limit's name that follows the latency's, such as "p99".
 func (l Limit) Statistic() string { return strings.TrimPrefix(l.Name, l.Latency.Name()+"_") }
+
+// MarshalText writes the limit as the flag --slo gives it, such as "ttft_p99=500ms".
+func (l Limit) MarshalText() ([]byte, error) { return []byte(l.Name + "=" + l.Max.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (l *Limit) UnmarshalText(text []byte) error {
+	name, value, _ := strings.Cut(string(text), "=")
+	most, err := time.ParseDuration(value)
+	if err != nil {
+		return err
+	}
+	*l, err = NewLimit(name, most)
+	return err
+}

@@ -70,19 +70,6 @@ const (
 // SendLag is how late the client itself was in sending.
 func (r *Record) SendLag() Micros { return max(0, r.Sent-r.Due-r.Held-r.Connect) }
 
-// An Outcome is what a repeat did that no single record shows.
-type Outcome struct {
-	// Unsent counts requests that were due, but still waited for a slot when the time was up.
-	Unsent int
-	// Stopped says why the repeat ended early, if it did.
-	Stopped     string
-	Interrupted bool
-	// FullUntil, if set, is when the load began to fall off, before its last send.
-	FullUntil Micros
-	// Stalled is the share of the client's timers that fired over 5 ms late.
-	Stalled float64
-}
-
 // Shift moves all the record's times, which leaves its latencies as they were.
 func (r *Record) Shift(by Micros) {
 	r.Due, r.Sent, r.End = r.Due+by, r.Sent+by, r.End+by

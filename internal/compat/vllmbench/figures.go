@@ -42,7 +42,7 @@ func (o *options) fold(cell results.Cell, dir string) (*figures, error) {
 	// As a closed loop, because vLLM's limits run from the send and never from the due time.
 	judged := plan.Default()
 	judged.SLO.Limits = o.limits
-	f := &figures{Cell: cell, meter: measure.New(judged)}
+	f := &figures{Cell: cell, meter: measure.New(results.SpecOf(judged))}
 	start := record.Micros(math.MaxInt64)
 	err := store.ReadRecords(dir, func(r *record.Record) {
 		f.meter.Add(r)

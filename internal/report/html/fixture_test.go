@@ -95,7 +95,7 @@ func saved(t testing.TB, r archive.Run) archive.Run {
 		samples = append(append(samples, encode(t, s)...), '\n')
 	}
 	for _, c := range r.Cells {
-		d := measure.New(plan.Cell{}).Detail()
+		d := measure.New(measure.Spec{}).Detail()
 		for name, s := range map[string]*measure.Summary{"ttft": c.TTFT, "tpot": c.TPOT, "itl": c.ITL, "e2e": c.E2E} {
 			for _, p := range d.Percentiles {
 				d.Latency[name] = append(d.Latency[name], math.Round(1000*s.P50*math.Pow((p+1)/(101-p), 0.17))/1000)

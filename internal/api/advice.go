@@ -1,0 +1,37 @@
+package api
+
+import (
+	"net/http"
+	"strings"
+)
+
+// fieldAdvice says what to do when a server refuses a request with a message that holds a word. The first match wins.
+var fieldAdvice = []struct{ word, advice string }{
+	{"ignore_eos", "Pass --ignore-eos=false."},
+	{"stream_options", `Pass --extra-body '{"stream_options": null}'.`},
+	{"context", "Lower --input-tokens or --output-tokens, or give the server a longer context."},
+	{"max_tokens", "Send the limit under one name only: --length-field max_completion_tokens, or max_tokens."},
+	{"max_completion_tokens", "Send the limit under one name only: --length-field max_tokens, or max_completion_tokens."},
+}
+
+var statusAdvice = map[int]string{
+	http.StatusUnauthorized: "Put the server's key in OPENAI_API_KEY (ANTHROPIC_API_KEY for that protocol), " +
+		"or name its place with --api-key-env or --api-key-file.",
+	http.StatusForbidden:          "Check that the key in OPENAI_API_KEY, --api-key-env or --api-key-file may use this model.",
+	http.StatusNotFound:           "Check --url, --model and --api.",
+	http.StatusMethodNotAllowed:   "Check --url and --api.",
+	http.StatusTooManyRequests:    "The server sheds load: lower the load, or raise its limit.",
+	http.StatusServiceUnavailable: "The server is overloaded or still starting: lower the load, or wait for it.",
+}
+
+// Advice suggests what to do about a refusal with that status and message. It is empty where nothing is known.
+func Advice(status int, message string) string {
+	if status == http.StatusBadRequest || status == http.StatusUnprocessableEntity {
+		for _, known := range fieldAdvice {
+			if strings.Contains(message, known.word) {
+				return known.advice
+			}
+		}
+	}
+	return statusAdvice[status]
+}

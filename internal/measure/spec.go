@@ -1,0 +1,80 @@
+package measure
+
+import (
+	"slices"
+	"time"
+
+	"github.com/inferbench/inferbench/internal/metric"
+)
+
+// A Spec is all that must be known of a cell, beside its records, to work out its figures and verdict.
+// It is stored in the cell's folder, so its fields keep their names and meanings.
+type Spec struct {
+	// Repeats is how many were planned. A cell that was cut short has fewer.
+	Repeats  int          `json:"repeats"`
+	Protocol ProtocolSpec `json:"protocol"`
+	Workload WorkloadSpec `json:"workload"`
+	Load     LoadSpec     `json:"load"`
+	SLO      *SLO         `json:"slo,omitempty"`
+}
+
+// A ProtocolSpec says what the cell's requests and replies can hold.
+type ProtocolSpec struct {
+	Stream    bool `json:"stream,omitempty"`
+	Prompts   bool `json:"prompts,omitempty"`   // Requests have input tokens.
+	Generates bool `json:"generates,omitempty"` // Replies have output tokens.
+	// IgnoresEOS says that the protocol has a way to ask for the whole length.
+	IgnoresEOS bool `json:"ignores_eos,omitempty"`
+}
+
+// A WorkloadSpec says what the server was asked for, and what its cache may rightly have served.
+type WorkloadSpec struct {
+	IgnoreEOS bool `json:"ignore_eos,omitempty"`
+	// FixedSalt is the salt that the user gave, if any. SaltOff says that it was "off".
+	FixedSalt string `json:"fixed_salt,omitempty"`
+	SaltOff   bool   `json:"salt_off,omitempty"`
+	// UnsaltedText says that the salt is kept out of the prompts' text, and PromptBytes is the length of a given prompt.
+	UnsaltedText bool `json:"unsalted_text,omitempty"`
+	PromptBytes  int  `json:"prompt_bytes,omitempty"`
+
+	Images  bool `json:"images,omitempty"`
+	RawBody bool `json:"raw_body,omitempty"`
+	Prefix  bool `json:"prefix,omitempty"`
+	// Shares says that requests begin alike on purpose: by a prefix, by repeated images or as in a trace.
+	Shares bool `json:"shares,omitempty"`
+}
+
+// A LoadSpec says when requests were meant to be sent.
+type LoadSpec struct {
+	// OpenLoop says that requests have due times, and Paced that those are spread out.
+	OpenLoop bool `json:"open_loop,omitempty"`
+	Paced    bool `json:"paced,omitempty"`
+	Ramped   bool `json:"ramped,omitempty"`
+	// Rate is set only where it is meant to stay the same through the cell.
+	Rate        float64       `json:"rate,omitempty"`
+	Concurrency int           `json:"concurrency,omitempty"`
+	Duration    time.Duration `json:"duration_ns,omitempty"`
+	Offline     bool          `json:"offline,omitempty"`
+}
+
+// An SLO is the limits that a cell is held against.
+type SLO struct {
+	Limits       []metric.Limit `json:"limits"`
+	MaxErrorRate float64        `json:"max_error_rate"`
+}
+
+// Equal reports whether two SLOs, either of which may be nil, have the same limits in the same order.
+func (s *SLO) Equal(other *SLO) bool {
+	if s == nil || other == nil {
+		return s == other
+	}
+	return s.MaxErrorRate == other.MaxErrorRate && slices.Equal(s.Limits, other.Limits)
+}
+
+// limits returns nothing where there is no SLO.
+func (s *SLO) limits() []metric.Limit {
+	if s == nil {
+		return nil
+	}
+	return s.Limits
+}

@@ -1,0 +1,54 @@
+package results
+
+import (
+	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/plan"
+)
+
+// SpecOf returns the part of a plan's cell that its figures and verdict depend on.
+func SpecOf(cell plan.Cell) measure.Spec {
+	protocol := api.Lookup(cell.Server.API)
+	w, l := cell.Workload, cell.Load
+	spec := measure.Spec{
+		Repeats: cell.Repeat,
+		Protocol: measure.ProtocolSpec{
+			Stream:     cell.Server.Stream,
+			Prompts:    protocol.Prompts,
+			Generates:  protocol.Generates,
+			IgnoresEOS: protocol.IgnoresEOS,
+		},
+		Workload: measure.WorkloadSpec{
+			IgnoreEOS:    w.IgnoreEOS,
+			FixedSalt:    cell.Salt,
+			SaltOff:      cell.Salt == plan.SaltOff,
+			UnsaltedText: !w.SaltText,
+			PromptBytes:  len(w.Prompt),
+			Images:       w.Images != "",
+			RawBody:      w.Body != "",
+			Prefix:       w.PrefixTokens > 0,
+			Shares:       w.ImageHitRate > 0 || w.PrefixTokens > 0 || w.Trace != "",
+		},
+		Load: measure.LoadSpec{
+			OpenLoop:    l.Scheduled(),
+			Paced:       l.Paced(),
+			Ramped:      l.RampTo > 0,
+			Concurrency: l.Concurrency,
+			Duration:    l.Duration,
+			Offline:     l.Offline,
+		},
+		SLO: SLOOf(cell.SLO),
+	}
+	if l.Level() {
+		spec.Load.Rate = float64(l.Rate)
+	}
+	return spec
+}
+
+// SLOOf returns a plan's SLO with its default error rate filled in, or nil where it sets no limit.
+func SLOOf(slo plan.SLO) *measure.SLO {
+	if slo.IsZero() {
+		return nil
+	}
+	return &measure.SLO{Limits: slo.Limits, MaxErrorRate: slo.MaxErrorRate()}
+}
