@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/measure"
@@ -97,10 +96,8 @@ type Change struct {
 
 // Runs compares the cells of two sets of runs, each the oldest first.
 func Runs(baseRuns, newRuns []archive.Run, o Options) (*Comparison, error) {
-	for _, name := range o.Metrics {
-		if results.FindMetric(name) == nil || name == "error_rate" {
-			return nil, fmt.Errorf("--metric: %q is none of requests_per_s, output_tokens_per_s, total_tokens_per_s and goodput_per_s, and no latency such as ttft_p99", name)
-		}
+	if err := o.checkMetrics(); err != nil {
+		return nil, err
 	}
 	if err := o.checkIgnored(slices.Concat(baseRuns, newRuns)); err != nil {
 		return nil, err
@@ -180,26 +177,6 @@ func (o Options) cell(base, next []measurement) *Cell {
 	return c
 }
 
-// gated returns one metric each for throughput, the wait and the pace of tokens: each more test makes all of them weaker.
-func (o Options) gated(c *results.Cell) (names []string) {
-	if o.Metrics != nil {
-		return o.Metrics
-	}
-	for _, choices := range []string{
-		"output_tokens_per_s requests_per_s",
-		"ttft_from_due_p50 ttft_p50 ttft_mean e2e_from_due_p50 e2e_p50 e2e_mean",
-		"tpot_p50 tpot_mean",
-	} {
-		for name := range strings.FieldsSeq(choices) {
-			if v := results.FindMetric(name).Of(&c.Figures); v != nil && *v > 0 {
-				names = append(names, name)
-				break
-			}
-		}
-	}
-	return names
-}
-
 func sampleOf(m *results.Metric, all []measurement) (s sample) {
 	for _, one := range all {
 		values := one.Samples(m)
@@ -247,7 +224,7 @@ func (c *Cell) errors(base, next []measurement) {
 		return
 	}
 	c.Metrics = append(c.Metrics, &Change{
-		Metric: "error_rate", Unit: "%", Base: was, New: is, Verdict: Inconclusive, P: new(moreFailures(failed[0], all[0], failed[1], all[1])),
+		Metric: results.ErrorRate, Unit: "%", Base: was, New: is, Verdict: Inconclusive, P: new(moreFailures(failed[0], all[0], failed[1], all[1])),
 	})
 }
 
@@ -277,7 +254,7 @@ func (c *Comparison) decide(o Options) {
 
 func (c *Cell) judge(m *Change, threshold float64, tests int) {
 	significant := *m.P < alpha
-	if m.Metric == "error_rate" {
+	if m.Metric == results.ErrorRate {
 		if outcome := Undecided; significant {
 			m.Verdict = Worse
 			c.Outcome.lower(Regression)

@@ -31,12 +31,12 @@ var table = [Count]struct {
 	name, short, title string
 }{
 	TTFT:         {"ttft", "TTFT", "TTFT"},
-	TTFAT:        {"ttfat", "TTFAT", "Time to the answer"},
+	TTFAT:        {"ttfat", "TTFAT", "TTFAT"},
 	TPOT:         {"tpot", "TPOT", "TPOT"},
 	ITL:          {"itl", "ITL", "ITL"},
 	E2E:          {"e2e", "E2E", "End to end"},
 	TTFTFromDue:  {"ttft_from_due", "TTFT from due", "TTFT from due"},
-	TTFATFromDue: {"ttfat_from_due", "TTFAT from due", "Time to the answer from due"},
+	TTFATFromDue: {"ttfat_from_due", "TTFAT from due", "TTFAT from due"},
 	E2EFromDue:   {"e2e_from_due", "E2E from due", "End to end from due"},
 }
 
@@ -87,6 +87,9 @@ func (l Latency) NeedsStream() bool { return l.FromDue() != E2EFromDue }
 
 // BetweenTokens reports whether the latency is the pace of a reply, which takes two tokens to measure.
 func (l Latency) BetweenTokens() bool { return l == TPOT || l == ITL }
+
+// CountsTokens reports whether the latency is divided by a count of tokens, and so is only as exact as that count.
+func (l Latency) CountsTokens() bool { return l == TPOT }
 
 // A Sample holds one request's latencies in microseconds, and NaN for each that it lacks.
 // Its ITL is the request's longest gap.

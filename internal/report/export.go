@@ -15,6 +15,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
@@ -108,14 +109,26 @@ func csvRow(r archive.Run, c *results.Cell, params []string, times []telemetry.L
 }
 
 // tracked are the metrics that go to other dashboards.
-var tracked = strings.Fields("requests_per_s output_tokens_per_s goodput_per_s ttft_p50 ttft_p99 ttft_from_due_p99 tpot_p50 tpot_p99 e2e_p50 e2e_p99 error_rate")
+var tracked = []string{
+	results.RequestRate,
+	results.OutputRate,
+	results.Goodput,
+	results.LatencyName(metric.TTFT, results.P50),
+	results.LatencyName(metric.TTFT, results.P99),
+	results.LatencyName(metric.TTFTFromDue, results.P99),
+	results.LatencyName(metric.TPOT, results.P50),
+	results.LatencyName(metric.TPOT, results.P99),
+	results.LatencyName(metric.E2E, results.P50),
+	results.LatencyName(metric.E2E, results.P99),
+	results.ErrorRate,
+}
 
 // eachTracked leaves out invalid cells and probes: a dashboard would draw their figures as if they were true.
 func eachTracked(r *results.Results, do func(c *results.Cell, m *results.Metric, value float64)) {
 	for i := range r.Cells {
 		for _, name := range tracked {
 			c, m := &r.Cells[i], results.FindMetric(name)
-			if v := m.Of(&c.Figures); v != nil && !c.IsProbe() && (c.Verdict != measure.Invalid || name == "error_rate") {
+			if v := m.Of(&c.Figures); v != nil && !c.IsProbe() && (c.Verdict != measure.Invalid || name == results.ErrorRate) {
 				do(c, m, *v)
 			}
 		}

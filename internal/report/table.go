@@ -71,13 +71,14 @@ func heading(r *results.Results, varying []string) string {
 	return strings.Join(parts, " ")
 }
 
-// fittedColumns leaves out spare figures until the table fits that width. A width of 0 is unlimited.
+// fittedColumns drops figures, by their priority, until the table fits in the room. A room of 0 is unlimited.
 func fittedColumns(cells []results.Cell, varying []string, room int) []term.Column {
-	columns := tableColumns(cells, varying, len(figures))
-	for spare := len(figures); room > 0 && width(columns) > room && spare >= 0; spare-- {
-		columns = tableColumns(cells, varying, spare)
+	for priority := lowestPriority; ; priority-- {
+		columns := tableColumns(cells, varying, priority)
+		if room <= 0 || width(columns) <= room || priority == alwaysShown {
+			return columns
+		}
 	}
-	return columns
 }
 
 func width(columns []term.Column) (total int) {
@@ -87,7 +88,7 @@ func width(columns []term.Column) (total int) {
 	return total - term.Gap
 }
 
-func tableColumns(cells []results.Cell, varying []string, spare int) (columns []term.Column) {
+func tableColumns(cells []results.Cell, varying []string, priority int) (columns []term.Column) {
 	add := func(title, unit string, left bool, text func(*results.Cell) term.Text) {
 		column, used := term.Column{Title: title, Unit: unit, Left: left}, false
 		for i := range cells {
@@ -124,7 +125,7 @@ func tableColumns(cells []results.Cell, varying []string, spare int) (columns []
 		})
 	}
 	for _, f := range figuresFor(cells) {
-		if f.spare <= spare {
+		if f.priority <= priority {
 			add(f.title, f.unit, false, f.text)
 		}
 	}

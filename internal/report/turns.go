@@ -2,8 +2,9 @@ package report
 
 import (
 	"fmt"
-	"strconv"
 
+	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/term"
 )
@@ -13,21 +14,30 @@ func turnTable(s term.Screen, c results.Cell) {
 	if len(c.Turns) == 0 {
 		return
 	}
-	columns := []term.Column{
-		{Title: "turn"}, {Title: "ok"}, {Title: "input", Unit: "tokens"}, {Title: "cached", Unit: "tokens"},
-		{Title: "TTFT", Unit: "p50 ms"}, {Title: "TTFT", Unit: "p99 ms"}, {Title: "TPOT", Unit: "p50 ms"}, {Title: "E2E", Unit: "p50 ms"},
+	column := func(title, unit string, text func(measure.Turn) string) term.Column {
+		made := term.Column{Title: title, Unit: unit}
+		for _, t := range c.Turns {
+			made.Rows = append(made.Rows, term.Text{Value: text(t)})
+		}
+		return made
 	}
-	for _, t := range c.Turns {
-		row := []string{strconv.Itoa(t.Turn), fmt.Sprint(t.OK)}
-		for _, v := range []*float64{t.Input, t.Cached, p50(t.TTFT), p99(t.TTFT), p50(t.TPOT), p50(t.E2E)} {
-			row = append(row, number(v))
-		}
-		for i, text := range row {
-			columns[i].Rows = append(columns[i].Rows, term.Text{Value: text})
-		}
+	latency := func(l metric.Latency, stat results.Statistic) term.Column {
+		return column(l.Short(), stat.Name+" ms", func(t measure.Turn) string {
+			figures := measure.Figures{TTFT: t.TTFT, TPOT: t.TPOT, E2E: t.E2E}
+			return number(statistic(figures.Latency(l), stat))
+		})
 	}
 	fmt.Fprintf(s, "\n%s\n", s.Paint(term.Dim, term.Clean(c.Name)))
-	s.Table(columns)
+	s.Table([]term.Column{
+		column("turn", "", func(t measure.Turn) string { return fmt.Sprint(t.Turn) }),
+		column("ok", "", func(t measure.Turn) string { return fmt.Sprint(t.OK) }),
+		column("input", "tokens", func(t measure.Turn) string { return number(t.Input) }),
+		column("cached", "tokens", func(t measure.Turn) string { return number(t.Cached) }),
+		latency(metric.TTFT, results.P50),
+		latency(metric.TTFT, results.P99),
+		latency(metric.TPOT, results.P50),
+		latency(metric.E2E, results.P50),
+	})
 }
 
 func number(v *float64) string {

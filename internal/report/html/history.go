@@ -7,6 +7,7 @@ import (
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/compare"
 	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 )
@@ -45,6 +46,8 @@ type trend struct {
 	Unit   string  `json:"unit"`
 	Higher bool    `json:"higher"`
 	Points []point `json:"points"`
+	// Main says that the trend is shown even when the reader has not asked for all of them.
+	Main bool `json:"main,omitzero"`
 	// Verdicts has "better" or "worse" for each point that lies outside its band, by the point's index.
 	Verdicts map[int]string `json:"verdicts,omitempty"`
 }
@@ -52,6 +55,27 @@ type trend struct {
 // A point is the mean, the least and the most of a run's repeats, then the two ends of its noise band if it has one.
 // It is null where the run lacks the metric.
 type point []float64
+
+// capacityTrend names a search's one trend.
+const capacityTrend = "capacity"
+
+var mainTrends = []string{
+	capacityTrend,
+	results.OutputRate,
+	results.RequestRate,
+	results.LatencyName(metric.TTFT, results.P50),
+	results.LatencyName(metric.TTFT, results.P99),
+	results.LatencyName(metric.TPOT, results.P50),
+	results.LatencyName(metric.E2E, results.P99),
+}
+
+// isMain counts the error rate as a main trend once any run has had errors.
+func (t *trend) isMain() bool {
+	if t.Name == results.ErrorRate {
+		return slices.ContainsFunc(t.Points, func(p point) bool { return p != nil && p[0] != 0 })
+	}
+	return slices.Contains(mainTrends, t.Name)
+}
 
 func newHistory(runs []archive.Run) *history {
 	var h history
@@ -108,7 +132,7 @@ func newTrack(id string, visits []visit, telling []string) track {
 		if s.Key == "rate" {
 			unit = "req/s"
 		}
-		t.follow(trend{Name: "capacity", Title: title, Unit: unit, Higher: true}, func(v visit) []float64 {
+		t.follow(trend{Name: capacityTrend, Title: title, Unit: unit, Higher: true}, func(v visit) []float64 {
 			if v.search.Capacity == nil {
 				return nil
 			}
@@ -136,6 +160,7 @@ func (t *track) follow(next trend, samples func(visit) []float64) {
 			next.Verdicts[i] = p.Verdict
 		}
 	}
+	next.Main = next.isMain()
 	if slices.ContainsFunc(next.Points, func(p point) bool { return p != nil }) {
 		t.Trends = append(t.Trends, next)
 	}

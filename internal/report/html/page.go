@@ -28,6 +28,9 @@ type page struct {
 	Cells     []cell     `json:"cells,omitzero"`
 	Workloads []workload `json:"workloads,omitzero"`
 	History   *history   `json:"history,omitzero"`
+	// Latencies and Statistics are the rows and the columns of a cell's table of latencies.
+	Latencies  []fact   `json:"latencies"`
+	Statistics []string `json:"statistics"`
 }
 
 // A fact is a name and its value.
@@ -47,7 +50,7 @@ func newPage(runs []archive.Run) *page {
 	r := report.Present(runs)
 	p := &page{
 		Title: cmp.Or(r.Run.Name, "Benchmark report"), Byline: byline(r.Run, len(runs)), Simulated: simulated(runs),
-		Figures: figuresOf(r.Cells), History: newHistory(runs),
+		Figures: figuresOf(r.Cells), History: newHistory(runs), Latencies: latencyTitles(), Statistics: statisticNames(),
 	}
 	params := make([]plan.Params, len(r.Cells))
 	for i, c := range r.Cells {

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/report"
 	"github.com/inferbench/inferbench/internal/results"
@@ -114,15 +114,20 @@ func split(cells []results.Cell, members []int) (all []series, joined bool) {
 }
 
 // preferred are the latencies to show first where there is no SLO. Those from the due time show a queue in the client too.
-var preferred = []string{"ttft_from_due_p99", "ttft_p99", "e2e_from_due_p99", "e2e_p99"}
+var preferred = []string{
+	results.LatencyName(metric.TTFTFromDue, results.P99),
+	results.LatencyName(metric.TTFT, results.P99),
+	results.LatencyName(metric.E2EFromDue, results.P99),
+	results.LatencyName(metric.E2E, results.P99),
+}
 
 func (w *workload) addPlots(cells []results.Cell, p *page, members []int) {
 	having := func(name string) []int {
 		return slices.DeleteFunc(slices.Clone(members), func(i int) bool { _, ok := p.Cells[i].Values[name]; return !ok })
 	}
-	x := outputRate
-	if slices.ContainsFunc(members, func(i int) bool { return p.Cells[i].Values[outputRate] == 0 }) {
-		x = requestRate
+	x := results.OutputRate
+	if slices.ContainsFunc(members, func(i int) bool { return p.Cells[i].Values[results.OutputRate] == 0 }) {
+		x = results.RequestRate
 	}
 	ranks := map[string]int{}
 	for _, f := range p.Figures {
@@ -137,8 +142,8 @@ func (w *workload) addPlots(cells []results.Cell, p *page, members []int) {
 		next := plot{X: x, Y: f.Name, Title: f.Title, Front: front(plotted, func(i int) (gain, loss float64) {
 			return p.Cells[i].Values[x], sign * p.Cells[i].Values[f.Name]
 		})}
-		if name, judged := strings.CutPrefix(f.Name, sloPrefix); judged {
-			next.addLimits(cells, plotted, name)
+		if f.limit != nil {
+			next.addLimits(cells, plotted, *f.limit)
 			ranks[f.Name] = -len(preferred) - 1
 		} else if i := slices.Index(preferred, f.Name); i >= 0 && len(plotted) == len(members) {
 			ranks[f.Name] = i - len(preferred)
@@ -153,10 +158,10 @@ func (w *workload) addPlots(cells []results.Cell, p *page, members []int) {
 }
 
 // addLimits adds each line that the cells were held against: a plan's documents may have SLOs of their own.
-func (p *plot) addLimits(cells []results.Cell, plotted []int, name string) {
+func (p *plot) addLimits(cells []results.Cell, plotted []int, limit metric.Limit) {
 	open := 0
 	for _, i := range plotted {
-		if at := limit(&cells[i], name).Limit; !slices.Contains(p.Limits, at) {
+		if at := cells[i].Limit(limit.Name).Limit; !slices.Contains(p.Limits, at) {
 			p.Limits = append(p.Limits, at)
 		}
 		if cells[i].E2EFromDue != nil {
@@ -164,7 +169,7 @@ func (p *plot) addLimits(cells []results.Cell, plotted []int, name string) {
 		}
 	}
 	switch {
-	case open == 0 || strings.HasPrefix(name, "tpot") || strings.HasPrefix(name, "itl"):
+	case open == 0 || limit.Latency.FromDue() == limit.Latency:
 	case open == len(plotted):
 		p.Title += " from due"
 	default:

@@ -1,6 +1,5 @@
 // One cell's detail, which is drawn only when it is opened.
 
-const latencyTitles = { ttft: 'TTFT', ttft_from_due: 'TTFT from due', tpot: 'TPOT', itl: 'ITL', e2e: 'End to end', e2e_from_due: 'End to end from due' };
 const dialog = /** @type {HTMLDialogElement} */ (byId('cell'));
 dialog.onclose = () => { if (!dialog.open && chosen('cell')) choose('cell', ''); };
 dialog.onclick = (event) => { if (event.target === dialog) dialog.close(); };
@@ -39,8 +38,8 @@ function smallTable(heads, rows, kind = '') {
 
 /** @param {Cell} cell */
 function latencyCard(cell) {
-  const stats = ['mean', 'p50', 'p90', 'p99'];
-  const rows = Object.entries(latencyTitles).filter(([name]) => stats.some((stat) => `${name}_${stat}` in cell.values))
+  const stats = page.statistics;
+  const rows = page.latencies.filter(([name]) => stats.some((stat) => `${name}_${stat}` in cell.values))
     .map(([name, title]) => [title, ...stats.map((stat) => (figures[`${name}_${stat}`] ? valueText(cell, figures[`${name}_${stat}`]) : '–'))]);
   return rows.length > 0 && card('Latency', smallTable(['ms', ...stats], rows));
 }
@@ -74,7 +73,7 @@ function lineCard(id, title, data, x, y, plugins = []) {
 
 /** @param {Cell} cell */
 function distributions({ detail }) {
-  const cards = Object.entries(latencyTitles).map(([name, title]) => {
+  const cards = page.latencies.map(([name, title]) => {
     const values = detail?.latency_ms?.[name];
     return values && lineCard(`chart-${name}`, title, values.map((y, i) => ({ x: detail.percentiles[i], y })),
       axis('Percentile (%)', { max: 100 }), latencyAxis(title, 'ms', values));

@@ -1,16 +1,11 @@
 // The dashboard: each metric of one cell through the runs that measured it.
 
-const mainMetrics = ['capacity', 'output_tokens_per_s', 'requests_per_s', 'ttft_p50', 'ttft_p99', 'tpot_p50', 'e2e_p99'];
-
-/** @param {Trend} t */
-const isMain = (t) => mainMetrics.includes(t.name) || (t.name === 'error_rate' && t.points.some((p) => p?.[0]));
-
 function drawHistory() {
   if (!page.history) return;
   const { runs, tracks } = page.history, best = page.cells.find((cell) => cell.best);
   const track = tracks.find(({ key }) => key === chosen('history')) ?? tracks.find(({ key }) => key === best?.key) ?? tracks[0];
   const trends = track.trends ?? [], all = chosen('metrics') === 'all';
-  const main = trends.filter(isMain);
+  const main = trends.filter((t) => t.main);
   const titles = track.visits.map((v) => runs[v.run]);
   const moves = titles.filter((_, i) => track.visits[i].moved).map(([title]) => title);
   fill(byId('history'),
@@ -39,7 +34,7 @@ function standing(track, trend, i) {
 function trackTitle(track) {
   const last = track.visits.length - 1;
   if (track.visits[last].invalid) return `${track.name} (last run invalid)`;
-  const worse = track.trends?.some((t) => isMain(t) && standing(track, t, last) === 'worse');
+  const worse = track.trends?.some((t) => t.main && standing(track, t, last) === 'worse');
   return worse ? `${track.name} (last run worse than its band)` : track.name;
 }
 

@@ -3,7 +3,7 @@
 
 /**
  * @typedef {[string, string]} Fact
- * @typedef {{name: string, title: string, unit: string, column?: boolean, tokens?: boolean}} Figure
+ * @typedef {{name: string, title: string, short?: string, unit: string, column?: boolean, tokens?: boolean}} Figure
  * @typedef {{name: string, limit: number, value: ?number, met: boolean}} Limit
  * @typedef {{step_s: number, measured_s: number, in_flight: number[], requests_per_s: number[],
  *   output_tokens_per_s: number[], failures_per_s: number[], wait_ms: Array<?number>}} Timeline
@@ -18,12 +18,12 @@
  * @typedef {{key: string, name: string, invalid: number, series?: {name: string, cells: number[]}[], joined: boolean,
  *   latencies?: Plot[], per_user?: Plot, cost: string, hosts: {name: string, price: string, best?: number}[]}} Workload
  * @typedef {{name: string, title: string, unit: string, higher: boolean, points: Array<?number[]>,
- *   verdicts?: Record<number, 'better' | 'worse'>}} Trend
+ *   main?: boolean, verdicts?: Record<number, 'better' | 'worse'>}} Trend
  * @typedef {{key: string, name: string, visits: {run: number, invalid?: boolean, moved?: boolean}[], trends?: Trend[]}} Track
  * @typedef {{workload: string, sentence: string, caveats?: string[], best?: number}} Answer
  * @typedef {{title: string, byline: string, simulated?: string, answers: Answer[], searches: string[], varying: string[],
  *   shared: Fact[], hosts: Fact[], figures: Figure[], cells: Cell[], workloads: Workload[],
- *   history?: {runs: Fact[], tracks: Track[]}}} Page
+ *   latencies: Fact[], statistics: string[], history?: {runs: Fact[], tracks: Track[]}}} Page
  * @typedef {Node | string | false | 0 | null | undefined} Child
  */
 

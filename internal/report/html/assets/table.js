@@ -19,7 +19,7 @@ function tableColumns() {
   }
   columns.push({ name: 'verdict', title: 'Verdict', key: (cell) => ['valid', 'suspect', 'invalid'].indexOf(cell.verdict), show: (cell) => badge(cell.verdict || 'not run') });
   for (const f of page.figures.filter((f) => f.column && tellsMore(f))) {
-    const title = f.title.replace('End to end', 'E2E') + (f.name.startsWith('slo_') ? ' (SLO)' : '');
+    const title = (f.short ?? f.title) + (f.name.startsWith('slo_') ? ' (SLO)' : '');
     columns.push({ ...f, title, numeric: true, key: (cell) => cell.values[f.name], show: (cell) => valueText(cell, f) });
   }
   return columns;

@@ -1,0 +1,63 @@
+package compare
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/inferbench/inferbench/internal/metric"
+	"github.com/inferbench/inferbench/internal/results"
+)
+
+// defaultGates has the candidates for throughput, for the wait and for the pace of tokens, the best first.
+// Only one of each is gated, because every further test makes all of them weaker.
+var defaultGates = [][]string{
+	{results.OutputRate, results.RequestRate},
+	{
+		results.LatencyName(metric.TTFTFromDue, results.P50),
+		results.LatencyName(metric.TTFT, results.P50),
+		results.LatencyName(metric.TTFT, results.Mean),
+		results.LatencyName(metric.E2EFromDue, results.P50),
+		results.LatencyName(metric.E2E, results.P50),
+		results.LatencyName(metric.E2E, results.Mean),
+	},
+	{results.LatencyName(metric.TPOT, results.P50), results.LatencyName(metric.TPOT, results.Mean)},
+}
+
+// gated returns the metrics that were asked for, or else the first of each default gate that the cell has.
+func (o Options) gated(c *results.Cell) []string {
+	if o.Metrics != nil {
+		return o.Metrics
+	}
+	var names []string
+	for _, candidates := range defaultGates {
+		for _, name := range candidates {
+			if v := results.FindMetric(name).Of(&c.Figures); v != nil && *v > 0 {
+				names = append(names, name)
+				break
+			}
+		}
+	}
+	return names
+}
+
+// checkMetrics refuses an unknown metric, and the error rate, which is always gated by a test of its own.
+func (o Options) checkMetrics() error {
+	for _, name := range o.Metrics {
+		if results.FindMetric(name) == nil || name == results.ErrorRate {
+			return fmt.Errorf("--metric: %q is none of %s, and no latency such as ttft_p99", name, throughputNames())
+		}
+	}
+	return nil
+}
+
+// throughputNames lists the metrics that are neither a latency nor the error rate.
+func throughputNames() string {
+	var names []string
+	for _, m := range results.Metrics {
+		if m.Unit != "ms" && m.Name != results.ErrorRate {
+			names = append(names, m.Name)
+		}
+	}
+	last := len(names) - 1
+	return strings.Join(names[:last], ", ") + " and " + names[last]
+}
