@@ -5,13 +5,11 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
 )
 
 var anthropic = Protocol{
 	Path:    fixedPath("/v1/messages"),
-	Framing: wire.SSE,
+	Framing: SSE,
 	Prompts: true, Roles: true, Images: true, NeedsModel: true, Lists: true, Generates: true,
 	sign: func(h http.Header, apiKey string) {
 		h.Set("Anthropic-Version", "2023-06-01")
@@ -23,11 +21,11 @@ var anthropic = Protocol{
 		var system []string
 		messages := []object{}
 		for _, m := range r.Messages {
-			if (m.Role == "system" || m.Role == "developer") && len(m.Images) == 0 {
-				system = append(system, m.Text)
+			if (m.Role == "system" || m.Role == "developer") && len(m.Images()) == 0 {
+				system = append(system, m.Text())
 				continue
 			}
-			messages = append(messages, object{"role": m.Role, "content": m.content("text", func(image Image) object {
+			messages = append(messages, object{"role": m.Role, "content": m.content("text", func(image Media) object {
 				return object{"type": "image", "source": object{"type": "base64", "media_type": image.MIME, "data": string(image.Base64)}}
 			})})
 		}
@@ -52,7 +50,7 @@ var anthropic = Protocol{
 		case "message": // not streamed
 			for _, block := range message.Get("content").ForEach {
 				r.readBlock(block)
-				r.Answer += block.Get("input").Raw
+				r.add(ToolCallEvent, block.Get("input").Raw)
 			}
 			r.Done = true
 			return r.endMessage(message.Get("usage"), message.Get("stop_reason"))
@@ -64,10 +62,14 @@ var anthropic = Protocol{
 func (r *Reply) readBlock(block gjson.Result) {
 	for key, value := range block.ForEach {
 		switch key.Str {
-		case "text", "name", "partial_json":
-			r.Answer += value.Str
+		case "text":
+			r.add(TextEvent, value.Str)
+		case "name":
+			r.addToolName(value.Str)
+		case "partial_json":
+			r.add(ToolCallEvent, value.Str)
 		case "thinking":
-			r.Reasoning += value.Str
+			r.add(ReasoningEvent, value.Str)
 		}
 	}
 }

@@ -9,9 +9,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
-
-	"github.com/inferbench/inferbench/internal/wire"
 )
 
 var protocols = map[string]*Protocol{
@@ -38,12 +35,22 @@ func Lookup(name string) *Protocol { return protocols[name] }
 // Names lists the protocols.
 func Names() []string { return slices.Sorted(maps.Keys(protocols)) }
 
+// A Framing is the way that a reply's body is cut into messages.
+type Framing int
+
+// The framings.
+const (
+	Whole Framing = iota // the body is one message
+	SSE                  // server-sent events
+	Lines                // each message ends in a line break or NUL
+)
+
 // A Protocol is one way to ask a server for output.
 type Protocol struct {
 	// Path is where to post, below the server's base URL, unescaped. Empty means the URL as given.
 	Path func(Options) string
-	// Framing is how a streamed reply is cut. A protocol whose framing is wire.Whole never streams.
-	Framing wire.Framing
+	// Framing is how a streamed reply is cut. A protocol whose framing is Whole never streams.
+	Framing Framing
 
 	Prompts    bool // it takes a prompt
 	Roles      bool // it takes messages, and the server applies a chat template to them
@@ -87,35 +94,6 @@ type Options struct {
 	Extra map[string]any
 }
 
-// A Request is the content to send.
-type Request struct {
-	Messages  []Message
-	MaxTokens int
-	// Raw is the whole body, for the protocol that takes no prompt.
-	Raw []byte
-}
-
-// A Message is one turn of a conversation.
-type Message struct {
-	Role string
-	Text string
-	// Images follow the text.
-	Images []Image
-	// Raw is the message as a user's file gave it, where it holds more than a role and text.
-	// It is in the shape of OpenAI's chat, so only that protocol sends it.
-	Raw map[string]any
-}
-
-// Text is the request as one prompt, for protocols that have no roles.
-func (r Request) Text() string {
-	texts := make([]string, len(r.Messages))
-	for i, m := range r.Messages {
-		texts[i] = m.Text
-	}
-	// JSON would replace the bad bytes anyway, and an echo would then be longer than this.
-	return strings.ToValidUTF8(strings.Join(texts, "\n\n"), "\uFFFD")
-}
-
 // A Body is a request's bytes, in parts so that large ones need not be copied.
 type Body [][]byte
 
@@ -134,10 +112,10 @@ func (p *Protocol) Encode(o Options, r Request) (Body, error) {
 	if !p.Prompts {
 		return Body{r.Raw}, nil
 	}
-	r, images := liftImages(r)
-	if len(images) > 0 && !p.Images {
-		return nil, errors.New("this protocol takes no images")
+	if err := p.checkParts(r); err != nil {
+		return nil, err
 	}
+	r, images := liftImages(r)
 	body := p.build(o, r)
 	merge(body, o.Extra)
 	data, err := json.Marshal(body)
@@ -145,6 +123,19 @@ func (p *Protocol) Encode(o Options, r Request) (Body, error) {
 		return nil, err
 	}
 	return spliceImages(data, images), nil
+}
+
+// checkParts refuses a request with a part that the protocol would have to drop.
+func (p *Protocol) checkParts(r Request) error {
+	for _, m := range r.Messages {
+		for _, part := range m.Parts {
+			takes := part.Kind == TextPart || part.Kind == ImagePart && p.Images
+			if !takes {
+				return errors.New("this protocol takes no " + partNames[part.Kind])
+			}
+		}
+	}
+	return nil
 }
 
 // limit adds the output limit to fields, under the protocol's name for it unless the user chose another.

@@ -9,8 +9,8 @@ import (
 
 func TestEncode(t *testing.T) {
 	request := Request{MaxTokens: 7, Messages: []Message{
-		{Role: "system", Text: `a "b"`},
-		{Role: "tool", Text: "c", Raw: object{"role": "tool", "content": "c", "tool_call_id": "1"}},
+		TextMessage("system", `a "b"`),
+		{Role: "tool", Parts: []Part{{Text: "c"}}, Raw: object{"role": "tool", "content": "c", "tool_call_id": "1"}},
 	}}
 	const (
 		messages = `"messages":[{"content":"a \"b\"","role":"system"},{"content":"c","role":"tool","tool_call_id":"1"}]`

@@ -1,11 +1,9 @@
 package api
 
-import "github.com/inferbench/inferbench/internal/wire"
-
 // djl is DJL Serving's schema for continuous batching: TGI's messages, one a line.
 var djl = Protocol{
 	Path:    fixedPath("/invocations"),
-	Framing: wire.Lines,
+	Framing: Lines,
 	Prompts: true, IgnoresEOS: true, Generates: true,
 	read: checked(readTGI),
 	build: func(o Options, r Request) object {

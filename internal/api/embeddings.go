@@ -1,14 +1,10 @@
 package api
 
-import (
-	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
-)
+import "github.com/tidwall/gjson"
 
 var embeddings = Protocol{
 	Path:    fixedPath("/v1/embeddings"),
-	Framing: wire.Whole,
+	Framing: Whole,
 	Prompts: true, NeedsModel: true, Lists: true,
 	build: func(o Options, r Request) object {
 		return o.limit(object{"model": o.Model, "input": r.Text()}, "", r)

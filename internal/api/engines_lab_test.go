@@ -28,7 +28,7 @@ func ask(t *testing.T, url, name string, stream bool, messages ...Message) (r Re
 	defer response.Body.Close()
 	framing := wire.Whole
 	if stream {
-		framing = p.Framing
+		framing = framings[p.Framing]
 	}
 	var f wire.Frames
 	f.Reset(response.Body, framing)
@@ -41,7 +41,7 @@ func ask(t *testing.T, url, name string, stream bool, messages ...Message) (r Re
 		if err != nil {
 			t.Fatalf("%s, stream %t: %v", name, stream, err)
 		}
-		if r.Answer != "" {
+		if r.has(TextEvent) {
 			chunks++
 		}
 	}
@@ -62,10 +62,10 @@ func agree(t *testing.T, url, reference string, names []string, messages ...Mess
 	}
 }
 
-var conversation = []Message{{Role: "system", Text: "Be brief."}, {Role: "user", Text: "Hello."}, {Role: "assistant", Text: "Yes?"}, {Role: "user", Text: "Name a colour."}}
+var conversation = []Message{TextMessage("system", "Be brief."), TextMessage("user", "Hello."), TextMessage("assistant", "Yes?"), TextMessage("user", "Name a colour.")}
 
 func checkEmbeddings(t *testing.T, url string) {
-	if r, _ := ask(t, url, "embeddings", false, Message{Text: "hi there"}); r.Input != 5 {
+	if r, _ := ask(t, url, "embeddings", false, TextMessage("user", "hi there")); r.Input != 5 {
 		t.Errorf("embeddings: %d tokens in", r.Input)
 	}
 }
@@ -80,8 +80,8 @@ func TestLabLlamaProtocols(t *testing.T) {
 	if err := png.Encode(&file, image.NewGray(image.Rect(0, 0, 32, 32))); err != nil {
 		t.Fatal(err)
 	}
-	picture := Image{"image/png", base64.StdEncoding.AppendEncode(nil, file.Bytes())}
-	message := Message{Role: "user", Text: "Compare.", Images: []Image{picture, picture}}
+	picture := Media{"image/png", base64.StdEncoding.AppendEncode(nil, file.Bytes())}
+	message := withImages(TextMessage("user", "Compare."), picture, picture)
 	agree(t, url, "chat", []string{"chat", "responses", "anthropic"}, message)
 	if r, _ := ask(t, url, "chat", true, message); r.Input < 2*256 {
 		t.Errorf("two images made only %d tokens", r.Input)

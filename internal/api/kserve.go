@@ -4,14 +4,12 @@ import (
 	"cmp"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
 )
 
 // kserve is the Open Inference Protocol (v2), for a model with one input of text.
 var kserve = Protocol{
 	Path:    func(o Options) string { return "/v2/models/" + o.Model + "/infer" },
-	Framing: wire.Whole,
+	Framing: Whole,
 	Prompts: true, NeedsModel: true,
 	build: func(o Options, r Request) object {
 		body := object{"inputs": []object{

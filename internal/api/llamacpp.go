@@ -1,14 +1,10 @@
 package api
 
-import (
-	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
-)
+import "github.com/tidwall/gjson"
 
 var llamaCpp = Protocol{
 	Path:    fixedPath("/completion"),
-	Framing: wire.SSE,
+	Framing: SSE,
 	Prompts: true, Lists: true, IgnoresEOS: true, Generates: true,
 	build: func(o Options, r Request) object {
 		body := object{"prompt": r.Text(), "stream": o.Stream}
@@ -21,7 +17,7 @@ var llamaCpp = Protocol{
 		for key, value := range message.ForEach {
 			switch key.Str {
 			case "content":
-				r.Answer = value.Str
+				r.add(TextEvent, value.Str)
 			case "stop":
 				r.Done = value.Bool()
 			case "stop_type":

@@ -1,15 +1,11 @@
 package api
 
-import (
-	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
-)
+import "github.com/tidwall/gjson"
 
 // mii is DeepSpeed-MII's REST gateway, where the model is the deployment's name.
 var mii = Protocol{
 	Path:    func(o Options) string { return "/mii/" + o.Model },
-	Framing: wire.Whole,
+	Framing: Whole,
 	Prompts: true, NeedsModel: true, IgnoresEOS: true, Generates: true,
 	build: func(o Options, r Request) object {
 		return o.wholeLength(o.limit(object{"prompts": []string{r.Text()}}, "max_new_tokens", r), "ignore_eos")
@@ -23,7 +19,8 @@ var mii = Protocol{
 		if text.Type != gjson.String {
 			return lacks("generated_text", message)
 		}
-		r.Answer, r.Done = text.Str, true
+		r.add(TextEvent, text.Str)
+		r.Done = true
 		count(&r.Input, reply.Get("prompt_length"))
 		count(&r.Output, reply.Get("generated_length"))
 		return r.finish(reply.Get("finish_reason").Str)

@@ -1,20 +1,16 @@
 package api
 
-import (
-	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
-)
+import "github.com/tidwall/gjson"
 
 var ollama = Protocol{
 	Path:    fixedPath("/api/chat"),
-	Framing: wire.Lines,
+	Framing: Lines,
 	Prompts: true, Roles: true, Images: true, NeedsModel: true, Lists: true, Generates: true,
 	read: checked(readOllama),
 	build: func(o Options, r Request) object {
 		messages := make([]object, len(r.Messages))
 		for i, m := range r.Messages {
-			messages[i] = ollamaImages(object{"role": m.Role, "content": m.Text}, m)
+			messages[i] = ollamaImages(object{"role": m.Role, "content": m.Text()}, m)
 		}
 		return object{"model": o.Model, "messages": messages, "stream": o.Stream, "options": o.limit(object{}, "num_predict", r)}
 	},
@@ -22,7 +18,7 @@ var ollama = Protocol{
 
 var ollamaGenerate = Protocol{
 	Path:    fixedPath("/api/generate"),
-	Framing: wire.Lines,
+	Framing: Lines,
 	Prompts: true, Images: true, NeedsModel: true, Lists: true, Generates: true,
 	read: checked(readOllama),
 	build: func(o Options, r Request) object {
@@ -34,7 +30,7 @@ var ollamaGenerate = Protocol{
 func ollamaImages(into object, from ...Message) object {
 	var images []string
 	for _, m := range from {
-		for _, image := range m.Images {
+		for _, image := range m.Images() {
 			images = append(images, string(image.Base64))
 		}
 	}
@@ -50,9 +46,9 @@ func readOllama(r *Reply, message gjson.Result) (err error) {
 		case "message":
 			r.readOllamaTurn(value)
 		case "response":
-			r.Answer += value.Str
+			r.add(TextEvent, value.Str)
 		case "thinking":
-			r.Reasoning += value.Str
+			r.add(ReasoningEvent, value.Str)
 		case "done":
 			r.Done = value.Bool()
 		case "done_reason":
@@ -72,12 +68,13 @@ func (r *Reply) readOllamaTurn(turn gjson.Result) {
 	for key, value := range turn.ForEach {
 		switch key.Str {
 		case "content":
-			r.Answer += value.Str
+			r.add(TextEvent, value.Str)
 		case "thinking":
-			r.Reasoning += value.Str
+			r.add(ReasoningEvent, value.Str)
 		case "tool_calls":
 			for _, call := range value.ForEach {
-				r.Answer += call.Get("function.name").Str + call.Get("function.arguments").Raw
+				r.addToolName(call.Get("function.name").Str)
+				r.add(ToolCallEvent, call.Get("function.arguments").Raw)
 			}
 		}
 	}

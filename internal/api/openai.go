@@ -6,13 +6,11 @@ import (
 	"slices"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
 )
 
 var chat = Protocol{
 	Path:    fixedPath("/v1/chat/completions"),
-	Framing: wire.SSE,
+	Framing: SSE,
 	Prompts: true, Roles: true, Images: true, NeedsModel: true, Lists: true, IgnoresEOS: true, Generates: true,
 	read: readOpenAI,
 	build: func(o Options, r Request) object {
@@ -29,7 +27,7 @@ var chat = Protocol{
 
 var completions = Protocol{
 	Path:    fixedPath("/v1/completions"),
-	Framing: wire.SSE,
+	Framing: SSE,
 	Prompts: true, NeedsModel: true, Lists: true, IgnoresEOS: true, Generates: true,
 	read: readOpenAI,
 	build: func(o Options, r Request) object {
@@ -40,23 +38,29 @@ var completions = Protocol{
 }
 
 func chatMessage(m Message) object {
-	message := maps.Clone(m.Raw) // other requests share it
-	if message == nil {
-		message = object{"role": m.Role, "content": m.Text}
+	if m.Raw == nil {
+		return object{"role": m.Role, "content": m.content("text", chatImage)}
 	}
-	if len(m.Images) == 0 {
-		return message
+	images := m.Images()
+	if len(images) == 0 {
+		return m.Raw
 	}
-	parts, _ := message["content"].([]any)
+	// Other requests share the raw message, so the images are added to a copy.
+	parts, _ := m.Raw["content"].([]any)
 	parts = slices.Clone(parts)
-	if text, _ := message["content"].(string); text != "" {
+	if text, _ := m.Raw["content"].(string); text != "" {
 		parts = append(parts, object{"type": "text", "text": text})
 	}
-	for _, image := range m.Images {
-		parts = append(parts, object{"type": "image_url", "image_url": object{"url": image.url()}})
+	for _, image := range images {
+		parts = append(parts, chatImage(image))
 	}
+	message := maps.Clone(m.Raw)
 	message["content"] = parts
 	return message
+}
+
+func chatImage(image Media) object {
+	return object{"type": "image_url", "image_url": object{"url": image.url()}}
 }
 
 func openAIBody(o Options, r Request, lengthFields ...string) object {
@@ -101,7 +105,7 @@ func (r *Reply) readChoice(choice gjson.Result) (err error) {
 		case "delta", "message":
 			r.readDelta(value)
 		case "text":
-			r.Answer += value.Str
+			r.add(TextEvent, value.Str)
 		case "finish_reason":
 			err = r.finish(value.Str)
 		}
@@ -113,19 +117,24 @@ func (r *Reply) readDelta(delta gjson.Result) {
 	for key, value := range delta.ForEach {
 		switch key.Str {
 		case "content", "refusal":
-			r.Answer += value.Str
+			r.add(TextEvent, value.Str)
 			if value.IsArray() {
 				for _, part := range value.ForEach {
-					r.Answer += part.Get("text").Str
-					r.Reasoning += part.Get("thinking.0.text").Str
+					r.add(TextEvent, part.Get("text").Str)
+					r.add(ReasoningEvent, part.Get("thinking.0.text").Str)
 				}
 			}
 		case "reasoning", "reasoning_content": // a server may send the same text under both
-			r.Reasoning = cmp.Or(r.Reasoning, value.Str)
+			if !r.has(ReasoningEvent) {
+				r.add(ReasoningEvent, value.Str)
+			}
 		case "tool_calls":
 			for _, call := range value.ForEach {
-				r.Answer += call.Get("function.name").Str + call.Get("function.arguments").Str
+				r.addToolName(call.Get("function.name").Str)
+				r.add(ToolCallEvent, call.Get("function.arguments").Str)
 			}
+		case "audio":
+			r.add(AudioEvent, value.Get("data").Str)
 		}
 	}
 }

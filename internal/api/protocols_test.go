@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/inferbench/inferbench/internal/wire"
 )
 
 func encode(t *testing.T, name string, o Options, r Request) string {
@@ -21,8 +20,8 @@ func encode(t *testing.T, name string, o Options, r Request) string {
 }
 
 var twoTurns = Request{MaxTokens: 7, Raw: []byte("\x00\xff"), Messages: []Message{
-	{Role: "system", Text: "a"},
-	{Role: "user", Text: "b", Raw: object{"role": "user", "content": "b", "name": "n"}},
+	TextMessage("system", "a"),
+	{Role: "user", Parts: []Part{{Text: "b"}}, Raw: object{"role": "user", "content": "b", "name": "n"}},
 }}
 
 func TestRequests(t *testing.T) {
@@ -82,9 +81,40 @@ func TestHeader(t *testing.T) {
 	}
 }
 
+func withImages(m Message, images ...Media) Message {
+	for _, image := range images {
+		m.Parts = append(m.Parts, Part{Kind: ImagePart, Media: image})
+	}
+	return m
+}
+
+func TestPartsKeepTheirOrder(t *testing.T) {
+	m := withImages(TextMessage("user", "a"), Media{"image/png", []byte("AAAA")})
+	m.Parts = append(m.Parts, Part{Kind: TextPart, Text: "b"})
+	for _, name := range []string{"chat", "responses", "anthropic"} {
+		got := encode(t, name, Options{}, Request{Messages: []Message{m}})
+		if !regexp.MustCompile(`"text":"a".*AAAA.*"text":"b"`).MatchString(got) {
+			t.Errorf("%s sends %s", name, got)
+		}
+	}
+}
+
+func TestPartsAreNotDroppedInSilence(t *testing.T) {
+	for _, kind := range []PartKind{AudioPart, ToolCallPart, ToolResultPart} {
+		request := Request{Messages: []Message{{Role: "user", Parts: []Part{{Kind: kind}}}}}
+		for _, name := range Names() {
+			_, err := Lookup(name).Encode(Options{}, request)
+			want := "this protocol takes no " + partNames[kind]
+			if name != "raw" && fmt.Sprint(err) != want {
+				t.Errorf("%s: got %v, want %s", name, err, want)
+			}
+		}
+	}
+}
+
 func TestImages(t *testing.T) {
-	images := []Image{{"image/png", []byte("AAAA")}, {"image/jpeg", []byte("BBBB")}}
-	request := Request{Messages: []Message{{Role: "user", Text: "a", Images: images}}}
+	images := []Media{{"image/png", []byte("AAAA")}, {"image/jpeg", []byte("BBBB")}}
+	request := Request{Messages: []Message{withImages(TextMessage("user", "a"), images...)}}
 	wants := map[string]string{
 		"chat":            `"content":[{"text":"a","type":"text"},{"image_url":{"url":"data:image/png;base64,AAAA"},"type":"image_url"},{"image_url":{"url":"data:image/jpeg;base64,BBBB"},"type":"image_url"}]`,
 		"responses":       `"content":[{"text":"a","type":"input_text"},{"detail":"auto","image_url":"data:image/png;base64,AAAA","type":"input_image"},{"detail":"auto","image_url":"data:image/jpeg;base64,BBBB","type":"input_image"}]`,
@@ -120,7 +150,8 @@ func TestImagesJoinARawMessage(t *testing.T) {
 		`[{"type":"audio"},` + image + `]`:           parts,
 		`[` + image + `]`:                            nil,
 	} {
-		request := Request{Messages: []Message{{Raw: object{"content": content, "name": "n"}, Images: []Image{{"image/png", []byte("AAAA")}}}}}
+		raw := Message{Raw: object{"content": content, "name": "n"}}
+		request := Request{Messages: []Message{withImages(raw, Media{"image/png", []byte("AAAA")})}}
 		before := fmt.Sprint(request, parts[:2])
 		if got := encode(t, "chat", Options{}, request); !strings.Contains(got, `{"content":`+want+`,"name":"n"}`) {
 			t.Errorf("got %s\nwant %s", got, want)
@@ -132,7 +163,7 @@ func TestImagesJoinARawMessage(t *testing.T) {
 }
 
 func TestTextIsAsLongAsItsEcho(t *testing.T) {
-	request := Request{Messages: []Message{{Text: "a\xff\xfe<é"}}}
+	request := Request{Messages: []Message{TextMessage("user", "a\xff\xfe<é")}}
 	var sent struct{ Prompt string }
 	if err := json.Unmarshal([]byte(encode(t, "vllm-generate", Options{}, request)), &sent); err != nil || sent.Prompt != request.Text() {
 		t.Errorf("sent %q for %q: %v", sent.Prompt, request.Text(), err)
@@ -210,7 +241,7 @@ func TestReplies(t *testing.T) {
 	} {
 		p := Lookup(c.protocol)
 		body := strings.Join(c.messages, "\n")
-		if p.Framing == wire.SSE {
+		if p.Framing == SSE {
 			body = "data:" + strings.Join(c.messages, "\n\ndata:") + "\n\n"
 		} else if p.cumulative {
 			body = strings.Join(c.messages, "\x00") + "\x00"
@@ -224,7 +255,7 @@ func TestReplies(t *testing.T) {
 func TestErrorsInsideASuccess(t *testing.T) {
 	for _, name := range Names() {
 		for _, body := range []string{`{"error":"oom"}`, `{"error":{"message":"oom"}}`, `{"object":"error","message":"oom"}`} {
-			if got := framedSummary(Lookup(name), wire.Whole, body); got != "server: oom" && name != "raw" {
+			if got := framedSummary(Lookup(name), Whole, body); got != "server: oom" && name != "raw" {
 				t.Errorf("%s reads %s as %s", name, body, got)
 			}
 		}
@@ -236,8 +267,10 @@ func TestCumulativeMessagesFitNoStencil(t *testing.T) {
 	var r Reply
 	r.Reset()
 	for _, text := range []string{"a", "aa", "aaa"} {
-		if err := vllmGenerate.Read(&r, []byte(`{"text":["`+text+`"]}`)); err != nil || r.Answer != "a" {
-			t.Errorf("the new text of %q is %q: %v", text, r.Answer, err)
+		err := vllmGenerate.Read(&r, []byte(`{"text":["`+text+`"]}`))
+		answer, _ := Output(r.Events)
+		if err != nil || answer != "a" {
+			t.Errorf("the new text of %q is %q: %v", text, answer, err)
 		}
 	}
 }

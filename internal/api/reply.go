@@ -6,14 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"unsafe"
 
 	"github.com/tidwall/gjson"
 )
-
-// Unknown is a token count that the server did not give.
-const Unknown = -1
 
 // ErrMalformed marks a message that is not in the protocol.
 var ErrMalformed = errors.New("the reply is not valid JSON")
@@ -34,18 +32,20 @@ type ServerError string
 
 func (e ServerError) Error() string { return string(e) }
 
-// A Reply gathers what the messages of one response say.
+// A Reply reads the messages of one response into events.
 type Reply struct {
-	// Answer and Reasoning are the new output of the latest message. They point into its bytes.
-	Answer, Reasoning string
+	// Events are what the latest message said. They are valid until the next is read.
+	Events []Event
 
-	Input, Output, Cached int
-	Finish                string // why generation ended; "length" where the server says that it was the limit
-	Done                  bool   // the protocol's last message has come
+	// Usage holds the counts so far.
+	Usage
+	Finish string // why generation ended; "length" where the server says that it was the limit
+	Done   bool   // the protocol's last message has come
 
 	// Echo is the prompt's length in bytes, for servers that repeat it. The caller sets it after Reset.
 	Echo int
 
+	ended           bool // an end event has been given
 	seen            int  // bytes of output so far, for protocols that repeat them
 	streamed        bool // a token has come in a message of its own
 	fresh, newCache int  // the parts of Anthropic's prompt that were not read from the cache
@@ -54,12 +54,14 @@ type Reply struct {
 
 // Reset prepares for a response's first message.
 func (r *Reply) Reset() {
-	*r = Reply{Input: Unknown, Output: Unknown, Cached: Unknown, stencil: stencil{around: r.stencil.around}}
+	clear(r.Events[:cap(r.Events)]) // they point into buffers that may be large
+	*r = Reply{Events: r.Events[:0], Usage: NoUsage, stencil: stencil{around: r.stencil.around}}
 }
 
-// Read takes the next message of a response.
+// Read takes the next message of a response, and sets r.Events to what it says.
+// A message that brings an error has no output, but may still have usage and an end.
 func (p *Protocol) Read(r *Reply, message []byte) error {
-	r.Answer, r.Reasoning = "", ""
+	r.Events = r.Events[:0]
 	if p.read == nil {
 		return nil
 	}
@@ -68,6 +70,31 @@ func (p *Protocol) Read(r *Reply, message []byte) error {
 	if r.stencil.fit(data, r) {
 		return nil
 	}
+
+	usage, finish := r.Usage, r.Finish
+	err := p.parse(r, data)
+	if err != nil {
+		r.Events = r.Events[:0]
+	}
+	if r.Usage != usage {
+		r.Events = append(r.Events, Event{Kind: UsageEvent, Usage: r.Usage})
+	}
+	if r.Finish != finish || r.Done && !r.ended {
+		r.addEnd()
+	}
+	return err
+}
+
+// End notes that the response ended well. It leaves an end event in r.Events, unless a message gave one already.
+func (r *Reply) End() {
+	r.Events = r.Events[:0]
+	if !r.ended {
+		r.addEnd()
+	}
+}
+
+// parse reads a message that fits no stencil, and makes the stencil for the next one.
+func (p *Protocol) parse(r *Reply, data string) error {
 	if data == "[DONE]" {
 		r.Done = true
 		return nil
@@ -75,12 +102,37 @@ func (p *Protocol) Read(r *Reply, message []byte) error {
 	if !valid(data) {
 		return fmt.Errorf("%w: %.200q", ErrMalformed, data)
 	}
-	if err := p.read(r, data); err != nil || r.Done || p.cumulative {
+	err := p.read(r, data)
+	if err != nil || r.Done || p.cumulative {
 		r.stencil.at = 0 // a message that fits a stencil is taken to be new output and no more
 		return err
 	}
-	r.stencil.cut(data, r)
+	r.stencil.cut(data, r.Events)
 	return nil
+}
+
+// add notes a piece of the message's content, unless it is empty.
+func (r *Reply) add(kind EventKind, text string) {
+	if text != "" {
+		r.Events = append(r.Events, Event{Kind: kind, Text: text})
+	}
+}
+
+// addToolName notes the name that begins a tool call, unless it is empty.
+func (r *Reply) addToolName(name string) {
+	if name != "" {
+		r.Events = append(r.Events, Event{Kind: ToolCallEvent, ToolName: true, Text: name})
+	}
+}
+
+func (r *Reply) addEnd() {
+	r.ended = true
+	r.Events = append(r.Events, Event{Kind: EndEvent, Text: r.Finish})
+}
+
+// has reports whether the message being read has given an event of that kind.
+func (r *Reply) has(kind EventKind) bool {
+	return slices.ContainsFunc(r.Events, func(e Event) bool { return e.Kind == kind })
 }
 
 // checked makes a reader that sees only messages that report no failure in the usual places.

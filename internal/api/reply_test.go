@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,14 +24,16 @@ func summary(p *Protocol, body string) string { return framedSummary(p, p.Framin
 // echoed is the prompt that a server repeats.
 const echoed = "é?"
 
-func framedSummary(p *Protocol, framing wire.Framing, body string) string {
+var framings = map[Framing]wire.Framing{Whole: wire.Whole, SSE: wire.SSE, Lines: wire.Lines}
+
+func framedSummary(p *Protocol, framing Framing, body string) string {
 	var (
 		f   wire.Frames
 		r   Reply
 		out strings.Builder
 	)
-	f.Reset(strings.NewReader(body), framing)
-	defer f.Reset(nil, framing)
+	f.Reset(strings.NewReader(body), framings[framing])
+	defer f.Reset(nil, wire.Whole)
 	r.Reset()
 	r.Echo = len(echoed)
 	for {
@@ -48,11 +51,12 @@ func framedSummary(p *Protocol, framing wire.Framing, body string) string {
 		case err != nil:
 			return err.Error()
 		}
-		if r.Reasoning != "" {
-			out.WriteString("[" + r.Reasoning + "]")
+		answer, reasoning := Output(r.Events)
+		if reasoning != "" {
+			out.WriteString("[" + reasoning + "]")
 		}
-		if r.Answer+r.Reasoning != "" {
-			out.WriteString(r.Answer + "|")
+		if answer+reasoning != "" {
+			out.WriteString(answer + "|")
 		}
 		clear(frame.Data) // whatever the reply keeps must be its own
 	}
@@ -133,6 +137,8 @@ func TestStencilReadsAsAFullParseDoes(t *testing.T) {
 		delta(`"reasoning":"TEXT","reasoning_content":"TEXT"`),
 		delta(`"content":[{"text":"TEXT"},{"thinking":[{"text":"OTHER"}]}]`),
 		delta(`"tool_calls":[{"function":{"name":"OTHER","arguments":"TEXT"}}]`),
+		delta(`"tool_calls":[{"function":{"name":"TEXT","arguments":"OTHER"}}]`),
+		delta(`"content":"OTHER","audio":{"data":"TEXT"}`),
 		`{"choices":[{"text":"TEXT"},{"text":"OTHER"}]}`,
 		`{"choices":[{"text":"TEXT","finish_reason":"OTHER"}]}`,
 		`{"choices":[{"text":"TEXT"}],"error":"OTHER"}`,
@@ -144,7 +150,7 @@ func TestStencilReadsAsAFullParseDoes(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	pick := func(from []string) string { return from[random.IntN(len(from))] }
 	state := func(r *Reply, err error) string {
-		return fmt.Sprintf("%q %q %d/%d/%d %q %t %v", r.Answer, r.Reasoning, r.Input, r.Output, r.Cached, r.Finish, r.Done, err)
+		return fmt.Sprintf("%#v %d/%d/%d %q %t %v", slices.Concat(r.Events), r.Input, r.Output, r.Cached, r.Finish, r.Done, err)
 	}
 	var fast, full Reply
 	var buffer []byte // reused, as the frames' is
@@ -206,8 +212,10 @@ func BenchmarkToken(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				frame, _ := f.Next()
-				if err := read(&r, frame.Data); err != nil || len(r.Answer) != len(" kosi") {
-					b.Fatalf("read %q, %v", r.Answer, err)
+				err := read(&r, frame.Data)
+				answer, _ := Output(r.Events)
+				if err != nil || len(answer) != len(" kosi") {
+					b.Fatalf("read %q, %v", answer, err)
 				}
 			}
 		})
@@ -225,9 +233,9 @@ func BenchmarkToken(b *testing.B) {
 			}
 		}
 		err := json.Unmarshal(data, &chunk)
-		r.Answer = ""
+		r.Events = r.Events[:0]
 		for _, choice := range chunk.Choices {
-			r.Answer += choice.Delta.Content
+			r.add(TextEvent, choice.Delta.Content)
 		}
 		return err
 	})

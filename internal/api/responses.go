@@ -4,19 +4,17 @@ import (
 	"cmp"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
 )
 
 var responses = Protocol{
 	Path:    fixedPath("/v1/responses"),
-	Framing: wire.SSE,
+	Framing: SSE,
 	Prompts: true, Roles: true, Images: true, NeedsModel: true, Lists: true, IgnoresEOS: true, Generates: true,
 	build: func(o Options, r Request) object {
 		input := make([]object, len(r.Messages))
 		for i, m := range r.Messages {
 			// llama.cpp refuses an assistant's turn that has no type.
-			input[i] = object{"type": "message", "role": m.Role, "content": m.content("input_text", func(image Image) object {
+			input[i] = object{"type": "message", "role": m.Role, "content": m.content("input_text", func(image Media) object {
 				return object{"type": "input_image", "image_url": image.url(), "detail": "auto"}
 			})}
 		}
@@ -25,10 +23,14 @@ var responses = Protocol{
 	},
 	read: checked(func(r *Reply, message gjson.Result) error {
 		switch message.Get("type").Str {
-		case "response.output_text.delta", "response.refusal.delta", "response.function_call_arguments.delta":
-			r.Answer = message.Get("delta").Str
+		case "response.output_text.delta", "response.refusal.delta":
+			r.add(TextEvent, message.Get("delta").Str)
+		case "response.function_call_arguments.delta":
+			r.add(ToolCallEvent, message.Get("delta").Str)
+		case "response.audio.delta":
+			r.add(AudioEvent, message.Get("delta").Str)
 		case "response.reasoning_text.delta", "response.reasoning_summary_text.delta":
-			r.Reasoning = message.Get("delta").Str
+			r.add(ReasoningEvent, message.Get("delta").Str)
 		case "response.completed", "response.incomplete", "response.failed": // its output repeats the deltas
 			return r.endResponse(message.Get("response"))
 		case "": // not streamed
@@ -45,14 +47,15 @@ var responses = Protocol{
 }
 
 func (r *Reply) readItem(item gjson.Result) {
-	r.Answer += item.Get("arguments").Str
-	into := &r.Answer
+	r.add(ToolCallEvent, item.Get("arguments").Str)
+	kind := TextEvent
 	if item.Get("type").Str == "reasoning" {
-		into = &r.Reasoning
+		kind = ReasoningEvent
 	}
 	for _, list := range []string{"summary", "content"} {
 		for _, part := range item.Get(list).ForEach {
-			*into += part.Get("text").Str + part.Get("refusal").Str
+			r.add(kind, part.Get("text").Str)
+			r.add(kind, part.Get("refusal").Str)
 		}
 	}
 }

@@ -9,22 +9,38 @@ import (
 // one message with only that string changed, and a message that fits the
 // stencil means the same as the earlier one did, without being parsed.
 type stencil struct {
-	around    []byte // the bytes before the output, then those after
-	at        int    // where the output goes; 0 while there is no stencil
-	reasoning bool
+	around []byte // the bytes before the output, then those after
+	at     int    // where the output goes; 0 while there is no stencil
+
+	// The event that the output is.
+	kind     EventKind
+	toolName bool
 }
 
-// cut makes the stencil from a message that has been read into r.
-func (s *stencil) cut(data string, r *Reply) {
-	text := r.Answer + r.Reasoning
-	// The output is a part of data's own bytes only if it was one string, with no escapes.
-	at := int(uintptr(unsafe.Pointer(unsafe.StringData(text))) - uintptr(unsafe.Pointer(unsafe.StringData(data))))
-	end := at + len(text)
-	if s.at = 0; text == "" || at <= 0 || end >= len(data) || data[at-1] != '"' || data[end] != '"' || len(data) > 4<<10 {
+// maxStencil is the length of the longest message that a stencil is made from.
+const maxStencil = 4 << 10
+
+// cut makes the stencil from a message and the output that was read from it.
+func (s *stencil) cut(data string, output []Event) {
+	s.at = 0
+	if len(output) != 1 || len(data) > maxStencil {
 		return
 	}
-	*s = stencil{append(append(s.around[:0], data[:at]...), data[end:]...), at, r.Answer == ""}
+	// The output is a part of data's own bytes only if it was a string with no escapes.
+	event := output[0]
+	start := int(address(event.Text) - address(data))
+	end := start + len(event.Text)
+	if start <= 0 || end >= len(data) || data[start-1] != '"' || data[end] != '"' {
+		return
+	}
+	s.around = append(s.around[:0], data[:start]...)
+	s.around = append(s.around, data[end:]...)
+	s.at = start
+	s.kind = event.Kind
+	s.toolName = event.ToolName
 }
+
+func address(s string) uintptr { return uintptr(unsafe.Pointer(unsafe.StringData(s))) }
 
 // fit reads the output of a message that fits the stencil into r.
 func (s *stencil) fit(data string, r *Reply) bool {
@@ -32,15 +48,14 @@ func (s *stencil) fit(data string, r *Reply) bool {
 		return false
 	}
 	end := len(data) - (len(s.around) - s.at)
-	text := data[s.at:end]
-	if data[:s.at] != string(s.around[:s.at]) || data[end:] != string(s.around[s.at:]) || strings.ContainsFunc(text, needsEscape) {
+	if data[:s.at] != string(s.around[:s.at]) || data[end:] != string(s.around[s.at:]) {
 		return false
 	}
-	if s.reasoning {
-		r.Reasoning = text
-	} else {
-		r.Answer = text
+	text := data[s.at:end]
+	if strings.ContainsFunc(text, needsEscape) {
+		return false
 	}
+	r.Events = append(r.Events, Event{Kind: s.kind, ToolName: s.toolName, Text: text})
 	return true
 }
 

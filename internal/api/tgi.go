@@ -1,14 +1,10 @@
 package api
 
-import (
-	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
-)
+import "github.com/tidwall/gjson"
 
 var tgi = Protocol{
 	Path:    Options.generate,
-	Framing: wire.SSE,
+	Framing: SSE,
 	Prompts: true, Generates: true,
 	read: checked(readTGI),
 	build: func(o Options, r Request) object {
@@ -35,11 +31,11 @@ func readTGI(r *Reply, message gjson.Result) error {
 	if token.IsObject() {
 		// A special token, such as the end of the text, is counted but is no part of the text.
 		if !token.Get("special").Bool() && !token.Get("special_token").Bool() {
-			r.Answer = token.Get("text").Str
+			r.add(TextEvent, token.Get("text").Str)
 		}
 		r.streamed = true
 	} else if !r.streamed { // or else it repeats the tokens
-		r.Answer = whole.Str
+		r.add(TextEvent, whole.Str)
 	}
 	r.Done = whole.Type == gjson.String || details.Get("finish_reason").Str != ""
 	count(&r.Input, details.Get("input_length"))

@@ -1,15 +1,11 @@
 package api
 
-import (
-	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
-)
+import "github.com/tidwall/gjson"
 
 // triton is Triton's generate extension, which has no counts and no last message.
 var triton = Protocol{
 	Path:    func(o Options) string { return "/v2/models/" + o.Model + o.generate() },
-	Framing: wire.SSE,
+	Framing: SSE,
 	Prompts: true, NeedsModel: true, IgnoresEOS: true, Generates: true, OpenEnded: true,
 	build: func(o Options, r Request) object {
 		// A whole reply would otherwise start with the prompt, which would count as output.
@@ -24,7 +20,7 @@ var triton = Protocol{
 		if text.IsArray() { // a tensor of several sequences
 			text = text.Get("0")
 		}
-		r.Answer = text.Str
+		r.add(TextEvent, text.Str)
 		return nil
 	}),
 }

@@ -1,15 +1,11 @@
 package api
 
-import (
-	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/wire"
-)
+import "github.com/tidwall/gjson"
 
 // vllmGenerate is vLLM's demonstration server. Each message is the prompt and all the output so far.
 var vllmGenerate = Protocol{
 	Path:    fixedPath("/generate"),
-	Framing: wire.Lines,
+	Framing: Lines,
 	Prompts: true, IgnoresEOS: true, Generates: true, OpenEnded: true,
 	cumulative: true,
 	build: func(o Options, r Request) object {
@@ -21,7 +17,8 @@ var vllmGenerate = Protocol{
 			return lacks("a text that starts with the prompt", message)
 		}
 		if output := text.Str[r.Echo:]; len(output) > r.seen { // it shrinks when a stop string is cut off
-			r.Answer, r.seen = output[r.seen:], len(output)
+			r.add(TextEvent, output[r.seen:])
+			r.seen = len(output)
 		}
 		return nil
 	}),

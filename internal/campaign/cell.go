@@ -166,11 +166,14 @@ func (t *trial) repeat(ctx context.Context, repeat int, salt string) (record.Out
 	p := &Progress{Cell: t.cell, Index: t.at.number, Of: len(t.cells), Repeat: repeat, began: time.Now()}
 	defer t.Watcher.Watch(p)()
 	if t.log != nil {
-		defer t.log.attend(ctx, &job, &p.gauges, repeat)()
+		defer t.log.attend(ctx, &job, repeat)()
 	}
 	return load.Run(ctx, job, &p.gauges, func(r *record.Record) error {
 		r.Repeat = repeat
 		p.add(r)
+		if t.log != nil && r.Error == "" {
+			t.log.succeeded++
+		}
 		t.meter.Add(r)
 		return t.records.Append(r)
 	})

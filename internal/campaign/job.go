@@ -5,12 +5,14 @@ import (
 	"context"
 	"math"
 	"mime"
+	"net/url"
 	"path/filepath"
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/load"
 	"github.com/inferbench/inferbench/internal/pace"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/transport"
 	"github.com/inferbench/inferbench/internal/workload"
 )
 
@@ -19,15 +21,12 @@ func (c *Campaign) job(ctx context.Context, cell plan.Cell, target *target, s su
 	server, w, l := cell.Server, cell.Workload, cell.Load
 	server.Model = target.model
 	job = load.Job{
-		Protocol: api.Lookup(server.API),
-		Options: api.Options{
-			Model: server.Model, Stream: server.Stream, LengthField: target.lengthField(server), InputName: server.InputName,
-			IgnoreEOS: w.IgnoreEOS, Extra: w.ExtraBody,
-		},
-		Timeout: l.Timeout, Scrub: target.scrub, Count: s.tokenizer.reply, Concurrency: l.Concurrency,
-		Conversations: w.Turns > 1, ThinkTime: w.ThinkTime, Burst: l.Burst(),
+		Count: s.tokenizer.reply, Concurrency: l.Concurrency,
 		Warmup:   load.Phase{Requests: l.Warm().Requests, Duration: l.Warm().Duration},
 		Measured: load.Phase{Requests: l.Requests, Duration: l.Duration},
+	}
+	if l.Burst() {
+		job.Pause = func() {} // every request goes at once, so only a warm-up that has ended has warmed anything
 	}
 	if job.Warmup.Requests > 0 && server.Copies > 1 {
 		job.Warmup.Requests = max(job.Warmup.Requests, int(server.Copies)*w.Turns) // so that none is cold
@@ -50,16 +49,27 @@ func (c *Campaign) job(ctx context.Context, cell plan.Cell, target *target, s su
 		if err != nil {
 			return job, release, err
 		}
-		phase.Source, phase.Requests, sequences = sequence.Item, sequence.Len, append(sequences, sequence)
+		phase.Source, phase.Requests, sequences = sequence.Session, sequence.Len, append(sequences, sequence)
+	}
+	config := transport.Config{
+		URLs:     []*url.URL{target.url(server.PostPath())},
+		Header:   target.header.Clone(),
+		TLS:      target.tls,
+		Protocol: api.Lookup(server.API),
+		Options: api.Options{
+			Model: server.Model, Stream: server.Stream, LengthField: target.lengthField(server), InputName: server.InputName,
+			IgnoreEOS: w.IgnoreEOS, Extra: w.ExtraBody,
+		},
+		Timeout: l.Timeout,
+		Scrub:   target.scrub,
 	}
 	for _, other := range target.others {
-		endpoint, err := other.endpoint(server.PostPath(), contentType(cell))
-		if err != nil {
-			return job, release, err
-		}
-		job.Others = append(job.Others, endpoint)
+		config.URLs = append(config.URLs, other.url(server.PostPath()))
 	}
-	job.Endpoint, err = target.endpoint(server.PostPath(), contentType(cell))
+	if kind := contentType(cell); kind != "" {
+		config.Header.Set("Content-Type", kind)
+	}
+	job.Transport, err = transport.New(config)
 	return job, release, err
 }
 

@@ -26,6 +26,7 @@ type metricsLog struct {
 
 	repeat           atomic.Int64 // the one being measured, or -1
 	answered, logged int          // measured requests, by our count and by the log's
+	succeeded        int          // requests of the phase that is running
 }
 
 // followLog returns nil where the cell has no such log.
@@ -61,16 +62,16 @@ func (m *metricsLog) add(e torchserve.Event) {
 
 // attend makes the job pause after its warm-up: the log does not say which request a line is of,
 // and a batch could hold both kinds. The caller must call end once the job has run.
-func (m *metricsLog) attend(ctx context.Context, job *load.Job, g *load.Gauges, repeat int) (end func()) {
-	var warmups int
-	job.Warmed = func() {
-		warmups = int(g.Succeeded.Load())
-		m.tail.Settle(ctx, warmups)
+func (m *metricsLog) attend(ctx context.Context, job *load.Job, repeat int) (end func()) {
+	m.succeeded = 0
+	job.Pause = func() {
+		m.tail.Settle(ctx, m.succeeded)
+		m.succeeded = 0
 		m.repeat.Store(int64(repeat))
 	}
 	return func() {
 		if m.repeat.Load() >= 0 {
-			answered := int(g.Succeeded.Load()) - warmups
+			answered := m.succeeded
 			m.answered, m.logged = m.answered+answered, m.logged+m.tail.Settle(ctx, answered)
 			m.repeat.Store(-1)
 		}

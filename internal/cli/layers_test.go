@@ -13,7 +13,7 @@ var layers = []string{
 	"compat",
 	"campaign",
 	"report compare archive fleet server",
-	"store results cost load torchserve",
+	"store results cost load transport torchserve",
 	"measure workload telemetry",
 	"plan",
 	"api pace dataset hub tokenizer sim",

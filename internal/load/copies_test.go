@@ -1,4 +1,4 @@
-package load
+package load_test
 
 import (
 	"maps"
@@ -8,15 +8,16 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/inferbench/inferbench/internal/load"
 	"github.com/inferbench/inferbench/internal/record"
-	"github.com/inferbench/inferbench/internal/wire"
+	"github.com/inferbench/inferbench/internal/transport"
 )
 
 func TestCopiesGetTheirShareOfWholeConversations(t *testing.T) {
-	job := jobOf(t, cellOf(t, flags{"concurrency": "2", "requests": "14", "turns": "2", "warmup": "0", "stream": "false"}))
+	cell := cellOf(t, flags{"concurrency": "2", "requests": "14", "turns": "2", "warmup": "0", "stream": "false"})
 	var mu sync.Mutex
 	served := map[int]int{}
-	var endpoints []*wire.Endpoint
+	var urls []*url.URL
 	for i := range 3 {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			mu.Lock()
@@ -26,14 +27,10 @@ func TestCopiesGetTheirShareOfWholeConversations(t *testing.T) {
 			_, _ = w.Write([]byte(`{"choices": [{"message": {"content": "a"}, "finish_reason": "length"}], "usage": {"prompt_tokens": 1, "completion_tokens": 1}}`))
 		}))
 		defer server.Close()
-		endpoint, err := wire.NewEndpoint(&url.URL{Scheme: "http", Host: server.Listener.Addr().String(), Path: "/"}, nil, nil)
-		if err != nil {
-			t.Fatal(err)
-		}
-		endpoints = append(endpoints, endpoint)
+		urls = append(urls, &url.URL{Scheme: "http", Host: server.Listener.Addr().String(), Path: "/"})
 	}
-	job.Endpoint, job.Others = endpoints[0], endpoints[1:]
-	if _, err := Run(t.Context(), job, &Gauges{}, func(*record.Record) error { return nil }); err != nil {
+	job := jobOf(t, cell, transport.Config{URLs: urls})
+	if _, err := load.Run(t.Context(), job, &load.Gauges{}, func(*record.Record) error { return nil }); err != nil {
 		t.Fatal(err)
 	}
 	mu.Lock()

@@ -2,7 +2,6 @@ package load
 
 import (
 	"context"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -23,23 +22,30 @@ type health struct {
 
 // giveUp takes the latest record, and returns the reason to stop, if there is one.
 func (h *health) giveUp(r *record.Record, g *Gauges) string {
-	if r.Error != record.Connect && r.Error != record.Files {
+	class := r.Class()
+	if !cannotConnect(class) {
 		h.goneSince = 0
 	} else if h.goneSince == 0 {
 		h.goneSince = r.End
 	} else if r.End-h.goneSince > goneFor {
 		return "no connection could be opened for 3 s"
 	}
-	// 408 and 429 come with load. The other 4xx statuses say that the request is wrong.
-	if h.answered = h.answered || g.Tokens.Load() > 0 || !strings.HasPrefix(r.Error, "http_4") || r.Status == 408 || r.Status == 429; h.answered {
+	refused := class == record.Denied || class == record.Rejected
+	h.answered = h.answered || g.Tokens.Load() > 0 || !refused
+	if h.answered {
 		return ""
 	}
 	// A wrong key or path is wrong for every request, so there is no need to wait for more.
-	shutOut := (r.Status == 401 || r.Status == 403 || r.Status == 404) && g.InFlight.Load() == 0
+	shutOut := class == record.Denied && g.InFlight.Load() == 0
 	if h.refusals++; shutOut || h.refusals >= refusalsToGiveUp {
 		return "the server refused every request"
 	}
 	return ""
+}
+
+// cannotConnect reports whether a failure of that class means that no connection could be opened.
+func cannotConnect(class record.Class) bool {
+	return class == record.Unreachable || class == record.ClientLimit
 }
 
 // A stallWatch sees how promptly the client runs. Without kernel stamps, that is the only sign of its own queue.

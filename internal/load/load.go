@@ -1,5 +1,5 @@
-// Package load drives a workload through a protocol at a pace, and emits a
-// record of each request. It knows nothing of files or reports.
+// Package load drives sessions through a transport at a pace, and emits a
+// record of each request. It knows nothing of HTTP, files or engines.
 package load
 
 import (
@@ -8,65 +8,52 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/pace"
 	"github.com/inferbench/inferbench/internal/record"
-	"github.com/inferbench/inferbench/internal/wire"
-	"github.com/inferbench/inferbench/internal/workload"
 )
 
 // A Job is one repeat of one cell.
 type Job struct {
-	Endpoint *wire.Endpoint
-	// Others are further copies of the server. Requests are dealt to all in turn, and a conversation stays on one.
-	Others   []*wire.Endpoint
-	Protocol *api.Protocol
-	Options  api.Options
-	Timeout  time.Duration
-	// Scrub takes secrets out of a server's messages.
-	Scrub func(string) string
+	Transport Transport
 	// Ready, if set, is called once the first requests are built. The load starts when it returns.
 	Ready func()
 	// Started, if set, is told the moment that the records' times count from.
 	Started func(time.Time)
 	// Count, if set, counts the tokens of a reply that came with no usage.
 	Count func(string) int
-	// Conversations says that items have later turns, each after ThinkTime.
-	Conversations bool
-	ThinkTime     time.Duration
 
 	// Concurrency is the number of slots: all kept busy in a closed loop, a cap (0 for none) in an open one.
 	Concurrency int
-	// The measured part follows the warm-up without a pause, unless Warmed is set.
+	// The measured part follows the warm-up without a break, unless Pause is set.
 	Warmup, Measured Phase
-	// Warmed is called between them, with nothing in flight.
-	Warmed func()
-	// Burst says that every request goes at once, with no cap. Only a warm-up that has ended has then warmed anything.
-	Burst bool
+	// Pause, if set, is called between them, on the goroutine that calls emit. By then every request of the warm-up
+	// has ended, and its record has been emitted. The measured part begins when Pause returns.
+	Pause func()
 }
 
 // A Phase sends until either limit that it has is reached. With neither it sends nothing.
 type Phase struct {
-	Source   workload.Source
+	Source   Source
 	Schedule pace.Schedule // nil in a closed loop
-	Requests int           // a conversation counts as one
+	Requests int           // a session counts as one
 	Duration time.Duration
 }
 
 // Gauges show a running job to another goroutine.
 type Gauges struct {
-	InFlight  atomic.Int64
-	Succeeded atomic.Int64
-	Tokens    atomic.Int64 // output so far: estimated while a reply streams, corrected at its end
+	InFlight atomic.Int64
+	Tokens   atomic.Int64 // output so far: estimated while a reply streams, corrected at its end
 }
 
 type runner struct {
 	Job
+	traits  Traits
 	gauges  *Gauges
 	fail    func(error)
 	start   time.Time
 	tickets *tickets
-	records chan *record.Record
+	records chan *record.Record // nil asks for the pause
+	resumed chan struct{}       // closed when the pause is over
 	workers sync.WaitGroup
 	serving sync.WaitGroup // the open loop's tickets in the hands of workers
 }
@@ -77,7 +64,14 @@ type runner struct {
 func Run(ctx context.Context, job Job, gauges *Gauges, emit func(*record.Record) error) (record.Outcome, error) {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	r := &runner{Job: job, gauges: gauges, fail: stop, records: make(chan *record.Record, 256)}
+	r := &runner{
+		Job:     job,
+		traits:  job.Transport.Traits(),
+		gauges:  gauges,
+		fail:    stop,
+		records: make(chan *record.Record, 256),
+		resumed: make(chan struct{}),
+	}
 	r.tickets = newTickets(running, stop, job)
 	if job.Ready != nil {
 		job.Ready()
@@ -100,6 +94,11 @@ func Run(ctx context.Context, job Job, gauges *Gauges, emit func(*record.Record)
 	}()
 	var health health
 	for rec := range r.records {
+		if rec == nil {
+			job.Pause()
+			close(r.resumed)
+			continue
+		}
 		if err := emit(rec); err != nil {
 			stop(err)
 		}
@@ -118,26 +117,32 @@ func Run(ctx context.Context, job Job, gauges *Gauges, emit func(*record.Record)
 
 func (r *runner) since(t time.Time) record.Micros { return record.From(t.Sub(r.start)) }
 
+// pause has Job.Pause called behind the records that wait to be emitted, and returns when it has.
+func (r *runner) pause() {
+	r.records <- nil
+	<-r.resumed
+}
+
 // closedLoop keeps every slot busy.
 func (r *runner) closedLoop(ctx context.Context) {
 	var warming sync.WaitGroup
 	warmed := make(chan struct{})
 	warming.Add(r.Concurrency)
-	r.tickets.held = r.Warmed != nil
+	r.tickets.held = r.Pause != nil
 	for range r.Concurrency {
 		r.workers.Go(func() {
 			w := r.newWorker(ctx)
 			defer w.close()
-			if w.keepBusy(); r.Warmed != nil {
+			if w.keepBusy(); r.Pause != nil {
 				warming.Done()
 				<-warmed
 				w.keepBusy()
 			}
 		})
 	}
-	if r.Warmed != nil {
+	if r.Pause != nil {
 		warming.Wait()
-		r.Warmed()
+		r.pause()
 		r.tickets.held, r.tickets.current, r.tickets.began = false, r.tickets.measured, time.Since(r.start)
 		close(warmed)
 	}
@@ -176,10 +181,9 @@ func (r *runner) openLoop(ctx context.Context) error {
 			r.tickets.abandon() // the client itself is hopelessly behind
 			return nil
 		}
-		if (r.Burst || r.Warmed != nil) && t.first() {
-			if r.serving.Wait(); r.Warmed != nil {
-				r.Warmed()
-			}
+		if r.Pause != nil && t.first() {
+			r.serving.Wait()
+			r.pause()
 			t.due = time.Since(r.start)
 			r.tickets.began = t.due
 		}

@@ -1,4 +1,4 @@
-package load
+package load_test
 
 import (
 	"context"
@@ -15,19 +15,17 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/load"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/pace"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/results"
-	"github.com/inferbench/inferbench/internal/wire"
+	"github.com/inferbench/inferbench/internal/transport"
 	"github.com/inferbench/inferbench/internal/workload"
 )
 
 // These tests run the real client and an HTTP server over pipes, on a fake clock, so that times are exact.
-func init() {
-	newAlarm = func(ctx context.Context) (alarm, error) { return timerAlarm{ctx}, nil }
-}
 
 const ms = time.Millisecond
 
@@ -42,7 +40,7 @@ type call struct {
 
 // at sends events that long after the request came.
 func (c *call) at(after time.Duration, events ...string) {
-	sleep(c.Context(), time.Until(c.began.Add(after)))
+	load.Sleep(c.Context(), time.Until(c.began.Add(after)))
 	for _, event := range events {
 		fmt.Fprintf(c.ResponseWriter, "data: %s\n\n", event)
 	}
@@ -109,7 +107,7 @@ func (p pipes) Accept() (net.Conn, error) {
 func (p pipes) Close() error   { close(p.closed); return nil }
 func (p pipes) Addr() net.Addr { return &net.TCPAddr{} }
 
-func cellOf(t *testing.T, flags map[string]string) plan.Cell {
+func cellOf(t testing.TB, flags map[string]string) plan.Cell {
 	p := plan.New()
 	defaults := map[string]string{"url": "mock", "output_tokens": "11", "warmup": "0"}
 	for _, k := range plan.Keys {
@@ -140,13 +138,46 @@ func try(t *testing.T, given flags, serve func(*call)) (r trial) {
 // tryUntil interrupts the cell after a time.
 func tryUntil(t *testing.T, interrupt time.Duration, given flags, serve func(*call)) (r trial) {
 	t.Helper()
+	return tryJob(t, interrupt, given, nil, serve)
+}
+
+// tryJob lets adjust change the job before it runs.
+func tryJob(t *testing.T, interrupt time.Duration, given flags, adjust func(*load.Job), serve func(*call)) (r trial) {
+	t.Helper()
 	cell := cellOf(t, given)
+	return onMock(t, cell, serve, func(t *testing.T, job load.Job, r *trial) {
+		if adjust != nil {
+			adjust(&job)
+		}
+		start := time.Now()
+		ctx, cancel := context.WithCancel(t.Context())
+		defer time.AfterFunc(interrupt, cancel).Stop()
+		meter := measure.New(results.SpecOf(cell))
+		outcome, err := load.Run(ctx, job, &load.Gauges{}, func(rec *record.Record) error {
+			r.records = append(r.records, rec)
+			meter.Add(rec)
+			return nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		meter.EndRepeat(outcome)
+		r.Result, r.elapsed = meter.Result(), time.Since(start)
+	})
+}
+
+// onMock calls run on a fake clock, with a cell's job aimed at a mock server.
+func onMock(t *testing.T, cell plan.Cell, serve func(*call), run func(*testing.T, load.Job, *trial)) trial {
+	t.Helper()
+	var r trial
 	synctest.Test(t, func(t *testing.T) {
 		var mu sync.Mutex
-		start, listener := time.Now(), pipes{make(chan net.Conn), make(chan struct{})}
+		start := time.Now()
+		listener := pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
 		server := http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			c := &call{ResponseWriter: w, Request: request, began: time.Now()}
-			if body, _ := io.ReadAll(request.Body); json.Unmarshal(body, &c.body) != nil {
+			body, _ := io.ReadAll(request.Body)
+			if err := json.Unmarshal(body, &c.body); err != nil {
 				t.Errorf("the body is not JSON: %q", body)
 			}
 			mu.Lock()
@@ -157,8 +188,7 @@ func tryUntil(t *testing.T, interrupt time.Duration, given flags, serve func(*ca
 		})}
 		go server.Serve(listener) //nolint:errcheck // Close ends it.
 
-		job := jobOf(t, cell)
-		job.Endpoint.Dial = func() (net.Conn, error) {
+		dial := func() (net.Conn, error) {
 			ours, theirs := net.Pipe()
 			listener.conns <- theirs
 			mu.Lock()
@@ -166,26 +196,16 @@ func tryUntil(t *testing.T, interrupt time.Duration, given flags, serve func(*ca
 			r.connections++
 			return ours, nil
 		}
-		ctx, cancel := context.WithCancel(t.Context())
-		defer time.AfterFunc(interrupt, cancel).Stop()
-		meter := measure.New(results.SpecOf(cell))
-		outcome, err := Run(ctx, job, &Gauges{}, func(rec *record.Record) error {
-			r.records = append(r.records, rec)
-			meter.Add(rec)
-			return nil
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-		meter.EndRepeat(outcome)
-		r.Result, r.elapsed = meter.Result(), time.Since(start)
+		address := &url.URL{Scheme: "http", Host: "127.0.0.1", Path: "/"}
+		run(t, jobOf(t, cell, transport.Config{URLs: []*url.URL{address}, Dial: dial}), &r)
 		server.Close()
 		time.Sleep(time.Hour) // lets the handlers end
 	})
 	return r
 }
 
-func jobOf(t *testing.T, cell plan.Cell) Job {
+// jobOf returns a cell's job. The config need only say where the server is.
+func jobOf(t testing.TB, cell plan.Cell, config transport.Config) load.Job {
 	l := cell.Load
 	w, err := workload.Open(t.Context(), workload.SpecOf(cell), workload.Guess(), nil)
 	if err != nil {
@@ -193,12 +213,13 @@ func jobOf(t *testing.T, cell plan.Cell) Job {
 	}
 	warmup, _ := w.Draw(t.Context(), workload.Draw{Warmup: true})
 	measured, _ := w.Draw(t.Context(), workload.Draw{Requests: l.Requests})
-	job := Job{
-		Protocol: api.Lookup(cell.Server.API), Timeout: l.Timeout, Concurrency: l.Concurrency, Scrub: func(s string) string { return s },
-		Options:       api.Options{Model: "m", Stream: cell.Server.Stream, IgnoreEOS: cell.Workload.IgnoreEOS, LengthField: cell.Server.LengthField},
-		Warmup:        Phase{Source: warmup.Item, Requests: l.Warm().Requests, Duration: l.Warm().Duration},
-		Measured:      Phase{Source: measured.Item, Requests: measured.Len, Duration: l.Duration},
-		Conversations: cell.Workload.Turns > 1, ThinkTime: cell.Workload.ThinkTime, Burst: l.Burst(),
+	job := load.Job{
+		Concurrency: l.Concurrency,
+		Warmup:      load.Phase{Source: warmup.Session, Requests: l.Warm().Requests, Duration: l.Warm().Duration},
+		Measured:    load.Phase{Source: measured.Session, Requests: measured.Len, Duration: l.Duration},
+	}
+	if l.Burst() {
+		job.Pause = func() {}
 	}
 	if l.Scheduled() {
 		arrivals := pace.Arrivals{Rate: float64(l.Rate), Burstiness: l.Burstiness}
@@ -207,7 +228,16 @@ func jobOf(t *testing.T, cell plan.Cell) Job {
 		}
 		job.Warmup.Schedule, job.Measured.Schedule = arrivals.Schedule(), arrivals.Schedule()
 	}
-	if job.Endpoint, err = wire.NewEndpoint(&url.URL{Scheme: "http", Host: "127.0.0.1", Path: "/"}, nil, nil); err != nil {
+	config.Protocol = api.Lookup(cell.Server.API)
+	config.Timeout = l.Timeout
+	config.Options = api.Options{
+		Model:       "m",
+		Stream:      cell.Server.Stream,
+		IgnoreEOS:   cell.Workload.IgnoreEOS,
+		LengthField: cell.Server.LengthField,
+	}
+	job.Transport, err = transport.New(config)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return job

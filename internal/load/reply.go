@@ -1,145 +1,153 @@
 package load
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"io"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/tokenizer"
-	"github.com/inferbench/inferbench/internal/wire"
 	"github.com/inferbench/inferbench/internal/workload"
 )
 
 const (
 	// A read this far behind its stamp is the client's doing.
 	lateRead = time.Millisecond
-	// maxChunks ends a stream that never does.
-	maxChunks = 1 << 20
 	// maxKept is the most of a reply's text that is kept, to count it or to send it back.
 	maxKept = 16 << 20
 )
 
-// receive reads the reply, and notes when each chunk of output arrived.
-func (w *worker) receive(x *wire.Exchange) error {
-	if x.Status >= http.StatusMultipleChoices {
-		return refusal(x)
-	}
-	if !w.Protocol.Prompts {
-		_, err := io.Copy(io.Discard, x)
-		return err
-	}
-	framing := wire.Whole
-	if w.Options.Stream {
-		framing = w.Protocol.Framing
-	}
-	w.frames.Reset(x, framing)
-	defer w.frames.Reset(nil, framing)
-	for !w.reply.Done {
-		frame, err := w.frames.Next()
-		if err == io.EOF && w.Protocol.OpenEnded { //nolint:errorlint // Only a clean end.
-			break
-		} else if err != nil {
-			return w.ended(err)
-		}
-		if frame.Error {
-			return api.ServerError(api.Explain(string(frame.Data)))
-		}
-		if err := w.Protocol.Read(&w.reply, frame.Data); err != nil {
-			if frame.Cut && errors.Is(err, api.ErrMalformed) {
-				return w.ended(io.EOF)
-			}
-			return err
-		}
-		if w.reply.Answer != "" || w.reply.Reasoning != "" {
-			if w.chunk(x.Stamp()); len(w.gaps) >= maxChunks {
-				return errEndless
-			}
-		}
-		w.reply.Done = w.reply.Done || w.frames.Framing() == wire.Whole
-	}
-	if w.guessed == 0 && w.reply.Output == api.Unknown && w.reply.Finish == "" && (w.Protocol.Generates || !w.reply.Done) {
-		return errEmpty
-	}
-	return nil
+// A reply folds the events of one request into its record. A worker reuses it, and so its buffers.
+type reply struct {
+	runner *runner
+	record *record.Record
+
+	usage     api.Usage
+	estimated int // output tokens, going by the text
+	gaps      []record.Micros
+	lastRead  uint64 // the read that brought the latest chunk
+
+	keepText          bool
+	answer, reasoning []byte
+
+	// The record belongs to another goroutine once it is emitted, so what a session is told is kept here.
+	turn, inputTokens, outputTokens int
 }
 
-// ended judges a body that stopped before the protocol's last message.
-func (w *worker) ended(err error) error {
-	switch {
-	case errors.Is(err, wire.ErrTimeout), errors.Is(err, context.Canceled), errors.Is(err, wire.ErrTooLarge):
-		return err
-	case w.reply.Finish != "":
-		return nil // all the output came
-	case err == io.EOF: //nolint:errorlint // Only a clean end.
-		return errTruncated
+func (r *reply) reset(rec *record.Record, keepText bool) {
+	*r = reply{
+		runner:    r.runner,
+		record:    rec,
+		usage:     api.NoUsage,
+		gaps:      r.gaps[:0],
+		keepText:  keepText,
+		answer:    r.answer[:0],
+		reasoning: r.reasoning[:0],
+		turn:      rec.Turn,
 	}
-	return fmt.Errorf("%w: %w", errTruncated, err)
 }
 
-// note keeps how far a stamp can be believed.
-func (w *worker) note(stamp wire.Stamp) {
-	w.record.UserClock = w.record.UserClock || !stamp.Kernel
-	w.record.ReadLag = max(w.record.ReadLag, record.From(stamp.Lag))
-}
-
-func (w *worker) chunk(stamp wire.Stamp) {
-	tokens := tokenizer.EstimateChunk(w.reply.Answer) + tokenizer.EstimateChunk(w.reply.Reasoning)
-	w.guessed += tokens
-	w.gauges.Tokens.Add(int64(tokens))
-
-	if w.keepText && len(w.answer)+len(w.reasoning) < maxKept {
-		w.answer, w.reasoning = append(w.answer, w.reply.Answer...), append(w.reasoning, w.reply.Reasoning...)
+// handle takes the events of one message. All its output is one chunk.
+func (r *reply) handle(stamp Stamp, events []api.Event) {
+	for i := range events {
+		switch events[i].Kind {
+		case api.UsageEvent:
+			r.usage = events[i].Usage
+		case api.EndEvent:
+			r.record.Finish = events[i].Text
+		}
 	}
-	rec := w.record
-	if w.note(stamp); !w.Options.Stream {
+	answer, reasoning := api.Output(events)
+	if answer == "" && reasoning == "" {
 		return
 	}
-	at := max(w.since(stamp.At), rec.Sent, 1)
+
+	tokens := tokenizer.EstimateChunk(answer) + tokenizer.EstimateChunk(reasoning)
+	r.estimated += tokens
+	r.runner.gauges.Tokens.Add(int64(tokens))
+	if r.keepText && len(r.answer)+len(r.reasoning) < maxKept {
+		r.answer = append(r.answer, answer...)
+		r.reasoning = append(r.reasoning, reasoning...)
+	}
+	r.noteClock(stamp)
+	if r.runner.traits.Streams {
+		r.timeChunk(&stamp, answer != "")
+	}
+}
+
+// noteClock records how far a stamp can be believed.
+func (r *reply) noteClock(stamp Stamp) {
+	r.record.UserClock = r.record.UserClock || !stamp.Kernel
+	r.record.ReadLag = max(r.record.ReadLag, record.From(stamp.Lag))
+}
+
+// timeChunk records when a chunk of a stream arrived.
+func (r *reply) timeChunk(stamp *Stamp, hasAnswer bool) {
+	rec := r.record
+	at := max(r.runner.since(stamp.At), rec.Sent, 1) // 0 would mean that there was no chunk
 	if rec.First == 0 {
 		rec.First = at
 	} else {
-		w.gaps = append(w.gaps, at-rec.End)
-		if stamp.Read == w.lastRead {
+		r.gaps = append(r.gaps, at-rec.End)
+		if stamp.Read == r.lastRead {
 			rec.Shared++
 			if stamp.Lag > lateRead {
 				rec.Late++
-				rec.LateFirst = rec.LateFirst || len(w.gaps) == 1
+				rec.LateFirst = rec.LateFirst || len(r.gaps) == 1
 			}
 		}
 	}
-	if rec.Answer == 0 && w.reply.Answer != "" {
+	if rec.Answer == 0 && hasAnswer {
 		rec.Answer = at
 	}
-	rec.End, w.lastRead = at, stamp.Read
+	rec.End = at
+	r.lastRead = stamp.Read
 }
 
-// count fills in the tokens: the server's counts, or else the client's.
-func (w *worker) count(item workload.Item) {
-	rec := w.record
-	rec.Gaps, rec.Finish = slices.Clone(w.gaps), w.reply.Finish
-	rec.Input, rec.Output = w.reply.Input, w.reply.Output
-	var guess bool
+// count completes the record with its gaps and its tokens: the server's counts, or else the client's.
+func (r *reply) count(item workload.Item) {
+	rec, traits := r.record, r.runner.traits
+	rec.Gaps = slices.Clone(r.gaps)
+	guessed := false // a count is neither the server's nor a tokenizer's
+
+	rec.Input = r.usage.Input
 	if rec.Input == api.Unknown {
-		rec.Input, rec.Estimated, guess = item.Tokens, w.Protocol.Prompts, !item.Counted
+		rec.Input = item.Tokens
+		rec.Estimated = traits.Prompts
+		guessed = !item.Counted
 	}
+
+	// A count of 0 is not believed of a reply that had output.
+	serverCounted := r.usage.Output > 0 || r.usage.Output == 0 && r.estimated == 0
 	switch {
-	case !w.Protocol.Generates:
+	case !traits.Generates:
 		rec.Output = 0
-	case rec.Output > 0 || rec.Output == 0 && w.guessed == 0:
-	case w.Count != nil:
-		rec.Output, rec.Estimated = w.Count(string(w.reasoning)+string(w.answer)), true
+	case serverCounted:
+		rec.Output = r.usage.Output
+	case r.runner.Count != nil:
+		rec.Output = r.runner.Count(string(r.reasoning) + string(r.answer))
+		rec.Estimated = true
 	default:
-		rec.Output, rec.Estimated, guess = w.guessed, true, true
+		rec.Output = r.estimated
+		rec.Estimated = true
+		guessed = true
 	}
-	rec.Tokenized = rec.Estimated && !guess
-	if w.reply.Cached != api.Unknown {
-		rec.Cached = new(w.reply.Cached)
+	rec.Tokenized = rec.Estimated && !guessed
+	if r.usage.Cached != api.Unknown {
+		rec.Cached = new(r.usage.Cached)
 	}
-	w.gauges.Tokens.Add(int64(rec.Output - w.guessed))
+
+	r.inputTokens, r.outputTokens = rec.Input, rec.Output
+	r.runner.gauges.Tokens.Add(int64(rec.Output - r.estimated))
+}
+
+// forSession returns the reply as its session is told of it.
+func (r *reply) forSession() workload.Reply {
+	return workload.Reply{
+		Turn:         r.turn,
+		Answer:       string(r.answer),
+		Reasoning:    string(r.reasoning),
+		InputTokens:  r.inputTokens,
+		OutputTokens: r.outputTokens,
+	}
 }

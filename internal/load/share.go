@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/pace"
-	"github.com/inferbench/inferbench/internal/workload"
 )
 
 // A Share is one shard's part of a job, which it works out alone. Requests are dealt to the
@@ -41,7 +40,7 @@ func (j *Job) Share(index, of int) Share {
 
 func (s Share) phase(whole Phase) Phase {
 	p := Phase{Requests: s.count(whole.Requests), Duration: whole.Duration}
-	p.Source = func(index int) (workload.Item, error) { return whole.Source(s.Whole(index)) }
+	p.Source = func(index int) (Session, error) { return whole.Source(s.Whole(index)) }
 	if whole.Schedule != nil {
 		p.Schedule = s.schedule(whole)
 	}

@@ -10,13 +10,20 @@ import (
 	"github.com/inferbench/inferbench/internal/workload"
 )
 
+// A numbered session is one request, with its number in place of its length.
+type numbered int
+
+func (n numbered) First() workload.Step              { return workload.Step{Item: workload.Item{Tokens: int(n)}} }
+func (numbered) Next(workload.Reply) []workload.Step { return nil }
+
 // dealt returns the due time of each request, by what its source was asked for: below zero in the warm-up.
 func dealt(t *testing.T, job Job, into map[int]time.Duration) {
 	var began time.Duration
 	for _, p := range []Phase{job.Warmup, job.Measured} {
 		due := p.Schedule()
 		for i := 0; (i < p.Requests || p.Requests == 0 && p.Duration > 0) && (p.Duration == 0 || due < p.Duration); i, due = i+1, p.Schedule() {
-			item, _ := p.Source(i)
+			session, _ := p.Source(i)
+			item := session.First()
 			if _, twice := into[item.Tokens]; twice {
 				t.Fatalf("request %d is sent twice", item.Tokens)
 			}
@@ -41,8 +48,8 @@ func TestSharesAddUpToTheWhole(t *testing.T) {
 			schedule := func(seed uint64) pace.Schedule { return pace.Arrivals{Rate: 20, Burstiness: 1, Seed: seed}.Schedule() }
 			return Job{
 				Concurrency: concurrency,
-				Warmup:      Phase{func(i int) (workload.Item, error) { return workload.Item{Tokens: -1 - i}, nil }, schedule(1), warmup, warmTime},
-				Measured:    Phase{func(i int) (workload.Item, error) { return workload.Item{Tokens: i}, nil }, schedule(2), requests, duration},
+				Warmup:      Phase{func(i int) (Session, error) { return numbered(-1 - i), nil }, schedule(1), warmup, warmTime},
+				Measured:    Phase{func(i int) (Session, error) { return numbered(i), nil }, schedule(2), requests, duration},
 			}
 		}
 		alone, together := map[int]time.Duration{}, map[int]time.Duration{}

@@ -4,26 +4,25 @@ import (
 	"testing"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/record"
-	"github.com/inferbench/inferbench/internal/wire"
 )
 
 func TestChunksThatShareALateRead(t *testing.T) {
-	prompt, late := func(read uint64) wire.Stamp { return wire.Stamp{Read: read} },
-		func(read uint64) wire.Stamp { return wire.Stamp{Read: read, Lag: 5 * time.Millisecond} }
+	prompt, late := func(read uint64) Stamp { return Stamp{Read: read} },
+		func(read uint64) Stamp { return Stamp{Read: read, Lag: 5 * time.Millisecond} }
 	for name, c := range map[string]struct {
-		stamps       []wire.Stamp
+		stamps       []Stamp
 		shared, late int
 		first        bool
 	}{
-		"late but apart":        {[]wire.Stamp{late(1), late(2)}, 0, 0, false},
-		"the first two":         {[]wire.Stamp{late(1), late(1), late(2), late(2)}, 2, 2, true},
-		"a burst, then a stall": {[]wire.Stamp{prompt(1), prompt(1), late(2), late(2)}, 2, 1, false},
+		"late but apart":        {[]Stamp{late(1), late(2)}, 0, 0, false},
+		"the first two":         {[]Stamp{late(1), late(1), late(2), late(2)}, 2, 2, true},
+		"a burst, then a stall": {[]Stamp{prompt(1), prompt(1), late(2), late(2)}, 2, 1, false},
 	} {
-		w := &worker{runner: &runner{gauges: &Gauges{}}, record: &record.Record{}}
-		w.Options.Stream = true
+		w := &reply{runner: &runner{gauges: &Gauges{}, traits: Traits{Streams: true}}, record: &record.Record{}}
 		for _, stamp := range c.stamps {
-			w.chunk(stamp)
+			w.handle(stamp, []api.Event{{Kind: api.TextEvent, Text: "a"}})
 		}
 		if r := w.record; r.Shared != c.shared || r.Late != c.late || r.LateFirst != c.first {
 			t.Errorf("%s: %+v", name, r)

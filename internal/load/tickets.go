@@ -6,19 +6,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/workload"
 )
 
 // A ticket is a request that is ready to send.
 type ticket struct {
-	index  int
-	warmup bool
-	item   workload.Item
-	body   api.Body
-	echo   int           // the prompt's bytes
-	turn   int           // from 1, in a conversation
-	until  time.Duration // no later turn starts after this; 0 for no limit
+	index   int // the session's, in its phase
+	warmup  bool
+	session *sharedSession // nil if nothing follows the first request
+	step    workload.Step
+	call    Call
+	until   time.Duration // no later step starts after this; 0 for no limit
 
 	due, held time.Duration
 	capped    bool // it waits for a slot, and so is held until a worker takes it
@@ -115,13 +113,13 @@ func startFeed(ctx context.Context, fail func(error), job Job, phase Phase) *fee
 		prime := sync.OnceFunc(func() { close(f.primed) })
 		defer prime()
 		for i := 0; i < count; i++ {
-			t, err := prepare(job, phase.Source, i)
+			t, err := prepare(job.Transport, phase.Source, i)
 			if err != nil {
 				fail(err)
 				break
 			}
 			if f.ready == nil {
-				f.ready = make(chan ticket, min(job.Concurrency+aheadCount, aheadBytes/max(1, t.body.Size())+1))
+				f.ready = make(chan ticket, min(job.Concurrency+aheadCount, aheadBytes/max(1, t.call.Size())+1))
 				defer close(f.ready)
 			}
 			if len(f.ready) == cap(f.ready) {
@@ -137,25 +135,30 @@ func startFeed(ctx context.Context, fail func(error), job Job, phase Phase) *fee
 	return f
 }
 
-func prepare(job Job, source workload.Source, index int) (ticket, error) {
-	item, err := source(index)
+// prepare returns the ticket of a session's first request.
+func prepare(transport Transport, source Source, index int) (ticket, error) {
+	session, err := source(index)
 	if err != nil {
 		return ticket{}, err
 	}
-	t, err := encode(job, item)
-	if t.index = index; job.Conversations {
-		t.turn = 1
+	t, err := prepareStep(transport, session.First())
+	if err != nil {
+		return ticket{}, err
 	}
-	return t, err
+	t.index = index
+	if t.step.Continues {
+		t.session = &sharedSession{session: session}
+	}
+	return t, nil
 }
 
-func encode(job Job, item workload.Item) (t ticket, err error) {
-	t.body, err = job.Protocol.Encode(job.Options, item.Request)
-	if t.echo = len(item.Text()); len(item.Next) == 0 {
-		item.Messages = nil // the body has them now
+func prepareStep(transport Transport, step workload.Step) (ticket, error) {
+	call, err := transport.Prepare(step.Request)
+	if err != nil {
+		return ticket{}, err
 	}
-	t.item = item
-	return t, err
+	step.Messages = nil // the call has them, and they may be large
+	return ticket{step: step, call: call}, nil
 }
 
 // covers reports whether the phase has a request for that time after its start.

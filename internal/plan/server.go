@@ -10,7 +10,6 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/inferbench/inferbench/internal/api"
-	"github.com/inferbench/inferbench/internal/wire"
 )
 
 // Server says where the server is, or how to start it, and how to talk to it.
@@ -81,7 +80,7 @@ func (c *Cell) resolveServer() *keyError {
 	if err := c.resolveTorchServe(); err != nil {
 		return err
 	}
-	if api.Lookup(s.API).Framing == wire.Whole {
+	if api.Lookup(s.API).Framing == api.Whole {
 		s.Stream = false
 	}
 	for _, path := range []*string{&s.Path, &s.Health} {

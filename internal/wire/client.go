@@ -10,7 +10,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -67,6 +66,7 @@ type Exchange struct {
 	Header      http.Header // may be nil with a status of 200
 
 	client   *Client
+	head     Head
 	socket   socket // outlasts the client's hold on it, for Stamp
 	sized    sizedBody
 	closing  bool      // the connection cannot serve again
@@ -93,8 +93,13 @@ func (c *Client) Close() {
 // Post sends the parts as one body and reads the response's header. It returns
 // the exchange even with an error, and the caller must call its Finish.
 func (c *Client) Post(body ...[]byte) (*Exchange, error) {
+	return c.PostWith(c.endpoint.head, body...)
+}
+
+// PostWith is Post with a head that the client's endpoint made for this request.
+func (c *Client) PostWith(head Head, body ...[]byte) (*Exchange, error) {
 	x := &c.exchange
-	*x = Exchange{client: c}
+	*x = Exchange{client: c, head: head}
 	reused := c.socket != nil && !c.socket.hungUp()
 	silent, err := c.attempt(x, body, !reused)
 	if err != nil && reused && silent && c.explain(nil) == nil && time.Since(x.Sent) < staleWithin {
@@ -184,9 +189,7 @@ func (c *Client) write(x *Exchange, body [][]byte) error {
 	}
 	pooled := scratch.Get().(*[]byte)
 	defer scratch.Put(pooled)
-	first := (*pooled)[:0]
-	first = append(first, c.endpoint.head...)
-	first = append(strconv.AppendInt(first, int64(size), 10), "\r\n\r\n"...)
+	first := x.head.Append((*pooled)[:0], size)
 	for len(body) > 0 && len(first)+len(body[0]) <= oneWrite {
 		first, body = append(first, body[0]...), body[1:]
 	}

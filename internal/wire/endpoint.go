@@ -2,7 +2,6 @@ package wire
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -25,7 +24,10 @@ type Endpoint struct {
 	url   *url.URL
 	proxy *url.URL
 	tls   *tls.Config
-	head  []byte // the request up to the value of Content-Length
+
+	uri    string      // as in the request line
+	header http.Header // of every request
+	head   Head        // of a request with no headers of its own
 }
 
 // NewEndpoint prepares requests to target. It honours HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
@@ -56,12 +58,9 @@ func newEndpoint(target, proxy *url.URL, header http.Header, config *tls.Config)
 		uri = "http://" + target.Host + uri
 		e.authorizeProxy(all)
 	}
-	var head bytes.Buffer
-	fmt.Fprintf(&head, "POST %s HTTP/1.1\r\nHost: %s\r\n", uri, cmp.Or(all.Get("Host"), target.Host))
-	if err := all.WriteSubset(&head, map[string]bool{"Host": true, "Content-Length": true, "Transfer-Encoding": true}); err != nil {
-		return nil, err
-	}
-	e.head = append(head.Bytes(), "Content-Length: "...)
+	e.uri = uri
+	e.header = all
+	e.head = e.format(all)
 	return e, nil
 }
 

@@ -171,7 +171,7 @@ func conversation(list gjson.Result, turns int) (s script, err error) {
 			s.ShareGPT = value.Get("from").Exists()
 		}
 		if s.ShareGPT && turns == 1 && len(messages) == 2 { // whatever their roles, as other tools take them
-			s.Turns = []turn{{Messages: userSays(messages[0].Text).Messages, Reply: m.Text}}
+			s.Turns = []turn{{Messages: userSays(messages[0].Text()).Messages, Reply: m.Text()}}
 			return s, nil
 		}
 	}
@@ -180,7 +180,7 @@ func conversation(list gjson.Result, turns int) (s script, err error) {
 		s.Turns = userTurns(messages, turns)
 	case last < 0 || s.ShareGPT:
 	case last > 0 && messages[last].Role == "assistant":
-		s.Turns = []turn{{Messages: messages[:last], Reply: messages[last].Text}}
+		s.Turns = []turn{{Messages: messages[:last], Reply: messages[last].Text()}}
 	default:
 		s.Turns = []turn{{Messages: messages}}
 	}
@@ -195,7 +195,7 @@ func userTurns(messages []api.Message, count int) (turns []turn) {
 		case m.Role == "user":
 			turns, pending = append(turns, turn{Messages: append(pending, m)}), nil
 		case m.Role == "assistant" && turns != nil:
-			turns[len(turns)-1].Reply += m.Text
+			turns[len(turns)-1].Reply += m.Text()
 		case turns == nil && m.Role != "assistant":
 			pending = append(pending, m)
 		}
@@ -209,17 +209,18 @@ func userTurns(messages []api.Message, count int) (turns []turn) {
 func message(value gjson.Result) (m api.Message, err error) {
 	c := columnsOf(value.Raw)
 	if from := c.find("from"); from.Exists() {
-		return api.Message{Role: cmp.Or(shareGPTRoles[from.Str], from.Str), Text: c.find("value").Str}, nil
+		return api.TextMessage(cmp.Or(shareGPTRoles[from.Str], from.Str), c.find("value").Str), nil
 	}
 	content := c.find("content")
-	if m.Role, m.Text = strings.ToLower(c.find("role").Str), content.Str; m.Role == "" {
+	m = api.TextMessage(strings.ToLower(c.find("role").Str), content.Str)
+	if m.Role == "" {
 		return m, errors.New(`a message has no role: it should be like {"role": "user", "content": "…"}`)
 	}
 	if content.Type == gjson.String && len(c.names) == 2 {
 		return m, nil
 	}
 	for _, part := range content.Get("#.text").Array() {
-		m.Text += part.Str
+		m.Parts[0].Text += part.Str
 	}
 	err = json.Unmarshal([]byte(value.Raw), &m.Raw)
 	return m, err

@@ -168,14 +168,14 @@ func (s *Sequence) encodeImage(index int, buffer *bytes.Buffer) error {
 	return err
 }
 
-func (s *Sequence) imageSet(set int) (images []api.Image, err error) {
+func (s *Sequence) imageSet(set int) (images []api.Part, err error) {
 	count := s.w.spec.ImagesPerRequest
 	for _, e := range s.images[set*count%len(s.images):][:count] {
 		data, err := s.encoded.get(e.data)
 		if err != nil {
 			return nil, err
 		}
-		images = append(images, api.Image{MIME: e.mime, Base64: data})
+		images = append(images, api.Part{Kind: api.ImagePart, Media: api.Media{MIME: e.mime, Base64: data}})
 	}
 	return images, nil
 }

@@ -62,7 +62,7 @@ func (s *Sequence) salt(purpose string, index int) *rand.Rand {
 	return generator(fmt.Sprint(s.draw.Salt, s.draw.Warmup, purpose), index)
 }
 
-// Item is the sequence's Source.
+// Item returns the item of an index, from 0. The same index always gives the same item.
 func (s *Sequence) Item(index int) (item Item, err error) {
 	spec := &s.w.spec
 	switch {
@@ -103,9 +103,14 @@ func (s *Sequence) Item(index int) (item Item, err error) {
 	}
 	if s.images != nil {
 		item.Images, item.ImageHit = spec.ImagesPerRequest, imageHit
-		item.Messages[len(item.Messages)-1].Images, err = s.imageSet(text)
+		images, err := s.imageSet(text)
+		if err != nil {
+			return item, err
+		}
+		last := &item.Messages[len(item.Messages)-1]
+		last.Parts = append(last.Parts, images...)
 	}
-	return item, err
+	return item, nil
 }
 
 func (s *Sequence) synthetic(start *strings.Builder, index int) []Item {
@@ -127,7 +132,7 @@ func (v *Vocabulary) item(text string, tokens int) Item {
 }
 
 func userSays(text string) api.Request {
-	return api.Request{Messages: []api.Message{{Role: "user", Text: text}}}
+	return api.Request{Messages: []api.Message{api.TextMessage("user", text)}}
 }
 
 func (s *Sequence) row(start *strings.Builder, index int) ([]Item, error) {
@@ -146,15 +151,15 @@ func (s *Sequence) row(start *strings.Builder, index int) ([]Item, error) {
 	return turns, nil
 }
 
-// prepend puts text at the start of a message.
+// prepend puts text at the start of a message that holds only text.
 func prepend(m api.Message, text string) api.Message {
-	m.Text = text + m.Text
+	m.Parts = []api.Part{{Kind: api.TextPart, Text: text + m.Text()}}
 	if m.Raw != nil {
 		m.Raw = maps.Clone(m.Raw)
 		if parts, isList := m.Raw["content"].([]any); isList {
 			m.Raw["content"] = append([]any{map[string]any{"type": "text", "text": text}}, parts...)
 		} else {
-			m.Raw["content"] = m.Text
+			m.Raw["content"] = m.Text()
 		}
 	}
 	return m

@@ -34,9 +34,6 @@ type Item struct {
 	Next []Item
 }
 
-// A Source returns the item of an index, from 0. The same index always gives the same item.
-type Source func(index int) (Item, error)
-
 // A Spec is the part of a cell that its workload depends on.
 type Spec struct {
 	plan.Workload

@@ -125,7 +125,7 @@ func TestImageHitRates(t *testing.T) {
 			items := drawn(t, plan.Values{"images": "synthetic", "image_size": 16, "image_hit_rate": rate, "hit_order": order, "requests": 1000}, Draw{Salt: "a"})
 			seen, adjacent := map[string]string{}, 0
 			for i, item := range items {
-				data := string(item.Messages[0].Images[0].Base64)
+				data := string(item.Messages[0].Images()[0].Base64)
 				if text, hit := seen[data]; hit != item.ImageHit || hit && text != item.Text() {
 					t.Fatalf("request %d: a hit is %v, or its text differs", i, hit)
 				}
@@ -165,7 +165,7 @@ func TestSaltChangesPixels(t *testing.T) {
 	values := plan.Values{"images": imageFolder(t), "images_per_request": 3, "requests": 1}
 	seen := map[string]bool{}
 	for _, d := range []Draw{{Salt: "a"}, {Salt: "b"}, {Salt: "a", Warmup: true}, {Warmup: true}} {
-		for _, sent := range drawn(t, values, d)[0].Messages[0].Images {
+		for _, sent := range drawn(t, values, d)[0].Messages[0].Images() {
 			m, format, err := image.Decode(base64.NewDecoder(base64.StdEncoding, bytes.NewReader(sent.Base64)))
 			if err != nil || "image/"+format != sent.MIME || m.Bounds().Dx() != 40 {
 				t.Fatalf("%v: a %s sent as %s", err, format, sent.MIME)

@@ -1,4 +1,4 @@
-package load
+package transport
 
 import (
 	"cmp"
@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"syscall"
 
 	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/load"
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/wire"
 )
@@ -21,6 +21,12 @@ var (
 	errEndless   = fmt.Errorf("the stream went on past %d chunks", maxChunks)
 )
 
+// An unsentError kept a request from leaving. Like a failure to connect, it stops a job if it lasts.
+type unsentError struct{ error }
+
+func (e unsentError) Unwrap() error { return e.error }
+
+// A statusError is a reply whose status is not a success.
 type statusError struct {
 	status  int
 	message string
@@ -29,24 +35,38 @@ type statusError struct {
 func (e statusError) Error() string { return e.message }
 
 func refusal(x *wire.Exchange) error {
-	body, _ := io.ReadAll(io.LimitReader(x, 16<<10)) // the status is the news; any text is a bonus
+	// The status is enough to go by, so a body that cannot be read is no further error.
+	body, _ := io.ReadAll(io.LimitReader(x, 16<<10))
 	message := cmp.Or(api.Explain(string(body)), http.StatusText(x.Status))
 	if location := x.Header.Get("Location"); location != "" {
 		message = "redirected to " + location
 	}
-	return statusError{x.Status, message}
+	return statusError{status: x.Status, message: message}
 }
 
-func kind(err error) string {
-	if status, ok := errors.AsType[statusError](err); ok {
-		return "http_" + strconv.Itoa(status.status)
+// failure describes an error for the record. It returns nil for nil.
+func (t *HTTP) failure(err error, status int) *load.Failure {
+	if err == nil {
+		return nil
+	}
+	message := err.Error()
+	if t.config.Scrub != nil {
+		message = t.config.Scrub(message) // before it is cut, which could leave half a secret
+	}
+	kind := kindOf(err)
+	return &load.Failure{Kind: kind, Class: record.Classify(kind, status), Message: fmt.Sprintf("%.500s", message)}
+}
+
+func kindOf(err error) string {
+	if refused, ok := errors.AsType[statusError](err); ok {
+		return record.StatusKind(refused.status)
 	}
 	switch {
 	case errors.Is(err, context.Canceled):
 		return record.Cancelled
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.EADDRNOTAVAIL):
 		return record.Files
-	case errors.As(err, new(wire.ConnectError)):
+	case errors.As(err, new(wire.ConnectError)), errors.As(err, new(unsentError)):
 		return record.Connect
 	case errors.Is(err, wire.ErrTimeout):
 		return record.Timeout
@@ -54,7 +74,8 @@ func kind(err error) string {
 		return record.Truncated
 	case errors.As(err, new(api.ServerError)):
 		return record.Server
-	case errors.Is(err, api.ErrMalformed), errors.Is(err, wire.ErrTooLarge), errors.Is(err, errEmpty), errors.Is(err, errEndless):
+	case errors.Is(err, api.ErrMalformed), errors.Is(err, wire.ErrTooLarge),
+		errors.Is(err, errEmpty), errors.Is(err, errEndless):
 		return record.Malformed
 	}
 	return record.Connection

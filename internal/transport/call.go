@@ -1,0 +1,122 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/wire"
+)
+
+// A Signer returns headers to add to a request. They replace any of the same name.
+// Many goroutines call it at once. It must not change or keep what it is shown.
+type Signer func(ctx context.Context, request Unsigned) (http.Header, error)
+
+// Unsigned is a request that is about to be sent.
+type Unsigned struct {
+	Method string
+	URL    *url.URL
+	// Header holds the transport's headers and the request's own.
+	Header http.Header
+	Body   api.Body
+}
+
+// A call is an encoded request.
+type call struct {
+	body   api.Body
+	echo   int         // the prompt's length in bytes
+	header http.Header // the request's own
+	heads  []wire.Head // with that header, for each copy of the server; nil if there is none
+}
+
+func (c *call) Size() int { return c.body.Size() }
+
+func (t *HTTP) prepare(request api.Request) (*call, error) {
+	body, err := t.config.Protocol.Encode(t.config.Options, request)
+	if err != nil {
+		return nil, err
+	}
+	c := &call{body: body, echo: len(request.Text()), header: request.Header}
+	if len(c.header) == 0 {
+		return c, nil
+	}
+	for _, endpoint := range t.endpoints {
+		head, err := endpoint.Head(c.header)
+		if err != nil {
+			return nil, err
+		}
+		c.heads = append(c.heads, head)
+	}
+	return c, nil
+}
+
+// head returns the head that a call is sent with. Only a signed one is made at this time.
+func (t *HTTP) head(ctx context.Context, server int, c *call) (wire.Head, error) {
+	switch {
+	case t.config.Sign != nil:
+		return t.signedHead(ctx, server, c)
+	case c.heads != nil:
+		return c.heads[server], nil
+	}
+	return t.endpoints[server].Head(nil)
+}
+
+func (t *HTTP) signedHead(ctx context.Context, server int, c *call) (wire.Head, error) {
+	signature, err := t.config.Sign(ctx, Unsigned{
+		Method: http.MethodPost,
+		URL:    t.config.URLs[server],
+		Header: overlay(t.config.Header, c.header),
+		Body:   c.body,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("sign the request: %w", err)
+	}
+	return t.endpoints[server].Head(overlay(c.header, signature))
+}
+
+// overlay returns the headers of both. Where they share a name, it takes the values of over.
+func overlay(under, over http.Header) http.Header {
+	both := make(http.Header, len(under)+len(over))
+	for _, header := range []http.Header{under, over} {
+		for name, values := range header {
+			both[http.CanonicalHeaderKey(name)] = values
+		}
+	}
+	return both
+}
+
+// A Preview is a request as it would be sent. No secret in it is hidden.
+type Preview struct {
+	Method string
+	URL    string
+	// Header holds every header, in the order that they are sent. That includes a proxy's Proxy-Authorization.
+	Header []Field
+	Body   []byte
+}
+
+// A Field is one line of a request's headers.
+type Field struct{ Name, Value string }
+
+// Preview returns what would be sent to the first copy of the server for a request. It opens no connection.
+func (t *HTTP) Preview(ctx context.Context, request api.Request) (Preview, error) {
+	c, err := t.prepare(request)
+	if err != nil {
+		return Preview{}, err
+	}
+	head, err := t.head(ctx, 0, c)
+	if err != nil {
+		return Preview{}, err
+	}
+	preview := Preview{Method: http.MethodPost, URL: t.config.URLs[0].String(), Body: bytes.Join(c.body, nil)}
+	// The headers are read back from the very bytes that would be written, so the two cannot differ.
+	written := strings.TrimSpace(string(head.Append(nil, c.Size())))
+	for _, line := range strings.Split(written, "\r\n")[1:] {
+		name, value, _ := strings.Cut(line, ": ")
+		preview.Header = append(preview.Header, Field{Name: name, Value: value})
+	}
+	return preview, nil
+}
