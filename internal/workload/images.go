@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/hex"
 	"fmt"
 	"image"
 	"io"
@@ -35,6 +36,7 @@ type picture struct {
 	data       blob
 	format     string
 	pixels     int
+	sum        [sha256.Size]byte // of its bytes, once it is drawn
 }
 
 // inspect reads only an image's header.
@@ -107,8 +109,10 @@ func (w *Workload) openImages(ctx context.Context, h *hub.Client, count int) err
 				err = fmt.Errorf("%s: %w", p.name, err)
 			}
 		}
-		if sum := sha256.Sum256(data); !seen[sum] {
-			seen[sum], w.pictures = true, append(w.pictures, p)
+		p.sum = sha256.Sum256(data)
+		if !seen[p.sum] {
+			seen[p.sum] = true
+			w.pictures = append(w.pictures, p)
 		}
 		return len(w.pictures) == count, cmp.Or(err, ctx.Err())
 	})
@@ -116,6 +120,18 @@ func (w *Workload) openImages(ctx context.Context, h *hub.Client, count int) err
 		err = fmt.Errorf("%s has %d distinct images, and %d are needed\nLower --requests, or raise --image-hit-rate", w.spec.Images, len(w.pictures), count)
 	}
 	return err
+}
+
+// ImagesDigest identifies the contents and the order of the user's images that were drawn. It is "" if there are none.
+func (w *Workload) ImagesDigest() string {
+	if len(w.pictures) == 0 {
+		return ""
+	}
+	digest := sha256.New()
+	for _, p := range w.pictures {
+		digest.Write(p.sum[:])
+	}
+	return hex.EncodeToString(digest.Sum(nil))
 }
 
 // An encodedImage is ready to send, in base 64.

@@ -161,6 +161,30 @@ func imageFolder(t *testing.T) string {
 	return dir
 }
 
+func TestImagesDigestFollowsContentsAndOrder(t *testing.T) {
+	digest := func(images string) string {
+		w, err := open(t, plan.Values{"images": images, "requests": 3})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return w.ImagesDigest()
+	}
+	dir := imageFolder(t)
+	first := digest(dir)
+	if first == "" || digest(imageFolder(t)) != first {
+		t.Errorf("the same images in another folder do not have the digest %q", first)
+	}
+	if err := os.Rename(filepath.Join(dir, "0.PNG"), filepath.Join(dir, "9.PNG")); err != nil {
+		t.Fatal(err)
+	}
+	if digest(dir) == first {
+		t.Error("another order has the same digest")
+	}
+	if got := digest(plan.SyntheticImages); got != "" {
+		t.Errorf("synthetic images have the digest %q", got)
+	}
+}
+
 func TestSaltChangesPixels(t *testing.T) {
 	values := plan.Values{"images": imageFolder(t), "images_per_request": 3, "requests": 1}
 	seen := map[string]bool{}
