@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -80,6 +82,35 @@ func (a *Args) plain() any {
 	return m
 }
 
+func (*Args) kind() string   { return "name=value" }
+func (*Args) schema() schema { return schema{"type": "object"} }
+
+// In exclude, alternatives are listed under each name, and never as a list of whole mappings.
+func (*Args) isList() bool { return true }
+
+func (a *Args) add(other any) { *a = append(*a, other.(Args)...) }
+
+func (a *Args) contains(other any) bool {
+	for _, wanted := range other.(Args) {
+		if !slices.ContainsFunc(*a, func(arg Arg) bool { return reflect.DeepEqual(arg, wanted) }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (a *Args) toFlags(flag string) []string {
+	var args []string
+	for _, arg := range *a {
+		text := arg.Values[0]
+		if len(arg.Values) > 1 || strings.HasPrefix(text, "[") { // It would be read as an axis.
+			text = `[{"literal": ` + Format(arg.Values) + "}]"
+		}
+		args = append(args, flag, arg.Name+"="+text)
+	}
+	return args
+}
+
 var secretName = regexp.MustCompile(`(?i)(^|[-_])(api[-_]?key|(hf|hub|access|auth)[-_]token|secret|password|access[-_]key)$`)
 
 // checkSecrets keeps what looks like a secret out of results and command lines.
@@ -96,10 +127,10 @@ func (a Args) checkSecrets(inEnvironment bool) error {
 	return nil
 }
 
-// argsFromFlag reads name=value, where a list in brackets is an axis and a name alone is true.
-func argsFromFlag(values []string) (*yaml.Node, error) {
-	m := &yaml.Node{Kind: yaml.MappingNode}
-	for _, v := range values {
+// fromFlag reads name=value, where a list in brackets is an axis and a name alone is true.
+func (*Args) fromFlag(uses []string) (*yaml.Node, error) {
+	m := newMapping()
+	for _, v := range uses {
 		name, text, hasValue := strings.Cut(v, "=")
 		n := scalar(text)
 		if !hasValue {

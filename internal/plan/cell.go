@@ -12,6 +12,7 @@
 //	is       "setting": not part of a cell's identity, and so never an axis
 //	         "shown": among a cell's parameters even at its default
 //	         "path": a file, relative to the plan
+//	         "address": a URL, which is stored without its user, password and query
 //	         "workdir": starts a process, which works in the plan's folder
 //	         "single": part of the identity, but never an axis
 //	         "axis": a setting that may be an axis all the same
@@ -26,6 +27,9 @@
 //	         "managed": it names a file only if inferbench starts the server
 //	suffix   the ending that shows an optional value to be a file
 //	except   the values that never name a file
+//
+// A key's type is a bool, int, float64, string or time.Duration, a type that implements
+// the interface value, or a slice of structs whose fields have these same tags.
 package plan
 
 import (

@@ -87,7 +87,7 @@ var ec2Spellings = []struct {
 func (c *Cell) resolveEC2() *keyError {
 	e, s := &c.Host.EC2, c.Host.SSH
 	for _, spelling := range ec2Spellings {
-		if text := Lookup(spelling.key).in(c).String(); text != "" && !spelling.pattern.MatchString(text) {
+		if text := Lookup(spelling.key).in(c.fields()).String(); text != "" && !spelling.pattern.MatchString(text) {
 			return blame(spelling.key, "%q is not like %s", text, spelling.example)
 		}
 	}
@@ -95,7 +95,7 @@ func (c *Cell) resolveEC2() *keyError {
 		return blame("ec2.instance_type", "missing: give a type to launch, or an instance_id")
 	}
 	var forLaunches []string
-	for _, k := range keysBelow("hosts", []string{"ec2"}) {
+	for _, k := range Keys.below("hosts", []string{"ec2"}) {
 		if k.word() != "instance_id" && k.word() != "region" && k.word() != "keep" {
 			forLaunches = append(forLaunches, k.Name)
 		}

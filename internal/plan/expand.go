@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 
@@ -12,7 +13,7 @@ import (
 // MaxCells is the most cells that a plan may have.
 const MaxCells = 100_000
 
-// The sections, from the one that changes slowest: a server is started as seldom as can be.
+// sectionOrder lists the sections from the one that changes slowest, so that a server starts as seldom as it can.
 var sectionOrder = []string{"hosts", "server", "", "workload", "load"}
 
 // A choice is one value of one key, and where it was given.
@@ -24,124 +25,199 @@ type choice struct {
 	listed bool
 }
 
-func (c choice) apply(cell *Cell) {
-	cell.severalHosts = cell.severalHosts || c.listed && c.key.has("naming")
-	field := c.key.in(cell)
-	if args, many := c.value.Interface().(Args); many {
-		field.Set(reflect.ValueOf(append(field.Interface().(Args), args...)))
-	} else {
-		field.Set(c.value)
+// An axis is the choices for one key, of which each cell takes one.
+type axis []choice
+
+// A variant is one mapping of a section: an axis for each key that it has.
+type variant []axis
+
+func (c choice) apply(root reflect.Value) {
+	field := c.key.in(root)
+	if names, ok := c.key.valueAt(field).(perName); ok {
+		names.add(c.value.Interface())
+		return
 	}
+	field.Set(c.value)
 }
 
-func (c choice) holds(cell *Cell) bool {
-	field := c.key.in(cell).Interface()
-	if args, many := c.value.Interface().(Args); many {
-		return slices.ContainsFunc(field.(Args), func(a Arg) bool { return reflect.DeepEqual(a, args[0]) })
+// holds reports whether the struct has the chosen value.
+func (c choice) holds(root reflect.Value) bool {
+	field := c.key.in(root)
+	if names, ok := c.key.valueAt(field).(perName); ok {
+		return names.contains(c.value.Interface())
 	}
-	return reflect.DeepEqual(field, c.value.Interface())
+	return reflect.DeepEqual(field.Interface(), c.value.Interface())
 }
-
-// A variant is one mapping of a section: an axis of choices for each key that it has.
-type variant [][]choice
 
 // matches reports whether the cell has one of the choices of every axis.
 func (v variant) matches(cell *Cell) bool {
-	return !slices.ContainsFunc(v, func(axis []choice) bool {
-		return !slices.ContainsFunc(axis, func(c choice) bool { return c.holds(cell) })
-	})
-}
-
-// Cells returns the plan's cells in order, each once.
-func (p *Plan) Cells() ([]Cell, error) {
-	var count float64
-	all := make([]parsed, len(p.documents))
-	for i, d := range p.documents {
-		var err error
-		if all[i], err = d.parse(); err != nil {
-			return nil, err
-		}
-		count += all[i].count
-	}
-	if count > MaxCells {
-		return nil, fmt.Errorf("the plan has %.0f cells, and the limit is %d: shorten its lists", count, MaxCells)
-	}
-	var cells []Cell
-	twins, hosts := map[string][2]string{}, map[string]Host{}
-	for i, d := range p.documents {
-		for chosen := range combinations(all[i].sections) {
-			cell := Default()
-			cell.Dir = d.dir
-			for _, c := range chosen {
-				c.apply(&cell)
-			}
-			if all[i].excludes(cell) {
-				continue
-			}
-			problem := cell.resolve()
-			if problem == nil && all[i].excludes(cell) { // by a default
-				continue
-			} else if problem == nil {
-				problem = clash(cell, twins, hosts)
-			}
-			if problem != nil {
-				return nil, d.explain(problem, chosen)
-			}
-			cell.ExcludedAt = all[i].excludedFootprints(cell)
-			cells = append(cells, cell)
+	holds := func(c choice) bool { return c.holds(cell.fields()) }
+	for _, choices := range v {
+		if !slices.ContainsFunc(choices, holds) {
+			return false
 		}
 	}
-	if cells == nil {
-		return nil, errors.New("exclude leaves the plan with no cell")
-	}
-	return Distinct(cells), nil
+	return true
 }
 
 func (p parsed) excludes(c Cell) bool {
 	return slices.ContainsFunc(p.excluded, func(v variant) bool { return v.matches(&c) })
 }
 
-// clash finds cells that would be taken for one, though they differ.
-func clash(c Cell, twins map[string][2]string, hosts map[string]Host) *keyError {
-	if earlier, seen := hosts[c.Host.Name]; seen && !reflect.DeepEqual(earlier, c.Host) {
+// count returns the number of combinations, as a float so that it cannot overflow.
+func (p parsed) count() float64 {
+	total := 1.0
+	for _, variants := range p.sections {
+		sum := 0.0
+		for _, v := range variants {
+			product := 1.0
+			for _, choices := range v {
+				product *= float64(len(choices))
+			}
+			sum += product
+		}
+		total *= sum
+	}
+	return total
+}
+
+// combinations yields each way to take one variant of every section, and one choice of each of its axes.
+func (p parsed) combinations() iter.Seq[[]choice] {
+	return func(yield func([]choice) bool) { combine(nil, nil, p.sections, yield) }
+}
+
+// combine completes what is chosen so far: from the axes left in its variant, and then from the sections left.
+// It returns false once yield has.
+func combine(chosen []choice, axes []axis, sections [][]variant, yield func([]choice) bool) bool {
+	switch {
+	case len(axes) > 0:
+		for _, c := range axes[0] {
+			if !combine(append(chosen, c), axes[1:], sections, yield) {
+				return false
+			}
+		}
+		return true
+	case len(sections) > 0:
+		for _, v := range sections[0] {
+			if !combine(chosen, v, sections[1:], yield) {
+				return false
+			}
+		}
+		return true
+	}
+	return yield(chosen)
+}
+
+// Cells returns the plan's cells in order, each once.
+func (p *Plan) Cells() ([]Cell, error) {
+	all, err := p.parse()
+	if err != nil {
+		return nil, err
+	}
+	e := expansion{hosts: map[string]Host{}, settings: map[string]cellSettings{}}
+	for i, d := range p.documents {
+		for chosen := range all[i].combinations() {
+			if problem := e.add(newCell(d.dir, chosen), all[i]); problem != nil {
+				return nil, d.locate(problem.among(chosen, d.root))
+			}
+		}
+	}
+	if e.cells == nil {
+		return nil, errors.New("exclude leaves the plan with no cell")
+	}
+	return Distinct(e.cells), nil
+}
+
+// parse checks every value of every document, and that the cells are not too many to make.
+func (p *Plan) parse() ([]parsed, error) {
+	var all []parsed
+	var count float64
+	for _, d := range p.documents {
+		one, err := d.parse()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, one)
+		count += one.count()
+	}
+	if count > MaxCells {
+		return nil, fmt.Errorf("the plan has %.0f cells, and the limit is %d: shorten its lists", count, MaxCells)
+	}
+	return all, nil
+}
+
+func newCell(dir string, chosen []choice) Cell {
+	cell := Default()
+	cell.Dir = dir
+	for _, c := range chosen {
+		c.apply(cell.fields())
+		if c.listed && c.key.has("naming") {
+			cell.severalHosts = true
+		}
+	}
+	return cell
+}
+
+// An expansion gathers the cells of a plan.
+type expansion struct {
+	cells    []Cell
+	hosts    map[string]Host         // by name
+	settings map[string]cellSettings // by the cell's ID
+}
+
+// cellSettings are no part of a cell's identity, and yet two cells that differ in them must not be taken for one.
+type cellSettings struct{ url, sloAndRepeat string }
+
+// add resolves a cell and keeps it, unless its document excludes it.
+func (e *expansion) add(cell Cell, from parsed) *keyError {
+	if from.excludes(cell) {
+		return nil // An excluded combination need not be valid.
+	}
+	if problem := cell.resolve(); problem != nil {
+		return problem
+	}
+	if from.excludes(cell) {
+		return nil // It is excluded by a default that resolve filled in.
+	}
+	if problem := e.checkUnambiguous(cell); problem != nil {
+		return problem
+	}
+	cell.ExcludedAt = from.excludedFootprints(cell)
+	e.cells = append(e.cells, cell)
+	return nil
+}
+
+// checkUnambiguous refuses a cell or a host that would be taken for an earlier one, though they differ.
+func (e *expansion) checkUnambiguous(c Cell) *keyError {
+	if earlier, seen := e.hosts[c.Host.Name]; seen && !reflect.DeepEqual(earlier, c.Host) {
 		return blame("host", "two different hosts are called %s: give each a name of its own", c.Host.Label())
 	}
-	hosts[c.Host.Name] = c.Host
-	id, settings := c.Params().ID(), [2]string{c.Server.URL, fmt.Sprint(c.SLO, c.Repeat)}
-	switch earlier, seen := twins[id]; {
-	case seen && earlier[0] != settings[0]:
+	e.hosts[c.Host.Name] = c.Host
+
+	id := c.Params().ID()
+	settings := cellSettings{url: c.Server.URL, sloAndRepeat: fmt.Sprint(c.SLO, c.Repeat)}
+	earlier, seen := e.settings[id]
+	switch {
+	case seen && earlier.url != settings.url:
 		return blame("url", "two servers differ only in their address: give each a name")
 	case seen && earlier != settings:
 		return blame("title", "the same cell stands twice, with another slo or repeat: give each document a title")
 	}
-	twins[id] = settings
+	e.settings[id] = settings
 	return nil
 }
 
-// combinations yields each way to choose from the sections.
-func combinations(sections [][]variant) func(func([]choice) bool) {
-	var walk func(sections [][]variant, axes variant, chosen []choice, yield func([]choice) bool) bool
-	walk = func(sections [][]variant, axes variant, chosen []choice, yield func([]choice) bool) bool {
-		switch {
-		case len(axes) > 0:
-			return !slices.ContainsFunc(axes[0], func(c choice) bool { return !walk(sections, axes[1:], append(chosen, c), yield) })
-		case len(sections) > 0:
-			return !slices.ContainsFunc(sections[0], func(v variant) bool { return !walk(sections[1:], v, chosen, yield) })
-		}
-		return yield(chosen)
-	}
-	return func(yield func([]choice) bool) { walk(sections, nil, nil, yield) }
-}
-
-// explain places a problem at its key's value, else at another of that section, else at the document.
-func (d *document) explain(problem *keyError, chosen []choice) error {
-	k, at := Lookup(problem.key), d.root
+// among places a problem at its key's value, else at another value of that section, else at the document's root.
+func (e *keyError) among(chosen []choice, root *yaml.Node) *parseError {
+	placed := &parseError{node: root, key: Lookup(e.key), problem: e.problem}
 	for _, c := range chosen {
-		if c.key == k {
-			return d.errorAt(k, c.node, problem.problem)
-		} else if c.key.Section == k.Section && c.node.Line > 0 {
-			at = c.node
+		if c.key == placed.key {
+			placed.node = c.node
+			break
+		}
+		if c.key.Section == placed.key.Section && c.node.Line > 0 {
+			placed.node = c.node
 		}
 	}
-	return d.errorAt(k, at, problem.problem)
+	return placed
 }

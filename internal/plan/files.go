@@ -11,7 +11,7 @@ import (
 //
 // Names that others give a meaning to, such as "hf:…", "sharegpt" and "host:…", are listed like any other.
 type File struct {
-	Key     string // the key's name among all keys, such as "torchserve.properties"
+	Key     string // the key's name among all keys, such as "torchserve.properties"; in a list of structs, "list.key"
 	Section string // the key's section, such as "workload"; empty at the top level
 	// Name points at the value in the cell. Writing through it changes no other cell.
 	Name *string
@@ -23,8 +23,14 @@ type File struct {
 	// Input says that the file's contents are an input of the measurement.
 	Input bool
 
-	cell *Cell
-	key  *Key
+	owner fileOwner
+}
+
+// A fileOwner is the key of a cell that a file stands under. For a file in a list of structs, that is the list's key.
+type fileOwner struct {
+	key   *Key
+	root  reflect.Value
+	moved *map[string]any
 }
 
 // fileTraits is what a key's tags say of the files that it names.
@@ -62,25 +68,54 @@ func (t *fileTraits) requires(name string) bool {
 // Copies of a cell share their lists, so Files first gives c lists of its own.
 // The Files of an earlier call then no longer point into them.
 func (c *Cell) Files() []File {
+	return Keys.files(c.fields(), &c.Moved, c.Server.Managed())
+}
+
+func (keys keySet) files(root reflect.Value, moved *map[string]any, managed bool) []File {
 	var files []File
-	for _, k := range Keys {
-		if k.file == nil || k.file.managed && !c.Server.Managed() {
+	for _, k := range keys {
+		for _, f := range k.files(k.in(root), managed) {
+			f.Section = k.Section
+			f.owner = fileOwner{key: k, root: root, moved: moved}
+			files = append(files, f)
+		}
+	}
+	return files
+}
+
+// files returns the files that one field names, itself or through the keys of its items.
+func (k *Key) files(field reflect.Value, managed bool) []File {
+	if k.itemKeys != nil {
+		return k.filesOfItems(field, managed)
+	}
+	if k.file == nil || k.file.managed && !managed {
+		return nil
+	}
+	var files []File
+	for _, name := range ownTexts(field) {
+		if *name == "" || slices.Contains(k.file.except, *name) {
 			continue
 		}
-		for _, name := range ownTexts(k.in(c)) {
-			if *name == "" || slices.Contains(k.file.except, *name) {
-				continue
+		files = append(files, File{
+			Key:      k.Name,
+			Name:     name,
+			Upload:   k.file.upload,
+			Required: k.file.requires(*name),
+			Input:    k.file.input,
+		})
+	}
+	return files
+}
+
+func (k *Key) filesOfItems(list reflect.Value, managed bool) []File {
+	list.Set(reflect.AppendSlice(reflect.Zero(list.Type()), list)) // a copy, which is nil if the list is empty
+	var files []File
+	for _, item := range list.Seq2() {
+		for _, inner := range k.itemKeys {
+			for _, f := range inner.files(inner.in(item), managed) {
+				f.Key = k.Name + "." + f.Key
+				files = append(files, f)
 			}
-			files = append(files, File{
-				Key:      k.Name,
-				Section:  k.Section,
-				Name:     name,
-				Upload:   k.file.upload,
-				Required: k.file.requires(*name),
-				Input:    k.file.input,
-				cell:     c,
-				key:      k,
-			})
 		}
 	}
 	return files
@@ -102,12 +137,9 @@ func ownTexts(field reflect.Value) []*string {
 
 // MoveTo gives the file another name, and keeps the cell's identity by noting the plan's value in Cell.Moved.
 func (f File) MoveTo(name string) {
-	given, _ := f.key.plain(f.cell)
-	if list, isList := given.([]string); isList {
-		given = slices.Clone(list)
-	}
-	moved := map[string]any{f.key.Name: given}
-	maps.Copy(moved, f.cell.Moved) // Copies of the cell share the old map.
-	f.cell.Moved = moved
+	given, _ := f.owner.key.plain(f.owner.root, *f.owner.moved)
+	moved := map[string]any{f.owner.key.Name: given}
+	maps.Copy(moved, *f.owner.moved) // Copies of the cell share the old map, so it must not change.
+	*f.owner.moved = moved
 	*f.Name = name
 }

@@ -24,15 +24,6 @@ func describeFiles(files []File) []string {
 	return lines
 }
 
-func onlyCell(t *testing.T, text string) Cell {
-	t.Helper()
-	cells, err := cellsOf(text)
-	if err != nil || len(cells) != 1 {
-		t.Fatalf("%s\ngave %d cells: %v", text, len(cells), err)
-	}
-	return cells[0]
-}
-
 func TestFiles(t *testing.T) {
 	for _, test := range []struct {
 		plan string

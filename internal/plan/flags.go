@@ -1,17 +1,13 @@
 package plan
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/inferbench/inferbench/internal/yamlfile"
@@ -23,151 +19,117 @@ func (p *Plan) Set(k *Key, values ...string) error {
 	if err != nil {
 		return fmt.Errorf("--%s: %w", k.Flag, err)
 	}
-	if k.has("path") {
-		p.anchor(n)
+	if p.documents[0].dir != "" {
+		k.visit(n, makePathsAbsolute)
 	}
-	unline(n)
+	clearLines(n)
 	for _, d := range p.documents {
 		for _, section := range d.sections(k.Section) {
-			for _, group := range k.Path[:len(k.Path)-1] {
-				section = child(section, group)
-			}
-			if given := yamlfile.Get(section, k.word()); k.typ == reflect.TypeFor[Args]() && given != nil {
-				for name, v := range yamlfile.Pairs(n) {
-					put(given, name.Value, v)
-				}
-			} else {
-				put(section, k.word(), clone(n))
-			}
+			k.override(descend(section, k.groups()...), n)
 		}
 	}
 	return nil
 }
 
-// anchor keeps a flag's path relative to the working directory, in a plan that is somewhere else.
-func (p *Plan) anchor(n *yaml.Node) {
+// makePathsAbsolute keeps a flag's path relative to the working directory, in a plan that is somewhere else.
+func makePathsAbsolute(k *Key, n *yaml.Node) {
+	if !k.has("path") {
+		return
+	}
 	for _, item := range yamlfile.Items(n) {
-		if _, err := os.Stat(item.Value); err == nil && p.documents[0].dir != "" {
-			item.Value, _ = filepath.Abs(item.Value) // Stat has shown that there is a working directory
+		if _, err := os.Stat(item.Value); err == nil {
+			item.Value, _ = filepath.Abs(item.Value) // Stat has shown that there is a working directory.
 		}
+	}
+}
+
+// override gives the key a value in one mapping. A perName value keeps the names that n lacks.
+func (k *Key) override(mapping, n *yaml.Node) {
+	given := yamlfile.Get(mapping, k.word())
+	if given == nil || !k.isPerName() {
+		put(mapping, k.word(), clone(n))
+		return
+	}
+	for name, v := range yamlfile.Pairs(n) {
+		put(given, name.Value, v)
 	}
 }
 
 // fromFlag turns the uses of a flag into what a plan file would hold.
-func (k *Key) fromFlag(values []string) (*yaml.Node, error) {
-	switch k.typ {
-	case reflect.TypeFor[Headers]():
-		return pairs(values, ":=", "a header is 'Name: value'")
-	case reflect.TypeFor[SLO]():
-		return pairs(split(values), "=", "a limit is name=value, such as ttft_p99=500ms")
-	case reflect.TypeFor[Args]():
-		return argsFromFlag(values)
-	case reflect.TypeFor[List]():
-		n := new(yaml.Node)
-		return n, n.Encode(values)
-	case reflect.TypeFor[Object]():
-		object := &yaml.Node{Kind: yaml.MappingNode}
-		for _, v := range values {
-			if err := json.Unmarshal([]byte(v), &map[string]any{}); err != nil {
-				return nil, fmt.Errorf(`not a JSON object such as {"temperature": 0}: %w`, err)
-			}
-			for name, field := range gjson.Parse(v).ForEach {
-				put(object, name.Str, fromJSON(field))
-			}
-		}
-		return object, nil
+func (k *Key) fromFlag(uses []string) (*yaml.Node, error) {
+	if r, ok := k.zero().(flagReader); ok {
+		return r.fromFlag(uses)
 	}
-	if k.axis() && (k.typ.Kind() != reflect.String || len(k.Words) > 0) {
-		values = split(values) // a name or a path may hold a comma
+	return k.flagNode(k.splitAxis(uses), scalar), nil
+}
+
+// splitAxis splits the uses of a flag at their commas, if the key may be an axis.
+func (k *Key) splitAxis(uses []string) []string {
+	if !k.isAxis() {
+		return uses
 	}
-	list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
+	return splitAtCommas(uses)
+}
+
+// flagNode returns a list of a flag's values if they make an axis, and otherwise the last of them.
+func (k *Key) flagNode(values []string, newNode func(string) *yaml.Node) *yaml.Node {
+	if len(values) == 1 || !k.isAxis() {
+		return newNode(values[len(values)-1])
+	}
+	list := newList()
 	for _, v := range values {
-		n := scalar(v)
-		if k.typ.Kind() == reflect.String {
-			n.Tag = "!!str"
-		}
-		list.Content = append(list.Content, n)
+		list.Content = append(list.Content, newNode(v))
 	}
-	if len(values) == 1 || !k.axis() {
-		return list.Content[len(values)-1], nil
-	}
-	return list, nil
+	return list
 }
 
-// fromJSON keeps each number as it was written.
-func fromJSON(v gjson.Result) *yaml.Node {
-	n := scalar(v.Raw)
-	switch {
-	case v.Type == gjson.String:
-		n.SetString(v.Str)
-	case v.IsArray():
-		n = &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
-		for _, item := range v.ForEach {
-			n.Content = append(n.Content, fromJSON(item))
-		}
-	case v.IsObject():
-		n = &yaml.Node{Kind: yaml.MappingNode}
-		for name, field := range v.ForEach {
-			put(n, name.Str, fromJSON(field))
-		}
-	}
-	return n
-}
-
-func split(values []string) (parts []string) {
-	for part := range strings.SplitSeq(strings.Join(values, ","), ",") {
+func splitAtCommas(uses []string) []string {
+	var parts []string
+	for part := range strings.SplitSeq(strings.Join(uses, ","), ",") {
 		parts = append(parts, strings.TrimSpace(part))
 	}
 	return parts
 }
 
-// pairs makes a mapping of names and values, which the first of the separators parts.
-func pairs(values []string, separators, usage string) (*yaml.Node, error) {
-	m := &yaml.Node{Kind: yaml.MappingNode}
-	for _, v := range values {
-		i := strings.IndexAny(v, separators)
+// mappingFromFlag reads pairs in which the first of the separators divides a name from its value.
+func mappingFromFlag(pairs []string, separators, usage string) (*yaml.Node, error) {
+	mapping := newMapping()
+	for _, pair := range pairs {
+		i := strings.IndexAny(pair, separators)
 		if i < 0 {
 			return nil, errors.New(usage)
 		}
-		put(m, strings.TrimSpace(v[:i]), scalar(strings.TrimSpace(v[i+1:])))
+		name, text := strings.TrimSpace(pair[:i]), strings.TrimSpace(pair[i+1:])
+		put(mapping, name, scalar(text))
 	}
-	return m, nil
+	return mapping, nil
 }
 
 // Flags returns the arguments of 'inferbench run' that make this cell alone, without its secrets.
-func (c Cell) Flags() (args []string) {
-	c.Server.URL = PublicURL(c.Server.URL)
-	if c.Probe > 0 {
-		c.Load.Search, c.Load.SearchMax = "", Default().Load.SearchMax
+func (c Cell) Flags() []string {
+	if c.Server.Managed() {
+		c.Server.URL = "" // The run chose it, and the next one chooses another.
+	} else {
+		c.Server.URL = PublicURL(c.Server.URL)
 	}
-	for _, k := range Keys {
-		v, isDefault := k.plain(&c)
-		if isDefault || k.Flag == "" || k.Name == "url" && c.Server.Managed() {
+	if c.Probe > 0 {
+		c.Load.Search = ""
+		c.Load.SearchMax = Default().Load.SearchMax
+	}
+	return Keys.flags(c.fields(), c.Moved)
+}
+
+func (keys keySet) flags(root reflect.Value, moved map[string]any) []string {
+	var args []string
+	for _, k := range keys {
+		v, isDefault := k.plain(root, moved)
+		if isDefault || k.Flag == "" {
 			continue
 		}
 		flag := "--" + k.Flag
-		switch typed := k.in(&c).Interface().(type) {
-		case bool:
-			args = append(args, fmt.Sprint(flag, "=", typed))
-		case Args:
-			for _, arg := range typed {
-				text := arg.Values[0]
-				if len(arg.Values) > 1 || strings.HasPrefix(text, "[") {
-					text = `[{"literal": ` + Format(arg.Values) + "}]"
-				}
-				args = append(args, flag, arg.Name+"="+text)
-			}
-		case List:
-			for _, item := range typed {
-				args = append(args, flag+"="+item)
-			}
-		case Headers:
-			for _, name := range slices.Sorted(maps.Keys(typed)) {
-				args = append(args, flag, name+": "+publicHeader(typed[name]))
-			}
-		case SLO:
-			args = append(args, flag, typed.String())
-		default:
+		if w, ok := k.valueAt(k.in(root)).(flagWriter); ok {
+			args = append(args, w.toFlags(flag)...)
+		} else {
 			args = append(args, flag, Format(v))
 		}
 	}

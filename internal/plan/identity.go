@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,19 +18,7 @@ type Params map[string]any
 
 // Params returns the cell's identity, in full.
 func (c Cell) Params() Params {
-	params := Params{}
-	for _, k := range Keys {
-		if k.has("setting") {
-			continue
-		}
-		if args, many := k.in(&c).Interface().(Args); many {
-			for _, arg := range args {
-				params[k.Name+"."+arg.Name] = arg.plain()
-			}
-		} else if v, isDefault := k.plain(&c); !isDefault || k.has("shown") && v != "" {
-			params[k.Name] = v
-		}
-	}
+	params := Keys.params(c.fields(), c.Moved)
 	if c.Probe > 0 {
 		params["probe"] = c.Probe
 	} else {
@@ -37,6 +26,27 @@ func (c Cell) Params() Params {
 	}
 	if c.Load.Search != "" {
 		params["slo"] = c.SLO.String()
+	}
+	return params
+}
+
+func (keys keySet) params(root reflect.Value, moved map[string]any) Params {
+	params := Params{}
+	for _, k := range keys {
+		if k.has("setting") {
+			continue
+		}
+		v, isDefault := k.plain(root, moved)
+		shownAtDefault := k.has("shown") && v != ""
+		switch {
+		case isDefault && !shownAtDefault:
+		case k.isPerName():
+			for name, one := range v.(map[string]any) {
+				params[k.Name+"."+name] = one
+			}
+		default:
+			params[k.Name] = v
+		}
 	}
 	return params
 }

@@ -2,15 +2,10 @@ package plan
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"path"
 	"regexp"
 	"time"
-
-	"go.yaml.in/yaml/v3"
-
-	"github.com/inferbench/inferbench/internal/yamlfile"
 )
 
 // Kubernetes describes the Job that a host's cells run in.
@@ -84,22 +79,3 @@ func (c *Cell) resolveKubernetes() *keyError {
 	c.Host.Name, c.severalHosts = name, false
 	return nil
 }
-
-// Objects are several pieces of free-form JSON, and never an axis.
-type Objects []Object
-
-func (l *Objects) parse(n *yaml.Node) error {
-	for _, item := range yamlfile.Items(n) {
-		if item.Kind != yaml.MappingNode {
-			return errors.New("must be a list of mappings")
-		}
-		var o Object
-		if err := o.parse(item); err != nil {
-			return err
-		}
-		*l = append(*l, o)
-	}
-	return nil
-}
-
-func (l *Objects) plain() any { return []Object(*l) }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -12,79 +13,111 @@ import (
 	"github.com/inferbench/inferbench/internal/yamlfile"
 )
 
-// parsed is a document whose every value has been checked, and whose cells are counted but not made.
+// parsed is a document whose every value has been checked, and whose cells are not yet made.
 type parsed struct {
 	sections [][]variant
 	excluded []variant
-	count    float64
+}
+
+// A parseError is a problem at one node of a document.
+type parseError struct {
+	node    *yaml.Node
+	key     *Key // whose value is wrong; nil if the problem is the document's shape
+	problem string
+}
+
+func (e *parseError) Error() string {
+	if e.key == nil {
+		return e.problem
+	}
+	return strings.Join(e.key.Path, ".") + ": " + e.problem
+}
+
+func errorAtNode(n *yaml.Node, format string, args ...any) *parseError {
+	return &parseError{node: n, problem: fmt.Sprintf(format, args...)}
 }
 
 // structure is the words of a document's top level that are no keys of a cell.
 var structure = []string{version, exclude, pathsFrom, "hosts", "server", "workload", "load"}
 
-func (d *document) parse() (p parsed, err error) {
-	p.count = 1
+// A reader turns mappings into the choices that they give for a set of keys.
+type reader struct {
+	keys     keySet
+	reserved []string // words that may stand at the top level beside the keys
+}
+
+func (d *document) parse() (parsed, error) {
+	r := reader{keys: Keys, reserved: structure}
+	var p parsed
 	for _, name := range sectionOrder {
-		mappings := []*yaml.Node{d.root}
-		if n := yamlfile.Get(d.root, name); name != "" && yamlfile.IsNull(n) {
-			continue
-		} else if name != "" {
-			if mappings = yamlfile.Items(n); len(mappings) == 0 {
-				return p, d.errorf(n, "%s is an empty list, which leaves no cell", name)
-			}
+		variants, err := r.section(d.root, name)
+		if err != nil {
+			return parsed{}, d.locate(err)
 		}
-		var variants []variant
-		var sum float64
-		for _, mapping := range mappings {
-			v, err := d.variant(name, nil, mapping)
-			if err != nil {
-				return p, err
-			}
-			product := 1.0
-			for _, axis := range v {
-				product *= float64(len(axis))
-			}
-			variants, sum = append(variants, v), sum+product
+		if variants != nil {
+			p.sections = append(p.sections, variants)
 		}
-		p.sections, p.count = append(p.sections, variants), p.count*sum
 	}
 	for _, mapping := range yamlfile.Items(yamlfile.Get(d.root, exclude)) {
-		v, err := d.exclusion(mapping)
+		v, err := r.exclusion(mapping)
 		if err != nil {
-			return p, err
+			return parsed{}, d.locate(err)
 		}
 		p.excluded = append(p.excluded, v)
 	}
 	return p, nil
 }
 
-func (d *document) errorf(n *yaml.Node, format string, args ...any) error {
-	return fmt.Errorf("%s:%d: %s", d.file, n.Line, fmt.Sprintf(format, args...))
+// section returns a variant for each mapping of a section, and nil if the section is missing.
+// The section with no name is the document's top level.
+func (r reader) section(root *yaml.Node, name string) ([]variant, *parseError) {
+	n := root
+	if name != "" {
+		n = yamlfile.Get(root, name)
+	}
+	if yamlfile.IsNull(n) {
+		return nil, nil
+	}
+	mappings := yamlfile.Items(n)
+	if len(mappings) == 0 {
+		return nil, errorAtNode(n, "%s is an empty list, which leaves no cell", name)
+	}
+	var variants []variant
+	for _, mapping := range mappings {
+		v, err := r.mapping(name, nil, mapping)
+		if err != nil {
+			return nil, err
+		}
+		variants = append(variants, v)
+	}
+	return variants, nil
 }
 
-// variant reads the mapping at a path of a section.
-func (d *document) variant(section string, path []string, mapping *yaml.Node) (v variant, err error) {
+// mapping reads the mapping at a path of a section.
+func (r reader) mapping(section string, path []string, mapping *yaml.Node) (variant, *parseError) {
 	if mapping.Kind != yaml.MappingNode {
-		return nil, d.errorf(mapping, "%s must be a mapping of keys to values", strings.Join(append([]string{section}, path...), "."))
+		return nil, errorAtNode(mapping, "%s must be a mapping of keys to values", dotted(section, path))
 	}
-	keys, twice := keysBelow(section, path), yamlfile.Repeated(mapping)
+	keys := r.keys.below(section, path)
+	var reserved []string
+	if section == "" {
+		reserved = r.reserved
+	}
+	repeated := yamlfile.Repeated(mapping)
+
+	var v variant
 	for word, n := range yamlfile.Pairs(mapping) {
-		i := slices.IndexFunc(keys, func(k *Key) bool { return k.word() == word.Value })
-		var axes variant
-		switch {
-		case word == twice:
-			return nil, d.errorf(word, "%s is given twice", word.Value)
-		case section == "" && slices.Contains(structure, word.Value):
-		case i < 0:
-			return nil, d.unknown(word, keys, section == "")
-		case keys[i].has("group"):
-			v = append(v, []choice{{key: keys[i], value: reflect.ValueOf(true), node: n}})
-			if !yamlfile.IsNull(n) {
-				axes, err = d.variant(section, keys[i].Path, n)
-			}
-		default:
-			axes, err = d.axes(keys[i], n, keys[i].axis())
+		if word == repeated {
+			return nil, errorAtNode(word, "%s is given twice", word.Value)
 		}
+		if slices.Contains(reserved, word.Value) {
+			continue
+		}
+		k := keys.spelt(word.Value)
+		if k == nil {
+			return nil, r.unknown(word, keys, reserved)
+		}
+		axes, err := r.value(k, n)
 		if err != nil {
 			return nil, err
 		}
@@ -93,84 +126,128 @@ func (d *document) variant(section string, path []string, mapping *yaml.Node) (v
 	return v, nil
 }
 
-// axes reads a key's value. That is one axis, or for Args one for each name.
-func (d *document) axes(k *Key, n *yaml.Node, several bool) (v variant, err error) {
-	read := func(list *yaml.Node, items []*yaml.Node, whole func(*yaml.Node) *yaml.Node) error {
-		if len(items) == 0 {
-			return d.errorAt(k, list, "an empty list leaves no cell")
+// value reads what a mapping gives to one of its keys, which may be a group of further keys.
+func (r reader) value(k *Key, n *yaml.Node) (variant, *parseError) {
+	if !k.has("group") {
+		return k.readAxes(n, k.isAxis())
+	}
+	given := variant{{choice{key: k, value: reflect.ValueOf(true), node: n}}}
+	if yamlfile.IsNull(n) {
+		return given, nil
+	}
+	axes, err := r.mapping(k.Section, k.Path, n)
+	return append(given, axes...), err
+}
+
+// readAxes reads a key's value. That is one axis, or one for each name of a perName value.
+func (k *Key) readAxes(n *yaml.Node, listIsAxis bool) (variant, *parseError) {
+	if k.isPerName() && n.Kind == yaml.MappingNode {
+		return k.readAxisPerName(n)
+	}
+	items := []*yaml.Node{n}
+	if listIsAxis {
+		items = yamlfile.Items(n)
+	}
+	axis, err := k.readAxis(n, items, k.parse)
+	return variant{axis}, err
+}
+
+func (k *Key) readAxisPerName(mapping *yaml.Node) (variant, *parseError) {
+	repeated := yamlfile.Repeated(mapping)
+	var v variant
+	for name, values := range yamlfile.Pairs(mapping) {
+		if name == repeated {
+			return nil, &parseError{name, k, name.Value + " is given twice"}
 		}
-		axis := make([]choice, len(items))
-		for i, item := range items {
-			axis[i] = choice{key: k, node: item, listed: len(items) > 1}
-			if axis[i].value, err = k.parse(whole(item)); err != nil {
-				return d.errorAt(k, item, err.Error())
-			}
+		parseWithName := func(item *yaml.Node) (reflect.Value, error) {
+			return k.parse(&yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{name, item}})
+		}
+		axis, err := k.readAxis(values, yamlfile.Items(values), parseWithName)
+		if err != nil {
+			return nil, err
 		}
 		v = append(v, axis)
-		return nil
 	}
-	itself := func(n *yaml.Node) *yaml.Node { return n }
-	switch {
-	case k.typ == reflect.TypeFor[Args]() && n.Kind == yaml.MappingNode:
-		twice := yamlfile.Repeated(n)
-		for name, values := range yamlfile.Pairs(n) {
-			named := func(n *yaml.Node) *yaml.Node {
-				return &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{name, n}}
-			}
-			if name == twice {
-				return nil, d.errorAt(k, name, name.Value+" is given twice")
-			} else if err := read(values, yamlfile.Items(values), named); err != nil {
-				return nil, err
-			}
+	return v, nil
+}
+
+type parseFunc func(*yaml.Node) (reflect.Value, error)
+
+// readAxis makes a choice of each item of a list.
+func (k *Key) readAxis(list *yaml.Node, items []*yaml.Node, parse parseFunc) (axis, *parseError) {
+	if len(items) == 0 {
+		return nil, &parseError{list, k, "an empty list leaves no cell"}
+	}
+	var choices axis
+	for _, item := range items {
+		v, err := parse(item)
+		// A list of structs knows the very node that is wrong.
+		if inner, ok := errors.AsType[*parseError](err); ok {
+			return nil, &parseError{inner.node, k, inner.Error()}
 		}
-	case several:
-		err = read(n, yamlfile.Items(n), itself)
-	default:
-		err = read(n, []*yaml.Node{n}, itself)
+		if err != nil {
+			return nil, &parseError{item, k, err.Error()}
+		}
+		choices = append(choices, choice{key: k, value: v, node: item, listed: len(items) > 1})
 	}
-	return v, err
+	return choices, nil
 }
 
 // exclusion reads one item of exclude, whose keys stand alone or in their sections.
-func (d *document) exclusion(mapping *yaml.Node) (v variant, err error) {
+func (r reader) exclusion(mapping *yaml.Node) (variant, *parseError) {
+	var v variant
 	for word, n := range yamlfile.Pairs(mapping) {
-		var axes variant
-		if k := Lookup(word.Value); slices.Contains(sectionOrder, word.Value) && n.Kind == yaml.MappingNode {
-			axes, err = d.variant(word.Value, nil, n)
-		} else if k != nil {
-			axes, err = d.axes(k, n, k.typ.Kind() != reflect.Slice)
-		} else {
-			err = d.unknown(word, Keys, false)
-		}
+		axes, err := r.excludedValues(word, n)
 		if err != nil {
 			return nil, err
 		}
 		v = append(v, axes...)
 	}
 	if v == nil {
-		return nil, d.errorf(mapping, "exclude lists combinations, such as {tensor_parallel: 1, concurrency: 64}")
+		return nil, errorAtNode(mapping, "exclude lists combinations, such as {tensor_parallel: 1, concurrency: 64}")
 	}
 	return v, nil
 }
 
-// unknown names the nearest of the keys that may stand there, or the place where the word belongs.
-func (d *document) unknown(word *yaml.Node, keys []*Key, top bool) error {
-	var known []string
-	if top {
-		known = slices.Clone(structure)
+func (r reader) excludedValues(word, n *yaml.Node) (variant, *parseError) {
+	if slices.Contains(sectionOrder, word.Value) && n.Kind == yaml.MappingNode {
+		return r.mapping(word.Value, nil, n)
 	}
-	for _, k := range keys {
+	for _, k := range r.keys {
+		if k.Name == word.Value {
+			// Here a list gives alternatives even for a key that is never an axis.
+			return k.readAxes(n, !k.isList())
+		}
+	}
+	return nil, r.unknown(word, r.keys, nil)
+}
+
+// unknown names the nearest of the words that may stand there, or the place where the word belongs.
+func (r reader) unknown(word *yaml.Node, allowed keySet, reserved []string) *parseError {
+	known := slices.Clone(reserved)
+	for _, k := range allowed {
 		known = append(known, k.word())
 	}
-	spelt := strings.ReplaceAll(strings.ToLower(word.Value), "-", "_")
-	distance := func(to string) int { return levenshtein.ComputeDistance(fmt.Sprintf("%.100s", spelt), to) }
+	normalized := strings.ReplaceAll(strings.ToLower(word.Value), "-", "_")
+	start := fmt.Sprintf("%.100s", normalized) // The distance takes time in proportion to the length.
+	distance := func(to string) int { return levenshtein.ComputeDistance(start, to) }
 	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-	if i := slices.IndexFunc(Keys, func(k *Key) bool { return k.word() == spelt }); i >= 0 && distance(nearest) > 1 {
-		place := "at the top level"
-		if k := Keys[i]; k.Section != "" {
-			place = "in " + strings.Join(append([]string{k.Section}, k.Path[:len(k.Path)-1]...), ".")
-		}
-		return d.errorf(word, "unknown key %q here: it belongs %s", word.Value, place)
+
+	elsewhere := r.keys.spelt(normalized)
+	if elsewhere == nil || distance(nearest) <= 1 {
+		return errorAtNode(word, "unknown key %.100q: did you mean %s?", word.Value, nearest)
 	}
-	return d.errorf(word, "unknown key %.100q: did you mean %s?", word.Value, nearest)
+	where := "at the top level"
+	if elsewhere.Section != "" || len(elsewhere.Path) > 1 {
+		where = "in " + dotted(elsewhere.Section, elsewhere.groups())
+	}
+	return errorAtNode(word, "unknown key %q here: it belongs %s", word.Value, where)
+}
+
+// dotted names the mapping at a path of a section, such as hosts.ec2.
+func dotted(section string, path []string) string {
+	if section != "" {
+		path = slices.Concat([]string{section}, path)
+	}
+	return strings.Join(path, ".")
 }

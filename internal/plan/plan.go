@@ -3,7 +3,6 @@ package plan
 import (
 	"fmt"
 	"path/filepath"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -29,7 +28,7 @@ const (
 
 // New returns the plan that flags alone fill in.
 func New() *Plan {
-	root := &yaml.Node{Kind: yaml.MappingNode}
+	root := newMapping()
 	put(root, version, scalar("1"))
 	return &Plan{documents: []*document{{root: root}}}
 }
@@ -87,11 +86,8 @@ func Of(documents ...Values) (*Plan, error) {
 				if err := n.Encode(v); err != nil {
 					return nil, fmt.Errorf("%s: %w", k.Name, err)
 				}
-				unline(n)
-				mapping := d.sections(k.Section)[0]
-				for _, group := range k.Path[:len(k.Path)-1] {
-					mapping = child(mapping, group)
-				}
+				clearLines(n)
+				mapping := descend(d.sections(k.Section)[0], k.groups()...)
 				put(mapping, k.word(), n)
 			}
 		}
@@ -112,56 +108,16 @@ func (d *document) sections(name string) []*yaml.Node {
 	if name == "" {
 		return []*yaml.Node{d.root}
 	}
-	return yamlfile.Items(child(d.root, name))
+	return yamlfile.Items(descend(d.root, name))
 }
 
-// errorAt says where a key's value came from, and what is wrong with it.
-func (d *document) errorAt(k *Key, n *yaml.Node, problem string) error {
-	name := strings.Join(k.Path, ".")
+// locate says where a problem came from: a line of the file, another tool's config, or a flag.
+func (d *document) locate(e *parseError) error {
 	switch {
-	case n.Line > 0:
-		return fmt.Errorf("%s:%d: %s: %s", d.file, n.Line, name, problem)
-	case d.made || k.Flag == "":
-		return fmt.Errorf("%s: %s: %s", d.file, name, problem)
+	case e.node.Line > 0 || e.key == nil:
+		return fmt.Errorf("%s:%d: %w", d.file, e.node.Line, e)
+	case d.made || e.key.Flag == "":
+		return fmt.Errorf("%s: %w", d.file, e)
 	}
-	return fmt.Errorf("--%s: %s", k.Flag, problem)
-}
-
-func child(mapping *yaml.Node, key string) *yaml.Node {
-	n := yamlfile.Get(mapping, key)
-	if yamlfile.IsNull(n) {
-		n = &yaml.Node{Kind: yaml.MappingNode}
-		put(mapping, key, n)
-	}
-	return n
-}
-
-// put leaves anything but a mapping as it is, for Cells to refuse.
-func put(mapping *yaml.Node, key string, n *yaml.Node) {
-	if mapping.Kind != yaml.MappingNode {
-		return
-	}
-	for i := 0; i < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == key {
-			mapping.Content[i+1] = n
-			return
-		}
-	}
-	mapping.Content = append(mapping.Content, scalar(key), n)
-}
-
-func clone(n *yaml.Node) *yaml.Node {
-	c := *n
-	c.Content = make([]*yaml.Node, len(n.Content))
-	for i, child := range n.Content {
-		c.Content[i] = clone(child)
-	}
-	return &c
-}
-
-func unline(n *yaml.Node) {
-	n.Line = 0
-	for _, child := range n.Content {
-		unline(child)
-	}
+	return fmt.Errorf("--%s: %s", e.key.Flag, e.problem)
 }

@@ -11,25 +11,7 @@ import (
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-
-	"github.com/inferbench/inferbench/internal/yamlfile"
 )
-
-func read(text string) (*Plan, error) {
-	documents, err := yamlfile.Parse("dir/p.yaml", []byte(text))
-	if err != nil {
-		return nil, err
-	}
-	return FromFile("dir/p.yaml", documents)
-}
-
-func cellsOf(text string) ([]Cell, error) {
-	p, err := read(text)
-	if err != nil {
-		return nil, err
-	}
-	return p.Cells()
-}
 
 func names(t *testing.T, text string) string {
 	t.Helper()

@@ -43,7 +43,7 @@ func when(allowed bool, problem string, keys ...string) rule { return rule{allow
 func (c *Cell) check(rules ...rule) *keyError {
 	for _, r := range rules {
 		for _, name := range r.keys {
-			if !r.allowed && !Lookup(name).atDefault(c) {
+			if !r.allowed && !Lookup(name).atDefault(c.fields()) {
 				return blame(name, "%s", r.problem)
 			}
 		}

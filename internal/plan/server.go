@@ -2,12 +2,9 @@ package plan
 
 import (
 	"cmp"
-	"fmt"
 	"net/url"
 	"strings"
 	"time"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/inferbench/inferbench/internal/api"
 )
@@ -15,7 +12,7 @@ import (
 // Server says where the server is, or how to start it, and how to talk to it.
 type Server struct {
 	Name       string `key:"name" as:"server" flag:"-" is:"single" help:"a name to tell this server from another with the same settings"`
-	URL        string `key:"url" is:"setting" help:"a running server's address, with or without /v1"`
+	URL        string `key:"url" is:"setting,address" help:"a running server's address, with or without /v1"`
 	Model      string `key:"model" is:"shown" file:"upload,input,optional,managed" suffix:".gguf" help:"the model to start, or its name at a running server (default: the first listed)"`
 	CheckModel bool   `key:"check_model" default:"true" is:"setting" help:"refuse a model that the server does not list"`
 
@@ -112,29 +109,4 @@ func (c *Cell) resolveServer() *keyError {
 		return blame("url", "not an HTTP address such as http://localhost:8000")
 	}
 	return nil
-}
-
-// GPUs is a number of them, 0 where none was given, or AllGPUs.
-type GPUs int
-
-// AllGPUs stands for as many as are visible, until a run finds out.
-const AllGPUs GPUs = -1
-
-func (g *GPUs) parse(n *yaml.Node) error {
-	switch v := number(n.Value); {
-	case strings.EqualFold(n.Value, "all"):
-		*g = AllGPUs
-	case whole(v) && v >= 1 && v <= 4096:
-		*g = GPUs(v)
-	default:
-		return fmt.Errorf("%q is not a number of GPUs, or all", n.Value)
-	}
-	return nil
-}
-
-func (g *GPUs) plain() any {
-	if *g == AllGPUs {
-		return "all"
-	}
-	return int(*g)
 }

@@ -54,7 +54,7 @@ func (s *SLO) parse(n *yaml.Node) error {
 		if err != nil {
 			return err
 		}
-		if limit.Max, err = duration(text); err != nil {
+		if limit.Max, err = positiveDuration(text); err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		s.Limits = append(s.Limits, limit)
@@ -72,6 +72,24 @@ func (s *SLO) plain() any {
 	}
 	return m
 }
+
+func (*SLO) kind() string { return "limits" }
+func (*SLO) isList() bool { return false }
+
+func (*SLO) schema() schema {
+	return schema{
+		"type":                 "object",
+		"additionalProperties": false,
+		"properties":           schema{"error_rate": schema{"type": []string{"number", "string"}}},
+		"patternProperties":    schema{metric.LimitPattern: durationSchema()},
+	}
+}
+
+func (*SLO) fromFlag(uses []string) (*yaml.Node, error) {
+	return mappingFromFlag(splitAtCommas(uses), "=", "a limit is name=value, such as ttft_p99=500ms")
+}
+
+func (s *SLO) toFlags(flag string) []string { return []string{flag, s.String()} }
 
 // String is the SLO as its flag gives it.
 func (s SLO) String() string {

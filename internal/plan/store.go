@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -21,21 +20,7 @@ func (p *Plan) YAML() ([]byte, error) {
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
 	for _, d := range p.documents {
-		public := document{root: clone(d.root)}
-		if dir, err := filepath.Abs(d.dir); err == nil && d.usesPaths() {
-			put(public.root, pathsFrom, scalar(dir))
-		}
-		for _, server := range yamlfile.Items(yamlfile.Get(public.root, "server")) {
-			if n := yamlfile.Get(server, "url"); n != nil {
-				n.Value = PublicURL(n.Value)
-			}
-			if headers := yamlfile.Get(server, "headers"); headers != nil {
-				for name, v := range scalars(headers) {
-					put(headers, name, scalar(publicHeader(v)))
-				}
-			}
-		}
-		if err := encoder.Encode(public.root); err != nil {
+		if err := encoder.Encode(d.stored(Keys)); err != nil {
 			return nil, err
 		}
 	}
@@ -43,23 +28,40 @@ func (p *Plan) YAML() ([]byte, error) {
 	return out.Bytes(), err
 }
 
-func publicHeader(value string) string {
-	if Variable.MatchString(value) {
-		return value
+// stored returns a copy of the document that is fit to keep in a run's folder.
+func (d *document) stored(keys keySet) *yaml.Node {
+	root := clone(d.root)
+	keys.redact(root)
+	dir, err := filepath.Abs(d.dir)
+	if err == nil && keys.usePaths(root) {
+		put(root, pathsFrom, scalar(dir))
 	}
-	return Redacted
+	return root
 }
 
-// usesPaths reports whether anything in the document may be relative to its folder.
-func (d *document) usesPaths() bool {
-	return slices.ContainsFunc(Keys, func(k *Key) bool {
-		sections := []*yaml.Node{d.root}
-		if k.Section != "" {
-			sections = yamlfile.Items(yamlfile.Get(d.root, k.Section))
+// redact removes what may be secret from a document, or from an item of a list.
+func (keys keySet) redact(root *yaml.Node) {
+	keys.visit(root, func(k *Key, n *yaml.Node) {
+		if r, ok := k.zero().(redacter); ok {
+			r.redact(n)
 		}
-		return (k.has("path") || k.has("workdir")) &&
-			slices.ContainsFunc(sections, func(n *yaml.Node) bool { return yamlfile.Get(n, k.Path...) != nil })
+		if k.has("address") {
+			for _, item := range yamlfile.Items(n) {
+				item.Value = PublicURL(item.Value)
+			}
+		}
 	})
+}
+
+// usePaths reports whether anything in a document may be relative to its folder.
+func (keys keySet) usePaths(root *yaml.Node) bool {
+	found := false
+	keys.visit(root, func(k *Key, _ *yaml.Node) {
+		if k.has("path") || k.has("workdir") {
+			found = true
+		}
+	})
+	return found
 }
 
 // PublicURL returns address without its user, password and query, which may be secret.

@@ -7,6 +7,34 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// GPUs is a number of them, 0 where none was given, or AllGPUs.
+type GPUs int
+
+// AllGPUs stands for as many as are visible, until a run finds out.
+const AllGPUs GPUs = -1
+
+func (g *GPUs) parse(n *yaml.Node) error {
+	switch v := number(n.Value); {
+	case strings.EqualFold(n.Value, "all"):
+		*g = AllGPUs
+	case wholeWithin(v, 1, 4096):
+		*g = GPUs(v)
+	default:
+		return fmt.Errorf("%q is not a number of GPUs, or all", n.Value)
+	}
+	return nil
+}
+
+func (g *GPUs) plain() any {
+	if *g == AllGPUs {
+		return "all"
+	}
+	return int(*g)
+}
+
+func (*GPUs) kind() string   { return "gpus" }
+func (*GPUs) schema() schema { return anyOf(countSchema(), schema{"const": "all"}) }
+
 // Copies is a number of servers, or 0 where none was given. Until a run finds out,
 // -n stands for as many as the GPUs have room for, up to n.
 type Copies int
@@ -23,7 +51,7 @@ func (c *Copies) parse(n *yaml.Node) error {
 	if fitted && text == "" {
 		v = mostCopies
 	}
-	if !whole(v) || v < 1 || v > mostCopies {
+	if !wholeWithin(v, 1, mostCopies) {
 		return fmt.Errorf("%q is not a number of servers, max, or such as 'max 4'", n.Value)
 	}
 	if *c = Copies(v); fitted {
@@ -41,6 +69,9 @@ func (c *Copies) plain() any {
 	}
 	return int(*c)
 }
+
+func (*Copies) kind() string   { return "copies" }
+func (*Copies) schema() schema { return anyOf(countSchema(), matching("^max( [1-9][0-9]*)?$")) }
 
 // A Footprint is what the visible GPUs may decide of a server.
 type Footprint struct {
