@@ -6,7 +6,7 @@
 //
 //	key      the key's name
 //	as       its name among all keys, where that one is not unique
-//	help     what it means
+//	help     what it means, unless its type says that
 //	default  its value when it is left out
 //	flag     the flag's name, where it is not the key's; "-" for none
 //	is       "setting": not part of a cell's identity, and so never an axis
@@ -72,7 +72,7 @@ type Cell struct {
 	Repeat        int     `key:"repeat" default:"1" min:"1" max:"1000" is:"setting" help:"run each cell this many times, each with fresh prompts"`
 	Seed          int     `key:"seed" default:"0" min:"0" help:"fixes lengths, order and arrival times"`
 	Salt          string  `key:"salt" is:"setting" help:"fix the salt that starts each prompt, or turn it off with 'off' (default: fresh for each run)"`
-	SLO           SLO     `key:"slo" is:"setting" help:"limits such as ttft_p99=500ms,tpot_p50=50ms,error_rate=1%"`
+	SLO           SLO     `key:"slo" is:"setting"`
 }
 
 // SaltOff is the Salt that leaves prompts as they are.

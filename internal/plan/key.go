@@ -66,6 +66,9 @@ func newKey(field reflect.StructField, at place) *Key {
 	if k.typ.Kind() == reflect.Slice && !isValueType(k.typ) {
 		k.itemKeys = itemKeysOf(k.typ.Elem())
 	}
+	if v, ok := k.zero().(selfDescribed); ok && k.Help == "" {
+		k.Help = v.help()
+	}
 	if k.Default != "" {
 		initial, err := k.parse(scalar(k.Default))
 		if err != nil {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/metric"
 )
 
 // A keyError blames one key of a cell.
@@ -24,7 +26,7 @@ func (c *Cell) resolve() *keyError {
 	if !c.Server.Stream {
 		for _, limit := range c.SLO.Limits {
 			if limit.Latency.NeedsStream() {
-				return blame("slo", "%s needs streamed replies; limit e2e instead", limit.Name)
+				return blame("slo", "%s needs streamed replies; limit %s instead", limit.Name, metric.E2E.Name())
 			}
 		}
 	}
@@ -55,7 +57,7 @@ func (c *Cell) check(rules ...rule) *keyError {
 func (c *Cell) resolveMode() *keyError {
 	l := &c.Load
 	if err := c.check(
-		when(!c.SLO.IsZero(), "needs an SLO to meet, such as --slo ttft_p99=500ms", "search"),
+		when(!c.SLO.IsZero(), "needs an SLO to meet, such as --slo "+exampleLimit()+"=500ms", "search"),
 		when(l.Search != "", "needs search", "search_max"),
 		when(l.Search == "", "cannot go with a search", "trace", "ramp_to", "offline"),
 		when(l.Search != "concurrency", "cannot go with a search for concurrency", "rate"),

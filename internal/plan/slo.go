@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -28,9 +27,16 @@ func (s SLO) MaxErrorRate() float64 {
 	return *s.ErrorRate
 }
 
+// exampleLimit is the name of the limit that messages give as an example.
+func exampleLimit() string { return metric.TTFT.Name() + "_p99" }
+
+func (*SLO) help() string {
+	return fmt.Sprintf("limits such as %s=500ms,%s_p50=50ms,%s=1%%", exampleLimit(), metric.TPOT.Name(), metric.ErrorRate)
+}
+
 func (s *SLO) parse(n *yaml.Node) error {
 	if n.Kind != yaml.MappingNode {
-		return errors.New("must map limits to values, such as {ttft_p99: 500ms}")
+		return fmt.Errorf("must map limits to values, such as {%s: 500ms}", exampleLimit())
 	}
 	*s = SLO{}
 	for i := 0; i < len(n.Content); i += 2 {
@@ -38,14 +44,14 @@ func (s *SLO) parse(n *yaml.Node) error {
 		if n.Content[i+1].Kind != yaml.ScalarNode {
 			return fmt.Errorf("%s takes one value: an SLO is never an axis", name)
 		}
-		if name == "error_rate" {
+		if name == metric.ErrorRate {
 			percent, isPercent := strings.CutSuffix(text, "%")
 			share := number(percent)
 			if isPercent {
 				share /= 100
 			}
 			if !(share >= 0 && share < 1) {
-				return fmt.Errorf("error_rate: %q is not a share below 1, such as 0.01 or 1%%", text)
+				return fmt.Errorf("%s: %q is not a share below 1, such as 0.01 or 1%%", name, text)
 			}
 			s.ErrorRate = &share
 			continue
@@ -68,7 +74,7 @@ func (s *SLO) plain() any {
 		m[limit.Name] = ShortDuration(limit.Max)
 	}
 	if s.ErrorRate != nil {
-		m["error_rate"] = *s.ErrorRate
+		m[metric.ErrorRate] = *s.ErrorRate
 	}
 	return m
 }
@@ -80,13 +86,14 @@ func (*SLO) schema() schema {
 	return schema{
 		"type":                 "object",
 		"additionalProperties": false,
-		"properties":           schema{"error_rate": schema{"type": []string{"number", "string"}}},
+		"properties":           schema{metric.ErrorRate: schema{"type": []string{"number", "string"}}},
 		"patternProperties":    schema{metric.LimitPattern: durationSchema()},
 	}
 }
 
 func (*SLO) fromFlag(uses []string) (*yaml.Node, error) {
-	return mappingFromFlag(splitAtCommas(uses), "=", "a limit is name=value, such as ttft_p99=500ms")
+	usage := "a limit is name=value, such as " + exampleLimit() + "=500ms"
+	return mappingFromFlag(splitAtCommas(uses), "=", usage)
 }
 
 func (s *SLO) toFlags(flag string) []string { return []string{flag, s.String()} }

@@ -48,6 +48,9 @@ type perName interface {
 	contains(other any) bool
 }
 
+// A selfDescribed value has the help for a key whose tags give none.
+type selfDescribed interface{ help() string }
+
 // A redacter may hold secrets.
 type redacter interface {
 	// redact removes them from what a plan file gave.
