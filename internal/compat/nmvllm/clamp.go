@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -16,63 +17,77 @@ import (
 	"github.com/inferbench/inferbench/internal/textfile"
 )
 
-// planToRun is the plan once each length is clamped to its model's limit.
+// planToRun returns the plan, with each length clamped to its model's limit.
 func (s *suite) planToRun(ctx context.Context) (*plan.Plan, error) {
-	if _, err := s.plan(); err != nil { // bad input is told before any download
+	// Report bad input before anything is downloaded.
+	if _, err := s.plan(); err != nil {
 		return nil, err
 	}
-	told := map[string]bool{}
-	tell := func(format string, args ...any) {
-		if line := fmt.Sprintf(format, args...); !told[line] {
-			told[line] = true
-			fmt.Fprintln(s.log, line)
-		}
-	}
+	log := onceLog{out: s.log, seen: map[string]bool{}}
 	limits := map[string]int{}
 	for _, c := range s.cells {
 		model := c.text("model")
 		if _, known := limits[model]; !known {
-			var err error
-			if limits[model], err = contextLimit(ctx, model); ctx.Err() != nil {
+			limit, err := contextLimit(ctx, model)
+			if ctx.Err() != nil {
 				return nil, ctx.Err()
-			} else if err != nil {
-				tell("The longest context of %s is not known, so max_model_lens stand as given: %v", model, err)
 			}
+			if err != nil {
+				log.printf("The longest context of %s is not known, so max_model_lens stand as given: %v", model, err)
+			}
+			limits[model] = limit
 		}
-		if c.limit = limits[model]; c.maxLen() < c.number("max-model-len") {
-			tell("%s has a context of %d tokens, so that replaces the max_model_len of %d.", model, c.limit, c.number("max-model-len"))
+		c.contextLimit = limits[model]
+		if asked := c.number("max-model-len"); c.maxLen() < asked {
+			log.printf("%s has a context of %d tokens, so that replaces the max_model_len of %d.",
+				model, c.contextLimit, asked)
 		}
 		if c.text("sparsity") != "" {
-			tell("Only nm-vllm's fork has --sparsity: any other vLLM will refuse to start for the sparse cells.")
+			log.printf("Only nm-vllm's fork has --sparsity: any other vLLM will refuse to start for the sparse cells.")
 		}
 	}
 	s.dropClamped()
 	return s.plan()
 }
 
-// dropClamped keeps only the first of an entry's lengths that have become the same.
+// A onceLog prints each distinct line only once.
+type onceLog struct {
+	out  io.Writer
+	seen map[string]bool
+}
+
+func (l onceLog) printf(format string, args ...any) {
+	line := fmt.Sprintf(format, args...)
+	if !l.seen[line] {
+		l.seen[line] = true
+		fmt.Fprintln(l.out, line)
+	}
+}
+
+// dropClamped removes the cells that clamping has made duplicates. Where several
+// of an entry's lengths have become the same, the cells of the first one stay.
 func (s *suite) dropClamped() {
 	type length struct {
 		entry   *entry
 		model   string
 		clamped int
 	}
-	first := map[length]int{}
+	firstAsked := map[length]int{}
 	s.cells = slices.DeleteFunc(s.cells, func(c *cell) bool {
-		key, asked := length{c.entry, c.text("model"), c.maxLen()}, c.number("max-model-len")
-		if first[key] == 0 {
-			first[key] = asked
+		key := length{entry: c.entry, model: c.text("model"), clamped: c.maxLen()}
+		asked := c.number("max-model-len")
+		if firstAsked[key] == 0 {
+			firstAsked[key] = asked
 		}
-		return first[key] != asked
+		return firstAsked[key] != asked
 	})
 }
 
+// contextLimit returns the longest context of a model, which is a local folder or a name on the Hub.
 func contextLimit(ctx context.Context, model string) (int, error) {
-	path := filepath.Join(model, "config.json")
-	if _, err := os.Stat(model); err != nil {
-		if path, err = hub.FromEnv().ModelFile(ctx, model, "config.json"); err != nil {
-			return 0, err
-		}
+	path, err := modelConfigPath(ctx, model)
+	if err != nil {
+		return 0, err
 	}
 	text, err := textfile.Read(path, 16<<20)
 	if err != nil {
@@ -81,23 +96,41 @@ func contextLimit(ctx context.Context, model string) (int, error) {
 	return limitOf(gjson.ParseBytes(text))
 }
 
-// limitOf works as vLLM does: the least of the lengths named, stretched by any scaling of positions.
+func modelConfigPath(ctx context.Context, model string) (string, error) {
+	if _, err := os.Stat(model); err == nil {
+		return filepath.Join(model, "config.json"), nil
+	}
+	return hub.FromEnv().ModelFile(ctx, model, "config.json")
+}
+
+// lengthKeys are the names that models' configs have for the longest context.
+var lengthKeys = []string{
+	"max_position_embeddings", "n_positions", "max_seq_len", "seq_length",
+	"max_sequence_length", "max_seq_length", "seq_len",
+}
+
+// limitOf derives the longest context from a model's config as vLLM does:
+// it is the least of the lengths named, multiplied by any RoPE scaling.
 func limitOf(config gjson.Result) (int, error) {
 	if text := config.Get("text_config"); text.IsObject() {
 		config = text
 	}
 	limit := math.Inf(1)
-	for _, key := range []string{"max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "max_sequence_length", "max_seq_length", "seq_len"} {
+	for _, key := range lengthKeys {
 		if n := config.Get(key).Num; n >= 1 {
 			limit = min(limit, n)
 		}
 	}
+	// Each of these paths takes the first of two spellings that the config has.
 	scaling := config.Get("[rope_scaling,rope_parameters].#(factor>0)")
-	switch kind := scaling.Get("[rope_type,type].0").Str; {
-	case kind == "yarn" && scaling.Get("original_max_position_embeddings").Num > 0:
-		limit = scaling.Get("original_max_position_embeddings").Num * scaling.Get("factor").Num
+	kind := scaling.Get("[rope_type,type].0").Str
+	factor := scaling.Get("factor").Num
+	original := scaling.Get("original_max_position_embeddings").Num
+	switch {
+	case kind == "yarn" && original > 0:
+		limit = original * factor
 	case kind == "yarn", kind == "linear", kind == "dynamic":
-		limit *= scaling.Get("factor").Num
+		limit *= factor
 	}
 	if limit > math.MaxInt32 {
 		return 0, errors.New("its config.json names none")

@@ -9,13 +9,17 @@ const (
 	observation     = "Observation"
 )
 
-// metrics leaves out a latency that has no sample.
-func (o outcome) metrics() (all object) {
-	add := func(key, unit string, value float64, kind string) {
-		all = append(all, field{key, object{{"key", key}, {"unit", unit}, {"value", value}, {"type", kind}}})
+// metrics returns the result file's metrics. A latency that has no sample is left out.
+func (o outcome) metrics() object {
+	var all object
+	add := func(key, unit string, value float64, metricType string) {
+		all = append(all, field{key, object{{"key", key}, {"unit", unit}, {"value", value}, {"type", metricType}}})
 	}
-	// These are plain totals over the duration, as in nm-vllm. The cell's own also count what the warm-up did in that time.
-	m, seconds := o.measured, *o.measured.DurationS
+
+	// These rates are plain totals over the duration, as in nm-vllm.
+	// The cell's own rates also count what the warm-up did in that time.
+	m := o.measured
+	seconds := *m.DurationS
 	add("request_throughput", "prompts/s", float64(m.Requests.OK)/seconds, biggerIsBetter)
 	if o.script == throughput {
 		add("token_throughput", "tokens/s", float64(m.Tokens.Input+m.Tokens.Output)/seconds, biggerIsBetter)
@@ -23,19 +27,26 @@ func (o outcome) metrics() (all object) {
 	}
 	add("input_throughput", "tokens/s", float64(m.Tokens.Input)/seconds, biggerIsBetter)
 	add("output_throughput", "tokens/s", float64(m.Tokens.Output)/seconds, biggerIsBetter)
-	latency := func(name string, s *measure.Summary, withMean bool) {
-		if s == nil {
-			return
-		}
-		if withMean {
-			add("mean_"+name, "ms", s.Mean, smallerIsBetter)
-		}
-		add("median_"+name, "ms", s.P50, smallerIsBetter)
-		add("p90_"+name, "ms", s.P90, observation)
-		add("p99_"+name, "ms", s.P99, observation)
+
+	latencies := []struct {
+		name     string
+		summary  *measure.Summary
+		withMean bool
+	}{
+		{"request_latency", m.E2E, false},
+		{"ttft_ms", m.TTFT, true},
+		{"tpot_ms", m.TPOT, true},
 	}
-	latency("request_latency", m.E2E, false)
-	latency("ttft_ms", m.TTFT, true)
-	latency("tpot_ms", m.TPOT, true)
+	for _, l := range latencies {
+		if l.summary == nil {
+			continue
+		}
+		if l.withMean {
+			add("mean_"+l.name, "ms", l.summary.Mean, smallerIsBetter)
+		}
+		add("median_"+l.name, "ms", l.summary.P50, smallerIsBetter)
+		add("p90_"+l.name, "ms", l.summary.P90, observation)
+		add("p99_"+l.name, "ms", l.summary.P99, observation)
+	}
 	return all
 }

@@ -25,38 +25,40 @@ var Tool = compat.Tool{
 }
 
 // Config is nm-vllm's config JSON.
-var Config = compat.Config{
-	Key: "configs",
-	Read: func(ctx context.Context, f compat.File) (*plan.Plan, error) {
-		s := suite{file: f.Path, log: f.Log}
-		if err := s.read(f.Path); err != nil {
-			return nil, err
-		} else if f.ToRun {
-			return s.planToRun(ctx)
-		}
-		return s.plan()
-	},
-}
+var Config = compat.Config{Key: "configs", Read: readConfig}
 
 const (
 	name  = "nm-vllm"
 	short = "nm-vllm's run_benchmarks: its config and result files"
 )
 
+func readConfig(ctx context.Context, f compat.File) (*plan.Plan, error) {
+	s := suite{file: f.Path, log: f.Log}
+	if err := s.read(f.Path); err != nil {
+		return nil, err
+	}
+	if f.ToRun {
+		return s.planToRun(ctx)
+	}
+	return s.plan()
+}
+
 func run(ctx context.Context, args []string, env compat.Env) error {
 	s := suite{log: env.Log}
-	var o compat.Options
+	var options compat.Options
 	var dir string
 	p := argparse.New(name, "Stand in for "+short+".")
 	p.StringVarP(&s.file, "input-config-file", "i", "", "a config, or a .txt `file` that lists configs")
 	p.StringVarP(&dir, "output-directory", "o", "", "the `folder` for the result files")
-	p.BoolVar(&s.apiServer, "api-server", false, "start vllm.entrypoints.api_server, as nm-vllm does, instead of 'vllm serve'")
-	p.StringVar(&o.Out, "out", "", "the run `folder`; the same one resumes (default runs/<time>)")
-	p.StringVar(&o.Label, "label", "", "a name for this run, such as a commit")
-	p.BoolVar(&o.Quiet, "quiet", false, "show no progress")
+	p.BoolVar(&s.apiServer, "api-server", false,
+		"start vllm.entrypoints.api_server, as nm-vllm does, instead of 'vllm serve'")
+	p.StringVar(&options.Out, "out", "", "the run `folder`; the same one resumes (default runs/<time>)")
+	p.StringVar(&options.Label, "label", "", "a name for this run, such as a commit")
+	p.BoolVar(&options.Quiet, "quiet", false, "show no progress")
 	if err := readFlags(p, args, env.Out, "input-config-file", "output-directory"); err != nil {
 		return err
 	}
+
 	if err := s.readAll(); err != nil {
 		return err
 	}
@@ -67,13 +69,14 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 	if err := checkWritable(dir); err != nil {
 		return fmt.Errorf("--output-directory: %w", err)
 	}
-	r, err := env.Run(ctx, benchmarks, o)
+	r, err := env.Run(ctx, benchmarks, options)
 	if err != nil {
 		return err
 	}
 	return s.save(r.Results, dir)
 }
 
+// readFlags parses args. It refuses an unknown flag, and a required one that is missing.
 func readFlags(p *argparse.Parser, args []string, help io.Writer, required ...string) error {
 	others, err := p.Read(args, help)
 	if err != nil {
@@ -102,7 +105,8 @@ func checkWritable(dir string) error {
 	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
-// readAll reads the suite's file, or those that it lists. As in nm-vllm's CI, their paths start from the working directory.
+// readAll reads the suite's config, or the configs that its .txt file lists.
+// As in nm-vllm's CI, the listed paths are relative to the working directory.
 func (s *suite) readAll() error {
 	if !strings.EqualFold(filepath.Ext(s.file), ".txt") {
 		return s.read(s.file)
@@ -112,7 +116,8 @@ func (s *suite) readAll() error {
 		return err
 	}
 	for i, line := range strings.Split(string(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		if err := s.read(line); err != nil {

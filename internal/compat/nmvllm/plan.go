@@ -1,7 +1,6 @@
 package nmvllm
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"os"
@@ -12,7 +11,8 @@ import (
 )
 
 const (
-	apiServer = "python3 -m vllm.entrypoints.api_server --model {model} --host {host} --port {port} --tensor-parallel-size {tensor_parallel}"
+	apiServerCommand = "python3 -m vllm.entrypoints.api_server --model {model} --host {host} --port {port}" +
+		" --tensor-parallel-size {tensor_parallel}"
 	// localShareGPT is used in place of a download, where the working directory has it.
 	localShareGPT = "ShareGPT_V3_unfiltered_cleaned_split.json"
 	// longestRow is nm-vllm's limit on a row's prompt and reply together.
@@ -23,22 +23,37 @@ const (
 	burstWarmup = 64
 )
 
+// protocols maps nm-vllm's backends to our protocols.
 var protocols = map[string]string{
-	"vllm": "vllm-generate", "openai": "completions", "tgi": "tgi", "tensorrt-llm": "triton", "deepspeed-mii": "mii",
+	"vllm":          "vllm-generate",
+	"openai":        "completions",
+	"tgi":           "tgi",
+	"tensorrt-llm":  "triton",
+	"deepspeed-mii": "mii",
 }
 
-// plan gives each cell a title of its own, by which its result is found again.
+var (
+	// titleArgs appear in a cell's title where they differ from their defaults.
+	titleArgs = []string{
+		"sparsity", "quantization", "dtype", "enforce-eager", "backend", "n", "best-of", "use-beam-search", "seed",
+	}
+	// engineArgs are passed to the engine where they differ from their defaults. Sparsity is among them although
+	// only nm-vllm's fork has it: a server that refuses to start is better than a dense run recorded as sparse.
+	engineArgs = []string{"tokenizer", "sparsity", "quantization", "dtype", "enforce-eager", "trust-remote-code"}
+)
+
+// plan returns a plan with a document for each cell. It gives each cell
+// a title of its own, by which the cell's result is found again.
 func (s *suite) plan() (*plan.Plan, error) {
-	documents, seen := make([]plan.Values, len(s.cells)), map[string]int{}
-	for i, c := range s.cells {
+	var documents []plan.Values
+	seen := map[string]int{}
+	for _, c := range s.cells {
 		c.title = c.describe()
-		if seen[c.title]++; seen[c.title] > 1 {
+		seen[c.title]++
+		if seen[c.title] > 1 {
 			c.title += fmt.Sprint(" #", seen[c.title])
 		}
-		documents[i] = plan.Values{"title": c.title, "seed": c.number("seed"), "timeout": "6h"}
-		c.setServer(documents[i])
-		c.setWorkload(documents[i])
-		c.setLoad(documents[i])
+		documents = append(documents, c.document())
 	}
 	p, err := plan.Of(documents...)
 	if err != nil {
@@ -49,82 +64,108 @@ func (s *suite) plan() (*plan.Plan, error) {
 	return p, err
 }
 
-// describe uses only the cell's own values, so that its identity survives a change to other cells.
+// describe returns the cell's title. It uses only the cell's own values,
+// so that the cell's identity survives a change to other cells.
 func (c *cell) describe() string {
 	words := []string{path.Base(c.text("model")), fmt.Sprint("len=", c.maxLen())}
-	add := func(name string, value, usual any) {
-		if value != nil && value != usual {
-			words = append(words, name+"="+plan.Format(value))
-		}
+	add := func(name string, value any) {
+		words = append(words, name+"="+plan.Format(value))
 	}
-	add("tp", c.tensorParallel(), 1)
-	for _, name := range []string{"sparsity", "quantization", "dtype", "enforce-eager", "backend", "n", "best-of", "use-beam-search", "seed"} {
-		add(name, c.value(name), cmp.Or(throughput.lookup(name), serving.lookup(name)).initial)
+	if size := c.tensorParallel(); size != 1 {
+		add("tp", size)
+	}
+	for _, name := range titleArgs {
+		if c.differsFromDefault(name) {
+			add(name, c.value(name))
+		}
 	}
 	if dataset := c.text("dataset"); dataset != "" {
 		words = append(words, dataset)
 	}
 	input, output := c.lengths()
-	add("in", input, 0)
-	add("out", output, 0)
-	add("prompts", c.load().prompts, 0)
-	if c.script == throughput {
-		return strings.Join(append(words, "offline"), " ")
+	if input > 0 {
+		add("in", input)
 	}
-	add("rate", orInf(c.load().rate), nil)
+	if output > 0 {
+		add("out", output)
+	}
+	add("prompts", c.load().prompts)
+	if c.script == throughput {
+		words = append(words, "offline")
+	} else {
+		add("rate", rateValue(c.load().rate))
+	}
 	return strings.Join(words, " ")
 }
 
-func (c *cell) tensorParallel() any {
-	if c.on("use-all-available-gpus") {
-		return "all"
+func (c *cell) differsFromDefault(name string) bool {
+	a := throughput.lookup(name)
+	if a == nil {
+		a = serving.lookup(name)
 	}
-	return max(1, c.number("tensor-parallel-size"))
+	value := c.value(name)
+	return value != nil && value != a.defaultValue
 }
 
-func (c *cell) setServer(v plan.Values) {
-	v["model"], v["api"] = c.text("model"), "completions"
-	if c.running() || c.apiServer {
-		// These may give no counts, and have no /tokenize.
-		v["tokenizer"] = cmp.Or(c.text("tokenizer"), c.text("model"))
+func (c *cell) document() plan.Values {
+	v := plan.Values{
+		"title":   c.title,
+		"seed":    c.number("seed"),
+		"timeout": "6h",
+		"model":   c.text("model"),
+		"api":     c.protocol(),
 	}
-	if c.running() {
-		v["url"], v["api"] = c.text("base-url"), protocols[c.text("backend")]
-		if c.given("endpoint") != nil {
+	c.setServer(v)
+	c.setWorkload(v)
+	c.setLoad(v)
+	return v
+}
+
+func (c *cell) protocol() string {
+	switch {
+	case c.usesRunningServer():
+		return protocols[c.text("backend")]
+	case c.apiServer:
+		return protocols["vllm"]
+	}
+	return "completions"
+}
+
+// startsVLLMServe reports whether the cell's server is 'vllm serve', started for it.
+func (c *cell) startsVLLMServe() bool { return !c.usesRunningServer() && !c.apiServer }
+
+func (c *cell) setServer(v plan.Values) {
+	if !c.startsVLLMServe() {
+		// Any other server may give no token counts, and have no /tokenize.
+		v["tokenizer"] = c.tokenizer()
+	}
+	if c.usesRunningServer() {
+		v["url"] = c.text("base-url")
+		if c.has("endpoint") {
 			v["path"] = c.text("endpoint")
 		}
 		return
 	}
-	// Sparsity goes to the engine even though only the fork has it: a server that
-	// refuses to start is better than a dense run that is recorded as sparse.
 	args := map[string]any{"max-model-len": c.maxLen()}
-	for _, name := range []string{"tokenizer", "sparsity", "quantization", "dtype", "enforce-eager", "trust-remote-code"} {
-		if value := c.value(name); value != nil && value != throughput.lookup(name).initial {
-			args[name] = value
+	for _, name := range engineArgs {
+		if c.differsFromDefault(name) {
+			args[name] = c.value(name)
 		}
 	}
-	if v["args"], v["tensor_parallel"] = args, c.tensorParallel(); c.apiServer {
-		v["command"], v["api"], v["health"] = apiServer, protocols["vllm"], "/health"
+	if c.apiServer {
+		v["command"] = apiServerCommand
+		v["health"] = "/health"
 		args["disable-log-requests"] = true
 	} else {
 		v["engine"] = "vllm"
 	}
+	v["args"] = args
+	v["tensor_parallel"] = c.tensorParallel()
 }
 
 func (c *cell) setWorkload(v plan.Values) {
-	body := map[string]any{"temperature": 0, "top_p": 1}
-	if c.on("use-beam-search") {
-		body["use_beam_search"] = true
-	}
-	for name, field := range map[string]string{"n": "n", "best-of": "best_of"} {
-		if c.number(name) > 1 {
-			if body[field] = c.number(name); !c.on("use-beam-search") {
-				body["temperature"] = 1 // vLLM refuses several greedy samples
-			}
-		}
-	}
-	if v["api"] == "completions" || v["api"] == protocols["vllm"] {
-		v["extra_body"] = body
+	if protocol := c.protocol(); protocol == "completions" || protocol == protocols["vllm"] {
+		v["extra_body"] = c.extraBody()
 	}
 	input, output := c.lengths()
 	if output > 0 {
@@ -132,37 +173,61 @@ func (c *cell) setWorkload(v plan.Values) {
 	}
 	dataset := c.text("dataset")
 	if dataset == "" {
-		if v["input_tokens"] = input; v["engine"] != nil {
-			body["add_special_tokens"] = false // nm-vllm's lengths include them
-		}
+		v["input_tokens"] = input
 		return
 	}
 	if _, err := os.Stat(localShareGPT); err == nil && dataset == "sharegpt" {
 		dataset = localShareGPT
 	}
-	v["dataset"], v["sample_space"] = dataset, 2*c.load().prompts
-	v["min_input_tokens"], v["max_input_tokens"] = 4, longestRow
+	v["dataset"] = dataset
+	v["sample_space"] = 2 * c.load().prompts
+	v["min_input_tokens"] = 4
+	v["max_input_tokens"] = longestRow
 	v["max_total_tokens"] = max(1, min(longestRow, c.maxLen()-saltRoom))
 	if output == 0 {
 		v["min_output_tokens"] = 4
 	}
 }
 
+// extraBody returns the sampling parameters that go with each request.
+func (c *cell) extraBody() map[string]any {
+	body := map[string]any{"temperature": 0, "top_p": 1}
+	if n := c.number("n"); n > 1 {
+		body["n"] = n
+	}
+	if bestOf := c.number("best-of"); bestOf > 1 {
+		body["best_of"] = bestOf
+	}
+	switch {
+	case c.on("use-beam-search"):
+		body["use_beam_search"] = true
+	case c.number("n") > 1 || c.number("best-of") > 1:
+		body["temperature"] = 1 // vLLM refuses to draw several greedy samples.
+	}
+	if !c.has("dataset") && c.startsVLLMServe() {
+		body["add_special_tokens"] = false // nm-vllm's lengths already include the special tokens.
+	}
+	return body
+}
+
 func (c *cell) setLoad(v plan.Values) {
 	load := c.load()
-	if v["requests"] = load.prompts; c.script == throughput {
+	v["requests"] = load.prompts
+	if c.script == throughput {
 		v["offline"] = true
 	} else {
-		v["rate"] = orInf(load.rate)
+		v["rate"] = rateValue(load.rate)
 	}
-	if c.given("num-warmup-prompts") != nil {
+	switch {
+	case c.has("num-warmup-prompts"):
 		v["warmup"] = c.number("num-warmup-prompts")
-	} else if math.IsInf(load.rate, 1) {
+	case math.IsInf(load.rate, 1):
 		v["warmup"] = min(load.prompts, burstWarmup)
 	}
 }
 
-func orInf(rate float64) any {
+// rateValue returns a rate as plans and result files hold it: a number, or "inf".
+func rateValue(rate float64) any {
 	if math.IsInf(rate, 1) {
 		return "inf"
 	}

@@ -23,20 +23,16 @@ type field struct {
 	value any
 }
 
-// An integer is a whole number's digits, of which Python keeps any number.
+// An integer is a whole number kept as its digits, because Python's integers have no limit.
 type integer string
 
-// dumps writes the bytes of Python's json.dumps, since charts are known by them. An indent of 0 is none.
+// dumps returns exactly what Python's json.dumps would, because a chart
+// is identified by that text. An indent of 0 puts it all on one line.
 func dumps(v any, indent int) string { return dumpsAt(v, strings.Repeat(" ", indent), "\n") }
 
+// dumpsAt writes a nested value. The margin is a line break and the indentation of the line that v starts on.
 func dumpsAt(v any, indent, margin string) string {
 	var items []string
-	enclose := func(opening, closing string) string {
-		if indent == "" || items == nil {
-			return opening + strings.Join(items, ", ") + closing
-		}
-		return opening + margin + indent + strings.Join(items, ","+margin+indent) + margin + closing
-	}
 	switch v := v.(type) {
 	case nil:
 		return "null"
@@ -48,24 +44,38 @@ func dumpsAt(v any, indent, margin string) string {
 		for _, item := range v {
 			items = append(items, dumpsAt(item, indent, margin+indent))
 		}
-		return enclose("[", "]")
+		return "[" + joinItems(items, indent, margin) + "]"
 	case object:
 		for _, f := range v {
 			items = append(items, quote(f.key)+": "+dumpsAt(f.value, indent, margin+indent))
 		}
-		return enclose("{", "}")
+		return "{" + joinItems(items, indent, margin) + "}"
 	}
 	return fmt.Sprint(v)
 }
 
+// joinItems lays out what goes between the brackets of a list or an object.
+func joinItems(items []string, indent, margin string) string {
+	if indent == "" || items == nil {
+		return strings.Join(items, ", ")
+	}
+	newLine := margin + indent
+	return newLine + strings.Join(items, ","+newLine) + margin
+}
+
+// quote writes a JSON string in ASCII alone, as Python does by default.
 func quote(s string) string {
+	// Each of the special characters is written as a backslash and the letter at the same index.
+	const special, letters = "\"\\\b\f\n\r\t", `"\bfnrt`
 	text := []byte{'"'}
 	for _, unit := range utf16.Encode([]rune(s)) {
-		if i := strings.IndexRune("\"\\\b\f\n\r\t", rune(unit)); i >= 0 {
-			text = append(text, '\\', `"\bfnrt`[i])
-		} else if unit < ' ' || unit > '~' {
+		i := strings.IndexRune(special, rune(unit))
+		switch {
+		case i >= 0:
+			text = append(text, '\\', letters[i])
+		case unit < ' ' || unit > '~':
 			text = fmt.Appendf(text, `\u%04x`, unit)
-		} else {
+		default:
 			text = append(text, byte(unit))
 		}
 	}
@@ -74,10 +84,11 @@ func quote(s string) string {
 
 // repr writes a float as Python does.
 func repr(v float64) string {
-	switch size := math.Abs(v); {
+	size := math.Abs(v)
+	switch {
 	case math.IsInf(v, 1):
 		return "inf"
-	case size >= 1e16 || size > 0 && size < 1e-4:
+	case size >= 1e16 || (size > 0 && size < 1e-4):
 		return strconv.FormatFloat(v, 'e', -1, 64)
 	case v == math.Trunc(v):
 		return strconv.FormatFloat(v, 'f', 1, 64)
@@ -106,6 +117,7 @@ func loads(r gjson.Result) any {
 	return r.Value()
 }
 
+// stringOrNotFinite also matches whole strings, so that the words are not replaced inside one.
 var stringOrNotFinite = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|Infinity|NaN`)
 
 // readJSON reads a file that Python wrote, whose Infinity and NaN are not JSON.
@@ -123,8 +135,10 @@ func readJSON(path string) (gjson.Result, error) {
 		}
 		return token
 	})
-	if bad, found := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(strict), new(json.RawMessage))); found {
-		return gjson.Result{}, fmt.Errorf("%s:%d: %w", path, 1+strings.Count(strict[:bad.Offset], "\n"), bad)
+	err = json.Unmarshal([]byte(strict), new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		line := 1 + strings.Count(strict[:syntax.Offset], "\n")
+		return gjson.Result{}, fmt.Errorf("%s:%d: %w", path, line, syntax)
 	}
 	return gjson.Parse(strict), nil
 }

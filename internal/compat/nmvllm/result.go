@@ -35,7 +35,8 @@ type outcome struct {
 	run      results.Run
 }
 
-// save writes a file for each cell. These end up in charts, which show no warning, so a cell that cannot be trusted gets none.
+// save writes a result file for each cell. The files end up in charts,
+// which show no warnings, so a cell that cannot be trusted gets no file.
 func (s *suite) save(r *results.Results, dir string) error {
 	byTitle := map[string]results.Cell{}
 	for _, measured := range r.Cells {
@@ -47,19 +48,23 @@ func (s *suite) save(r *results.Results, dir string) error {
 		if !ran {
 			continue
 		}
-		cut := slices.ContainsFunc(measured.Warnings, func(w measure.Warning) bool { return w.Code == "interrupted" })
-		if cut || measured.Verdict == measure.Invalid || measured.DurationS == nil {
+		if !trustworthy(measured) {
 			fmt.Fprintf(s.log, "No result file for %s, which is invalid or was cut short.\n", c.title)
 			continue
 		}
-		o := outcome{c, measured, r.Run}
-		if err := writeJSON(o.freeName(dir), o.result()); err != nil {
+		o := outcome{cell: c, measured: measured, run: r.Run}
+		if err := writeJSON(o.filePath(dir), o.result()); err != nil {
 			return fmt.Errorf("save the result: %w", err)
 		}
 		saved++
 	}
 	fmt.Fprintf(s.log, "Results of %d of %d cells in %s\n", saved, len(s.cells), dir)
 	return nil
+}
+
+func trustworthy(c results.Cell) bool {
+	interrupted := slices.ContainsFunc(c.Warnings, func(w measure.Warning) bool { return w.Code == "interrupted" })
+	return !interrupted && c.Verdict != measure.Invalid && c.DurationS != nil
 }
 
 func writeJSON(name string, v any) error {
@@ -71,109 +76,152 @@ func writeJSON(name string, v any) error {
 
 func (o outcome) epoch() float64 { return float64(o.measured.Started.UnixMilli()) / 1e3 }
 
-// freeName moves on a second while another cell has the name. A resumed run finds its own file again.
-func (o outcome) freeName(dir string) string {
+// filePath returns the path of the cell's result file, whose name ends in the time that the cell started.
+// While another cell's file has that name, the time moves on by a second. A resumed run finds its own file again.
+func (o outcome) filePath(dir string) string {
 	model := strings.ReplaceAll(o.text("model"), "/", "_")
 	if o.script == serving {
 		model = repr(o.load().rate) + "qps-" + path.Base(o.text("model"))
 	}
 	for at := o.measured.Started.Local(); ; at = at.Add(time.Second) {
-		name := filepath.Join(dir, fmt.Sprintf("%s-%s-%s-%s.json", o.script.name, o.text("backend"), model, at.Format(stampLayout)))
-		text, err := os.ReadFile(name)
-		if err != nil || gjson.GetBytes(text, "epoch_time").Num == o.epoch() && gjson.GetBytes(text, "inferbench.cell").Str == o.measured.ID {
-			return name
+		name := fmt.Sprintf("%s-%s-%s-%s.json", o.script.name, o.text("backend"), model, at.Format(stampLayout))
+		candidate := filepath.Join(dir, name)
+		text, err := os.ReadFile(candidate)
+		if err != nil || o.isOwnResult(text) {
+			return candidate
 		}
 	}
 }
 
-// size is how many GPUs the model is spread over, or nil for all those of a running server.
-func (o outcome) size() any {
-	if n, err := strconv.Atoi(cmp.Or(o.measured.Params.Text("tensor_parallel"), plan.Format(o.tensorParallel()))); err == nil {
-		return n
-	}
-	return nil
+// isOwnResult reports whether a result file was written for this very measurement.
+func (o outcome) isOwnResult(text []byte) bool {
+	sameStart := gjson.GetBytes(text, "epoch_time").Num == o.epoch()
+	sameCell := gjson.GetBytes(text, "inferbench.cell").Str == o.measured.ID
+	return sameStart && sameCell
 }
 
-// gpus names the host's. They say nothing of a server that was already running.
-func (o outcome) gpus() (names []any) {
+// gpuCountOr returns how many GPUs the model is spread over. Where that is
+// all those of a running server, the number is not known, and it returns fallback.
+func (o outcome) gpuCountOr(fallback any) any {
+	text := o.measured.Params.Text("tensor_parallel")
+	if text == "" {
+		text = plan.Format(o.tensorParallel())
+	}
+	count, err := strconv.Atoi(text)
+	if err != nil {
+		return fallback
+	}
+	return count
+}
+
+// gpuNames lists the GPUs of the cell's host. It lists none for a server
+// that was already running, because the host's GPUs say nothing of it.
+func (o outcome) gpuNames() []any {
+	if o.usesRunningServer() {
+		return nil
+	}
+	var names []any
 	for _, host := range o.run.Hosts {
+		if host.Name != o.measured.Host && len(o.run.Hosts) > 1 {
+			continue
+		}
 		for _, gpu := range host.GPUs {
-			if !o.running() && (host.Name == o.measured.Host || len(o.run.Hosts) == 1) {
-				names = append(names, gpu.Name)
-			}
+			names = append(names, gpu.Name)
 		}
 	}
 	return names
 }
 
-// result is the second version of nm-vllm's file.
-func (o outcome) result() object {
-	version, gpus := cmp.Or(o.measured.Server.Version, unknown), o.gpus()
-	gpu := any(unknown)
-	if gpus != nil {
-		gpu = gpus[0]
+func (o outcome) gpuDescription() string {
+	var name any = unknown
+	if names := o.gpuNames(); names != nil {
+		name = names[0]
 	}
+	return fmt.Sprintf("%v x %v", name, o.gpuCountOr(unknown))
+}
+
+// result returns the content of a result file, in the second version of nm-vllm's format.
+func (o outcome) result() object {
+	version := cmp.Or(o.measured.Server.Version, unknown)
 	return object{
 		{"json_schema_version", "0.0.0"},
 		{"vllm_version", version},
 		{"benchmarking_context", object{
-			{"vllm_version", version}, {"python_version", unknown}, {"torch_version", unknown},
-			{"torch_cuda_version", unknown}, {"cuda_devices", unknown}, {"cuda_device_names", gpus},
+			{"vllm_version", version},
+			{"python_version", unknown},
+			{"torch_version", unknown},
+			{"torch_cuda_version", unknown},
+			{"cuda_devices", unknown},
+			{"cuda_device_names", o.gpuNames()},
 		}},
 		{"description", o.chartDescription()},
-		{"gpu_description", fmt.Sprint(gpu, " x ", cmp.Or(o.size(), any(unknown)))},
+		{"gpu_description", o.gpuDescription()},
 		{"date", o.measured.Started.Local().Format(dateLayout)},
 		{"epoch_time", o.epoch()},
 		{"script_name", o.script.name + ".py"},
-		{"tensor_parallel_size", o.size()},
+		{"tensor_parallel_size", o.gpuCountOr(nil)},
 		{"model", o.text("model")},
-		{"tokenizer", cmp.Or(o.text("tokenizer"), o.text("model"))},
+		{"tokenizer", o.tokenizer()},
 		{"dataset", cmp.Or(o.text("dataset"), "synthetic")},
 		{"script_args", o.scriptArgs()},
 		{"metadata", o.metadata()},
 		{"metrics", o.metrics()},
 		{"inferbench", object{
-			{"version", o.run.Version}, {"cell", o.measured.ID}, {"verdict", string(o.measured.Verdict)}, {"includes_http", true},
+			{"version", o.run.Version},
+			{"cell", o.measured.ID},
+			{"verdict", string(o.measured.Verdict)},
+			{"includes_http", true},
 		}},
 	}
 }
 
-// chartDescription is part of a chart's name, so it has the config's own spellings and types.
+// chartDescription is part of a chart's name, so it keeps the config's own spellings and types.
 func (c *cell) chartDescription() string {
-	var flags, values object
+	var switches, values object
 	for _, s := range c.settings {
+		if !s.fromScriptArgs {
+			continue
+		}
 		switch {
-		case !s.scripted:
-		case s.node.Kind == yaml.SequenceNode:
-			flags = append(flags, field{s.key, ""})
-		case s.node.Style == 0 && gjson.Valid(s.node.Value):
+		case s.node.Kind == yaml.SequenceNode: // A flag that was given as [].
+			switches = append(switches, field{s.key, ""})
+		case s.node.Style == 0 && gjson.Valid(s.node.Value): // A value without quotes, such as a number.
 			values = append(values, field{s.key, loads(gjson.Parse(s.node.Value))})
 		default:
 			values = append(values, field{s.key, s.node.Value})
 		}
 	}
+	args := dumps(append(switches, values...), 2)
+
 	server := fmt.Sprint("max_model_len - ", c.maxLen())
 	if c.script == serving {
 		server = fmt.Sprintf("max-model-len - %d\nsparsity - %s", c.maxLen(), cmp.Or(c.text("sparsity"), "None"))
 	}
-	return fmt.Sprintf("%s\nmodel - %s\n%s\n%s %s", c.description, c.text("model"), server, c.script.name, dumps(append(flags, values...), 2))
+	return fmt.Sprintf("%s\nmodel - %s\n%s\n%s %s", c.description, c.text("model"), server, c.script.name, args)
 }
 
-func (o outcome) scriptArgs() (args object) {
-	filled := map[string]any{
-		"description": o.chartDescription(), "tokenizer": cmp.Or(o.text("tokenizer"), o.text("model")), "max-model-len": o.maxLen(),
-		"num-warmup-prompts": o.measured.Requests.Warmup, "server-tensor-parallel-size": o.size(), "server-args": o.serverArgs(),
+// scriptArgs returns the value of every flag of the script, as the script would have recorded it.
+func (o outcome) scriptArgs() object {
+	// These come from the run, in place of the config's values.
+	actual := map[string]any{
+		"description":                 o.chartDescription(),
+		"tokenizer":                   o.tokenizer(),
+		"max-model-len":               o.maxLen(),
+		"num-warmup-prompts":          o.measured.Requests.Warmup,
+		"server-tensor-parallel-size": o.gpuCountOr(nil),
+		"server-args":                 o.serverArgs(),
 	}
-	if o.running() {
-		filled["base-url"] = plan.PublicURL(o.text("base-url"))
+	if o.usesRunningServer() {
+		actual["base-url"] = plan.PublicURL(o.text("base-url"))
 	}
+	var args object
 	for _, a := range o.script.args {
-		value, isFilled := filled[a.name]
-		if !isFilled {
-			value = o.value(a.plain())
+		value, ok := actual[a.name]
+		if !ok {
+			value = o.value(a.plainName())
 		}
 		switch v := value.(type) {
-		case pair:
+		case load:
 			value = []any{v.prompts, repr(v.rate)}
 		case float64:
 			value = repr(v)
@@ -183,10 +231,10 @@ func (o outcome) scriptArgs() (args object) {
 	return args
 }
 
-// serverArgs is a Python dict, as text.
+// serverArgs returns the server's settings as the text of a Python dict.
 func (o outcome) serverArgs() string {
 	text := fmt.Sprintf("{'model': '%s', 'tokenizer': '%s', 'max-model-len': %d, 'tensor-parallel-size': %v",
-		o.text("model"), cmp.Or(o.text("tokenizer"), o.text("model")), o.maxLen(), cmp.Or(o.size(), any("None")))
+		o.text("model"), o.tokenizer(), o.maxLen(), o.gpuCountOr("None"))
 	if sparsity := o.text("sparsity"); sparsity != "" {
 		text += fmt.Sprintf(", 'sparsity': '%s'", sparsity)
 	}
@@ -199,7 +247,11 @@ func (o outcome) metadata() object {
 	}
 	m := o.measured
 	return object{
-		{"completed", m.Requests.OK}, {"duration", *m.DurationS}, {"total_input", int64(m.Tokens.Input)}, {"total_output", int64(m.Tokens.Output)},
-		{"num_prompts", o.load().prompts}, {"request_rate", orInf(o.load().rate)},
+		{"completed", m.Requests.OK},
+		{"duration", *m.DurationS},
+		{"total_input", int64(m.Tokens.Input)},
+		{"total_output", int64(m.Tokens.Output)},
+		{"num_prompts", o.load().prompts},
+		{"request_rate", rateValue(o.load().rate)},
 	}
 }

@@ -17,11 +17,12 @@ type script struct {
 	args []*arg
 }
 
-// An arg is a script's flag. Its initial value is nil where it has none, and false for a bare flag.
+// An arg is a script's flag.
 type arg struct {
-	name    string
-	parse   func(string) (any, error)
-	initial any
+	name  string
+	parse func(string) (any, error)
+	// defaultValue is nil where the flag has none, and false for a flag that takes no value.
+	defaultValue any
 }
 
 var datasets = oneOf("sharegpt", "ultrachat")
@@ -40,11 +41,11 @@ var serving = &script{"benchmark_serving", []*arg{
 	{"model", anyText, nil},
 	{"tokenizer", anyText, nil},
 	{"best-of", atLeast(1), 1},
-	{"use-beam-search", bare, false},
-	{"log-model-io", bare, false},
+	{"use-beam-search", parseSwitch, false},
+	{"log-model-io", parseSwitch, false},
 	{"seed", atLeast(0), 0},
-	{"trust-remote-code", bare, false},
-	{"disable-tqdm", bare, false},
+	{"trust-remote-code", parseSwitch, false},
+	{"disable-tqdm", parseSwitch, false},
 	{"save-directory", anyText, nil},
 	{"num-prompts_", atLeast(1), nil},
 	{"request-rate_", parseRate, nil},
@@ -61,54 +62,69 @@ var throughput = &script{"benchmark_throughput", []*arg{
 	{"output-len", atLeast(1), nil},
 	{"model", anyText, nil},
 	{"tokenizer", anyText, nil},
-	{"quantization", anyText, nil}, // the engine knows many more than it did
+	{"quantization", anyText, nil}, // Today's engine has many more methods than nm-vllm lists.
 	{"sparsity", anyText, nil},
 	{"n", atLeast(1), 1},
-	{"use-beam-search", bare, false},
+	{"use-beam-search", parseSwitch, false},
 	{"num-prompts", atLeast(1), 1000},
 	{"num-warmup-prompts", atLeast(0), nil},
 	{"seed", atLeast(0), 0},
-	{"trust-remote-code", bare, false},
-	{"log-model-io", bare, false},
+	{"trust-remote-code", parseSwitch, false},
+	{"log-model-io", parseSwitch, false},
 	{"max-model-len", atLeast(1), nil},
 	{"dtype", oneOf("auto", "half", "float16", "bfloat16", "float", "float32"), "auto"},
-	{"enforce-eager", bare, false},
+	{"enforce-eager", parseSwitch, false},
 	{"save-directory", anyText, nil},
 	{"tensor-parallel-size_", atLeast(1), nil},
-	{"use-all-available-gpus_", bare, false},
+	{"use-all-available-gpus_", parseSwitch, false},
 }}
 
-// plain is the name without the underscore that some end in.
-func (a *arg) plain() string { return strings.TrimSuffix(a.name, "_") }
+// plainName is the name without the underscore that some end in.
+func (a *arg) plainName() string { return strings.TrimSuffix(a.name, "_") }
 
-func (a *arg) bare() bool { return a.initial == false }
+// isSwitch reports whether the flag takes no value.
+func (a *arg) isSwitch() bool { return a.defaultValue == false }
 
-func (s *script) lookup(plain string) *arg {
-	if i := slices.IndexFunc(s.args, func(a *arg) bool { return a.plain() == plain }); i >= 0 {
-		return s.args[i]
+// lookup returns the flag of that plain name, or nil.
+func (s *script) lookup(plainName string) *arg {
+	for _, a := range s.args {
+		if a.plainName() == plainName {
+			return a
+		}
 	}
 	return nil
 }
 
-// find takes any prefix that only one flag has, as Python's parser does.
+// find returns the flag that a config's key names. Like Python's parser, it accepts any prefix that only one flag has.
 func (s *script) find(word string) (*arg, error) {
 	if a := s.lookup(strings.TrimSuffix(word, "_")); a != nil {
 		return a, nil
 	}
-	found := slices.DeleteFunc(slices.Clone(s.args), func(a *arg) bool { return !strings.HasPrefix(a.name, word) })
-	if len(found) == 1 {
-		return found[0], nil
-	} else if len(found) > 1 {
-		return nil, fmt.Errorf("%q could be %s or %s", word, found[0].name, found[1].name)
+	var found []*arg
+	for _, a := range s.args {
+		if strings.HasPrefix(a.name, word) {
+			found = append(found, a)
+		}
 	}
-	distance := func(a *arg) int { return levenshtein.ComputeDistance(fmt.Sprintf("%.100s", word), a.name) }
-	nearest := slices.MinFunc(s.args, func(a, b *arg) int { return distance(a) - distance(b) })
-	return nil, fmt.Errorf("%s has no flag %.100q: did you mean %s?", s.name, word, nearest.name)
+	switch len(found) {
+	case 0:
+		return nil, fmt.Errorf("%s has no flag %.100q: did you mean %s?", s.name, word, s.nearest(word).name)
+	case 1:
+		return found[0], nil
+	}
+	return nil, fmt.Errorf("%q could be %s or %s", word, found[0].name, found[1].name)
+}
+
+// nearest returns the flag whose name is most like word.
+func (s *script) nearest(word string) *arg {
+	word = fmt.Sprintf("%.100s", word)
+	distance := func(a *arg) int { return levenshtein.ComputeDistance(word, a.name) }
+	return slices.MinFunc(s.args, func(a, b *arg) int { return distance(a) - distance(b) })
 }
 
 func anyText(word string) (any, error) { return word, nil }
 
-func bare(word string) (any, error) {
+func parseSwitch(word string) (any, error) {
 	if word != "" && word != "true" && word != "false" {
 		return nil, errors.New("is a value, and this flag takes none: give it as []")
 	}
@@ -142,12 +158,13 @@ func parseRate(word string) (any, error) {
 	return rate, nil
 }
 
-// A pair is a number of prompts, and the rate to send them at.
-type pair struct {
+// A load is a number of prompts, and the rate to send them at.
+type load struct {
 	prompts int
 	rate    float64
 }
 
+// parsePair reads a value of nr-qps-pair_.
 func parsePair(word string) (any, error) {
 	first, second, _ := strings.Cut(word, ",")
 	prompts, badPrompts := atLeast(1)(first)
@@ -155,5 +172,5 @@ func parsePair(word string) (any, error) {
 	if badPrompts != nil || badRate != nil {
 		return nil, errors.New(`is not a number of prompts and a rate, such as "100,0.5" or "100,inf"`)
 	}
-	return pair{prompts.(int), rate.(float64)}, nil
+	return load{prompts.(int), rate.(float64)}, nil
 }
