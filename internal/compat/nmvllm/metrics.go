@@ -1,6 +1,6 @@
 package nmvllm
 
-import "github.com/inferbench/inferbench/internal/measure"
+import "github.com/inferbench/inferbench/internal/metric"
 
 // The types of metric.
 const (
@@ -8,6 +8,17 @@ const (
 	smallerIsBetter = "SmallerIsBetter"
 	observation     = "Observation"
 )
+
+// latencies are those that a serving result has, under nm-vllm's names.
+var latencies = []struct {
+	name     string
+	latency  metric.Latency
+	withMean bool
+}{
+	{"request_latency", metric.E2E, false},
+	{"ttft_ms", metric.TTFT, true},
+	{"tpot_ms", metric.TPOT, true},
+}
 
 // metrics returns the result file's metrics. A latency that has no sample is left out.
 func (o outcome) metrics() object {
@@ -28,25 +39,17 @@ func (o outcome) metrics() object {
 	add("input_throughput", "tokens/s", float64(m.Tokens.Input)/seconds, biggerIsBetter)
 	add("output_throughput", "tokens/s", float64(m.Tokens.Output)/seconds, biggerIsBetter)
 
-	latencies := []struct {
-		name     string
-		summary  *measure.Summary
-		withMean bool
-	}{
-		{"request_latency", m.E2E, false},
-		{"ttft_ms", m.TTFT, true},
-		{"tpot_ms", m.TPOT, true},
-	}
 	for _, l := range latencies {
-		if l.summary == nil {
+		summary := m.Latency(l.latency)
+		if summary == nil {
 			continue
 		}
 		if l.withMean {
-			add("mean_"+l.name, "ms", l.summary.Mean, smallerIsBetter)
+			add("mean_"+l.name, "ms", summary.Mean, smallerIsBetter)
 		}
-		add("median_"+l.name, "ms", l.summary.P50, smallerIsBetter)
-		add("p90_"+l.name, "ms", l.summary.P90, observation)
-		add("p99_"+l.name, "ms", l.summary.P99, observation)
+		add("median_"+l.name, "ms", summary.P50, smallerIsBetter)
+		add("p90_"+l.name, "ms", summary.P90, observation)
+		add("p99_"+l.name, "ms", summary.P99, observation)
 	}
 	return all
 }
