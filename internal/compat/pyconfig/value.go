@@ -1,13 +1,9 @@
-// Package pyconfig reads configs as Python tools do: YAML 1.1 with placeholders, format strings and shell words.
 package pyconfig
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"math"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -30,43 +26,6 @@ type file struct {
 	err  error
 }
 
-// Unfilled stands in a text for a placeholder that has no value. Parse refuses it, unless it is in a comment.
-func Unfilled(placeholder string) string {
-	return "\ue000" + strings.NewReplacer("{", "\ue002", "}", "\ue003").Replace(placeholder) + "\ue001"
-}
-
-var unfilled = regexp.MustCompile("\ue000(.*?)\ue001")
-
-// Parse reads a config whose placeholders have been filled. The hint says how to fill those that were not.
-func Parse(path, text, hint string) (Value, error) {
-	documents, err := yamlfile.Parse(path, []byte(text))
-	if err != nil {
-		return Value{}, err
-	} else if len(documents) != 1 || documents[0].Kind != yaml.MappingNode {
-		return Value{}, fmt.Errorf("%s: a config is one mapping of keys to values", path)
-	}
-	var missing []string
-	seen := map[string]bool{}
-	var walk func(*yaml.Node)
-	walk = func(n *yaml.Node) {
-		for _, match := range unfilled.FindAllStringSubmatch(n.Value, -1) {
-			if name := strings.NewReplacer("\ue002", "{", "\ue003", "}").Replace(match[1]); !seen[name] {
-				seen[name], missing = true, append(missing, fmt.Sprintf("%s:%d: the placeholder %s has no value", path, n.Line, name))
-			}
-		}
-		for _, child := range n.Content {
-			walk(child)
-		}
-	}
-	if walk(documents[0]); missing != nil {
-		return Value{}, fmt.Errorf("%s\n%s", strings.Join(missing, "\n"), hint)
-	}
-	return Value{Node: documents[0], file: &file{path: path}, line: documents[0].Line}, nil
-}
-
-// Empty returns a config with nothing in it.
-func Empty(path string) Value { return Value{file: &file{path: path}, line: 1} }
-
 // Err returns the first problem with any value of the file.
 func (v Value) Err() error { return v.file.err }
 
@@ -78,9 +37,11 @@ func (v Value) Errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %w", v.Where(), fmt.Errorf(format, args...))
 }
 
-// Fail keeps a problem for Err.
+// Fail records a problem for Err, unless the file already has one.
 func (v Value) Fail(format string, args ...any) {
-	v.file.err = cmp.Or(v.file.err, v.Errorf(format, args...))
+	if v.file.err == nil {
+		v.file.err = v.Errorf(format, args...)
+	}
 }
 
 // Null reports whether the value is missing or empty.
@@ -97,19 +58,26 @@ func (v Value) Or(other Value) Value {
 	return v
 }
 
+// child returns a value within v. One that is missing takes v's line, so that an error about it has a place.
 func (v Value) child(name string, n *yaml.Node) Value {
-	if v.Node, v.name = n, name; n != nil {
-		v.line = n.Line
+	child := Value{Node: n, file: v.file, name: name, line: v.line}
+	if n != nil {
+		child.line = n.Line
 	}
-	return v
+	return child
 }
 
-// Get follows a path of keys. Of a repeated key, the last counts.
+// checkMap records a problem unless the value is a mapping or null.
+func (v Value) checkMap() {
+	if !v.Null() && !v.IsMap() {
+		v.Fail("must be a mapping of keys to values")
+	}
+}
+
+// Get follows a path of keys. Where a key is repeated, its last value counts.
 func (v Value) Get(path ...string) Value {
 	for _, name := range path {
-		if !v.Null() && !v.IsMap() {
-			v.Fail("must be a mapping of keys to values")
-		}
+		v.checkMap()
 		v = v.child(name, yamlfile.Get(v.Node, name))
 	}
 	return v
@@ -118,11 +86,13 @@ func (v Value) Get(path ...string) Value {
 // Pairs yields each key of a mapping once, with its value.
 func (v Value) Pairs() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
-		if !v.Null() && !v.IsMap() {
-			v.Fail("must be a mapping of keys to values")
-		}
+		v.checkMap()
 		for key, n := range yamlfile.Pairs(v.Node) {
-			if last := v.Get(key.Value); last.Node == n && !yield(key.Value, last) {
+			value := v.Get(key.Value)
+			if value.Node != n {
+				continue // The key is repeated, and this is not the value that counts.
+			}
+			if !yield(key.Value, value) {
 				return
 			}
 		}
@@ -130,10 +100,11 @@ func (v Value) Pairs() iter.Seq2[string, Value] {
 }
 
 // Items returns a list's items, or a single value as a list of one.
-func (v Value) Items() (items []Value) {
+func (v Value) Items() []Value {
 	if v.Null() {
 		return nil
 	}
+	var items []Value
 	for _, n := range yamlfile.Items(v.Node) {
 		items = append(items, v.child(v.name, n))
 	}
@@ -144,7 +115,8 @@ func (v Value) Items() (items []Value) {
 func (v Value) Text() string {
 	if v.Null() {
 		return ""
-	} else if v.Node.Kind != yaml.ScalarNode {
+	}
+	if v.Node.Kind != yaml.ScalarNode {
 		v.Fail("takes one value, not a list or a mapping")
 	}
 	return v.Node.Value
@@ -158,48 +130,59 @@ func (v Value) Need() string {
 	return v.Text()
 }
 
-func boolean(text string) (value, is bool) {
-	i := slices.Index([]string{"yes", "true", "on", "no", "false", "off"}, strings.ToLower(strings.TrimSpace(text)))
-	return i >= 0 && i < 3, i >= 0
+// parseBool accepts the words that YAML 1.1 has for true and false.
+func parseBool(text string) (value, ok bool) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "yes", "true", "on":
+		return true, true
+	case "no", "false", "off":
+		return false, true
+	}
+	return false, false
 }
 
-// Bool returns a switch, or the usual value for null.
-func (v Value) Bool(usual bool) bool {
+// Bool returns a yes or no, or the fallback for null.
+func (v Value) Bool(fallback bool) bool {
 	if v.Null() {
-		return usual
+		return fallback
 	}
-	value, is := boolean(v.Text())
-	if !is {
+	value, ok := parseBool(v.Text())
+	if !ok {
 		v.Fail("%q is not yes or no", v.Text())
 	}
 	return value
 }
 
-// Float returns a number of 0 or more, or the usual value for null.
-func (v Value) Float(usual float64) float64 {
+// Float returns a number of 0 or more, or the fallback for null.
+func (v Value) Float(fallback float64) float64 {
 	if v.Null() {
-		return usual
+		return fallback
 	}
-	x, err := strconv.ParseFloat(strings.ReplaceAll(strings.TrimSpace(v.Text()), "_", ""), 64)
-	if err != nil || !(x >= 0 && x <= 1e9) {
+	digits := strings.ReplaceAll(strings.TrimSpace(v.Text()), "_", "")
+	x, err := strconv.ParseFloat(digits, 64)
+	inRange := x >= 0 && x <= 1e9 // This is false for NaN too.
+	if err != nil || !inRange {
 		v.Fail("%q is not a number from 0 to 1000000000", v.Text())
-		return usual
+		return fallback
 	}
 	return x
 }
 
-// Int returns a whole number of at least least, or the usual value for null.
-func (v Value) Int(usual, least int) int {
-	x := v.Float(float64(usual))
-	if !v.Null() && (x != math.Trunc(x) || x < float64(least)) {
+// Int returns a whole number that is no less than least, or the fallback for null.
+func (v Value) Int(fallback, least int) int {
+	if v.Null() {
+		return fallback
+	}
+	x := v.Float(float64(fallback))
+	if x != math.Trunc(x) || x < float64(least) {
 		v.Fail("%q is not a whole number of %d or more", v.Text(), least)
-		return usual
+		return fallback
 	}
 	return int(x)
 }
 
-// JSON returns the value as Python would send it: a bare yes is true.
-func (v Value) JSON() (value any) {
+// JSON returns the value as Python would send it. For example, a yes without quotes is true.
+func (v Value) JSON() any {
 	switch {
 	case v.Null():
 		return nil
@@ -216,11 +199,20 @@ func (v Value) JSON() (value any) {
 		}
 		return list
 	}
-	if b, is := boolean(v.Node.Value); is && v.Node.Style == 0 {
-		return b
+	return scalarJSON(v.Node)
+}
+
+// scalarJSON returns a bool or a number where the node is one, and otherwise its text.
+func scalarJSON(n *yaml.Node) any {
+	unquoted := n.Style == 0
+	if value, ok := parseBool(n.Value); ok && unquoted {
+		return value
 	}
-	if tag := v.Node.ShortTag(); tag != "!!int" && tag != "!!float" || v.Node.Decode(&value) != nil {
-		return v.Node.Value
+	if tag := n.ShortTag(); tag == "!!int" || tag == "!!float" {
+		var number any
+		if err := n.Decode(&number); err == nil {
+			return number
+		}
 	}
-	return value
+	return n.Value
 }
