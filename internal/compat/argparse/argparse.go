@@ -25,7 +25,7 @@ type Parser struct {
 func New(tool, about string) *Parser {
 	flags := pflag.NewFlagSet("inferbench as "+tool, pflag.ContinueOnError)
 	flags.SortFlags = false
-	return &Parser{flags, about}
+	return &Parser{FlagSet: flags, about: about}
 }
 
 // An Arg is a flag and the words that follow it. The words may be secret.
@@ -34,20 +34,16 @@ type Arg struct {
 	Words []string
 }
 
-// A negative number is a value.
+// flagWord needs a letter after the dashes, so that a negative number is a value.
 var flagWord = regexp.MustCompile(`^--?[A-Za-z][-\w.]*(=|$)`)
 
-func split(words []string) (args []Arg, err error) {
+// split groups a command line into flags, each with the words that follow it.
+func split(words []string) ([]Arg, error) {
+	var args []Arg
 	for _, word := range words {
 		switch {
 		case flagWord.MatchString(word):
-			name, value, joined := strings.Cut(word, "=")
-			flag, _, _ := strings.Cut(name, ".") // a JSON key may follow, and keeps its spelling
-			arg := Arg{Name: strings.ReplaceAll(flag, "_", "-") + name[len(flag):]}
-			if joined {
-				arg.Words = []string{value}
-			}
-			args = append(args, arg)
+			args = append(args, parseFlag(word))
 		case args == nil:
 			return nil, errors.New("the first argument is not a flag")
 		default:
@@ -56,6 +52,21 @@ func split(words []string) (args []Arg, err error) {
 		}
 	}
 	return args, nil
+}
+
+// parseFlag reads a word such as --name, --name=value or --name.key=value.
+// It turns the name's underscores into dashes, but a JSON key after a dot keeps its spelling.
+func parseFlag(word string) Arg {
+	name, value, hasValue := strings.Cut(word, "=")
+	flag, key, hasKey := strings.Cut(name, ".")
+	arg := Arg{Name: strings.ReplaceAll(flag, "_", "-")}
+	if hasKey {
+		arg.Name += "." + key
+	}
+	if hasValue {
+		arg.Words = []string{value}
+	}
+	return arg
 }
 
 // Read sets the flags that were declared, and returns the others. It returns
@@ -70,15 +81,19 @@ func (p *Parser) Read(words []string, out io.Writer) (others []Arg, err error) {
 		return nil, p.Misuse(err)
 	}
 	for _, arg := range args {
-		if flag := p.find(arg.Name); flag == nil {
+		flag := p.find(arg.Name)
+		if flag == nil {
 			others = append(others, arg)
-		} else if err := set(flag, arg.Words); err != nil {
+			continue
+		}
+		if err := set(flag, arg.Words); err != nil {
 			return nil, p.Misuse(fmt.Errorf("%s: %w", arg.Name, err))
 		}
 	}
 	return others, nil
 }
 
+// find returns the flag for a name such as -i or --input, or nil.
 func (p *Parser) find(name string) *pflag.Flag {
 	if len(name) == 2 {
 		return p.ShorthandLookup(name[1:])
@@ -89,35 +104,38 @@ func (p *Parser) find(name string) *pflag.Flag {
 func set(flag *pflag.Flag, words []string) error {
 	flag.Changed = true
 	if list, ok := flag.Value.(pflag.SliceValue); ok {
-		// Python would keep only the last of a repeated flag, and so ignore the others.
+		// A repeated flag adds to the list. Python would keep only the last, and so ignore what the user gave.
 		return list.Replace(append(list.GetSlice(), words...))
 	}
-	switch kind := flag.Value.Type(); {
-	case kind == "bool" && len(words) > 0:
-		return errors.New("takes no value")
-	case kind == "bool":
+	kind := flag.Value.Type()
+	if kind == "bool" {
+		if len(words) > 0 {
+			return errors.New("takes no value")
+		}
 		return flag.Value.Set("true")
-	case len(words) != 1:
-		return fmt.Errorf("takes one value, not %d", len(words))
-	case flag.Value.Set(decimal(kind, words[0])) == nil:
-		return nil
-	case kind == "int":
-		return fmt.Errorf("%q is not a whole number", words[0])
 	}
-	return fmt.Errorf("%q is not a number", words[0])
+	if len(words) != 1 {
+		return fmt.Errorf("takes one value, not %d", len(words))
+	}
+	word := words[0]
+	if kind == "int" {
+		if err := flag.Value.Set(trimZeros(word)); err != nil {
+			return fmt.Errorf("%q is not a whole number", word)
+		}
+		return nil
+	}
+	if err := flag.Value.Set(word); err != nil {
+		return fmt.Errorf("%q is not a number", word) // A string flag takes any word, so this one is a float.
+	}
+	return nil
 }
 
 var leadingZeros = regexp.MustCompile(`^0+(\d)`)
 
-// decimal keeps 010 from being read as octal.
-func decimal(kind, word string) string {
-	if kind != "int" {
-		return word
-	}
-	return leadingZeros.ReplaceAllString(word, "$1")
-}
+// trimZeros keeps pflag from reading 010 as octal.
+func trimZeros(word string) string { return leadingZeros.ReplaceAllString(word, "$1") }
 
-// Misuse adds where to find the flags.
+// Misuse adds to an error where the help can be found.
 func (p *Parser) Misuse(err error) error { return fmt.Errorf("%w\nSee '%s --help'", err, p.Name()) }
 
 // Names lists the flags of args, without their values.
@@ -129,18 +147,23 @@ func Names(args []Arg) string {
 	return strings.Join(names, ", ")
 }
 
-// Plan returns the checked plan of those documents. An error about one of our
-// flags names the tool's own instead, where theirs has it.
-func Plan(theirs map[string]string, documents ...plan.Values) (*plan.Plan, error) {
+// Plan returns the checked plan of those documents. toolFlags maps our flags' names to the
+// tool's own, so that an error about one of ours names the flag that the user gave.
+func Plan(toolFlags map[string]string, documents ...plan.Values) (*plan.Plan, error) {
 	p, err := plan.Of(documents...)
 	if err != nil {
 		return nil, err
 	}
-	if _, err = p.Cells(); err == nil {
-		return p, nil
+	if _, err := p.Cells(); err != nil {
+		return nil, renameFlag(err, toolFlags)
 	}
-	if ours, problem, _ := strings.Cut(err.Error(), ": "); theirs[ours] != "" {
-		err = fmt.Errorf("%s: %s", theirs[ours], problem)
+	return p, nil
+}
+
+func renameFlag(err error, toolFlags map[string]string) error {
+	ourFlag, problem, _ := strings.Cut(err.Error(), ": ")
+	if toolFlag := toolFlags[ourFlag]; toolFlag != "" {
+		return fmt.Errorf("%s: %s", toolFlag, problem)
 	}
-	return nil, err
+	return err
 }
