@@ -7,49 +7,31 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/term"
 )
 
-// Present joins the runs that no later one replaces, and names their cells so that they can be told apart.
-// Each cell's Dir then includes its run's folder.
-func Present(runs []archive.Run) *results.Results {
-	current := archive.Current(runs)
-	all := results.New(current[len(current)-1].Run)
-	all.Run.Hosts = nil
-	var params []plan.Params
-	for _, r := range current {
-		for _, c := range r.Cells {
-			c.Dir = r.Path + "/" + c.Dir
-			all.Cells, params = append(all.Cells, c), append(params, c.Params)
-		}
-		for _, h := range r.Run.Hosts {
-			if !slices.ContainsFunc(all.Run.Hosts, func(other results.Host) bool { return other.Name == h.Name }) {
-				all.Run.Hosts = append(all.Run.Hosts, h)
-			}
-		}
-		all.Searches = append(all.Searches, r.Searches...)
-		all.Run.Simulated, all.Run.Complete = all.Run.Simulated || r.Run.Simulated, all.Run.Complete && r.Run.Complete
-	}
-	if len(current) > 1 && params != nil {
-		names := plan.Telling(params)
-		for i := range all.Cells {
-			all.Cells[i].Name = cmp.Or(params[i].Describe(names), all.Cells[i].Name)
-		}
-	}
-	return all
-}
-
-// An Answer names the best cell of one workload. Cells that do different work are not rivals.
+// An Answer names the best cell of one workload. Cells that do different work are not compared.
 type Answer struct {
-	Workload string // what tells it from the run's other workloads; empty if there is one
+	Workload string // what tells it from the run's other workloads; empty if there is only one
 	Sentence string
 	Best     *results.Cell // nil where there is none
 	// Caveats are whatever undermines the sentence.
 	Caveats []string
+}
+
+// String is the sentence, after the workload that it is about.
+func (a Answer) String() string {
+	if a.Workload == "" {
+		return a.Sentence
+	}
+	return "For " + a.Workload + ": " + a.Sentence
+}
+
+func (a *Answer) addCaveat(format string, args ...any) {
+	a.Caveats = append(a.Caveats, fmt.Sprintf(format, args...))
 }
 
 // Workload returns the part of a cell's parameters that says what it sends.
@@ -63,12 +45,12 @@ func Workload(p plan.Params) plan.Params {
 }
 
 // Answers returns one for each workload.
-func Answers(r *results.Results) (answers []Answer) {
+func Answers(r *results.Results) []Answer {
 	var workloads []plan.Params
 	groups := map[string][]*results.Cell{}
 	for i := range r.Cells {
 		c := &r.Cells[i]
-		if c.IsProbe() && !slices.ContainsFunc(r.Searches, func(s results.Search) bool { return s.Cell == c.ID }) {
+		if isIntermediateProbe(r, c) {
 			continue
 		}
 		w := Workload(c.Params)
@@ -78,80 +60,146 @@ func Answers(r *results.Results) (answers []Answer) {
 		}
 		groups[id] = append(groups[id], c)
 	}
+
+	var answers []Answer
 	for _, w := range workloads {
-		a := answer(groups[w.ID()])
+		a := answerOf(groups[w.ID()])
 		if len(workloads) > 1 {
 			a.Workload = w.Describe(plan.Telling(workloads))
 		}
 		if !r.Run.Complete {
-			a.Caveats = append(a.Caveats, "The run was cut short, so a better cell may be missing.")
+			a.addCaveat("The run was cut short, so a better cell may be missing.")
 		}
 		answers = append(answers, a)
 	}
 	return answers
 }
 
-func answer(cells []*results.Cell) (a Answer) {
-	keep := func(from []*results.Cell, holds func(*results.Cell) bool) []*results.Cell {
-		return slices.DeleteFunc(slices.Clone(from), func(c *results.Cell) bool { return !holds(c) })
-	}
-	usable := keep(cells, func(c *results.Cell) bool { return c.Verdict != measure.Invalid && c.Throughput.Requests != nil })
+// isIntermediateProbe reports whether the cell is a search's probe, other than the one that confirmed its capacity.
+func isIntermediateProbe(r *results.Results, c *results.Cell) bool {
+	return c.IsProbe() && !slices.ContainsFunc(r.Searches, func(s results.Search) bool { return s.Cell == c.ID })
+}
+
+// answerOf takes the cells of one workload.
+func answerOf(cells []*results.Cell) Answer {
+	var a Answer
+	usable := filter(cells, func(c *results.Cell) bool {
+		return c.Verdict != measure.Invalid && c.Throughput.Requests != nil
+	})
 	if n := len(cells) - len(usable); n > 0 {
-		a.Caveats = append(a.Caveats, fmt.Sprintf("%d of %d cells are invalid, and were left out.", n, len(cells)))
+		a.addCaveat("%d of %d cells are invalid, and were left out.", n, len(cells))
 	}
-	judged := slices.ContainsFunc(cells, func(c *results.Cell) bool { return c.SLO != nil })
-	rivals := keep(usable, func(c *results.Cell) bool { return !judged || c.SLO != nil && c.SLO.Met })
-	switch {
-	case len(usable) == 0:
+	if len(usable) == 0 {
 		a.Sentence = "No cell has figures that can be used."
 		return a
-	case len(rivals) == 0:
+	}
+
+	candidates := usable
+	condition := ""
+	if slices.ContainsFunc(cells, func(c *results.Cell) bool { return c.SLO != nil }) {
+		candidates = filter(usable, func(c *results.Cell) bool { return c.SLO != nil && c.SLO.Met })
+		condition = " that meets the SLO"
+	}
+	if len(candidates) == 0 {
 		a.Sentence = "No cell meets the SLO."
 		return a
 	}
-	// Tokens are the fairer measure where replies differ in length, if every rival has them.
-	byTokens := len(keep(rivals, func(c *results.Cell) bool { return c.Throughput.Output != nil && *c.Throughput.Output > 0 })) == len(rivals)
-	speed := func(c *results.Cell) float64 { return *pick(byTokens, c.Throughput.Output, c.Throughput.Requests) }
-	dollars := func(c *results.Cell) *float64 { return pick(byTokens, c.Cost.MillionOutput, c.Cost.Thousand) }
-	faster := func(a, b *results.Cell) int { return cmp.Compare(speed(b), speed(a)) }
 
-	superlative, priced := "fastest", keep(rivals, func(c *results.Cell) bool { return dollars(c) != nil })
-	if a.Best = slices.MinFunc(rivals, faster); len(priced) > 0 {
-		superlative, a.Best = "cheapest", slices.MinFunc(priced, func(a, b *results.Cell) int {
-			return cmp.Or(cmp.Compare(*dollars(a), *dollars(b)), faster(a, b))
-		})
-		if n := len(rivals) - len(priced); n > 0 {
-			a.Caveats = append(a.Caveats, fmt.Sprintf("%d other cells have an unknown price, and may be cheaper.", n))
+	by := rankingFor(candidates)
+	superlative := "fastest"
+	a.Best = slices.MinFunc(candidates, by.faster)
+	priced := filter(candidates, func(c *results.Cell) bool { return by.dollars(c) != nil })
+	if len(priced) > 0 {
+		superlative = "cheapest"
+		a.Best = slices.MinFunc(priced, by.cheaper)
+		if n := len(candidates) - len(priced); n > 0 {
+			a.addCaveat("%d other cells have an unknown price, and may be cheaper.", n)
 		}
 	}
-	if n := len(keep(rivals, func(c *results.Cell) bool { return unlikeLengths(c, a.Best) })); n > 0 {
-		a.Caveats = append(a.Caveats, fmt.Sprintf("%d other cells had prompts or replies of quite another length, so they did other work.", n))
-	}
-	figures := term.Number(speed(a.Best)) + pick(byTokens, " output tokens a second", " requests a second")
-	if usd := dollars(a.Best); usd != nil {
-		figures = "$" + term.Number(*usd) + pick(byTokens, " per million output tokens", " per 1,000 requests") + ", at " + figures
-	}
-	a.Sentence = fmt.Sprintf("The %s cell%s is %s: %s.%s", superlative, pick(judged, " that meets the SLO", ""), a.Best.Name, figures, target(a.Best))
-	for _, w := range a.Best.Warnings {
-		if w.Verdict != measure.Valid {
-			a.Caveats = append(a.Caveats, fmt.Sprintf("That cell is %s (%s): %s.", w.Verdict, w.Code, strings.TrimSuffix(w.Message, ".")))
-		}
-	}
+	a.Sentence = fmt.Sprintf("The %s cell%s is %s: %s.%s",
+		superlative, condition, a.Best.Name, by.describe(a.Best), targetSentence(a.Best))
+	a.addCaveatsOfBest(candidates)
 	return a
 }
 
+func (a *Answer) addCaveatsOfBest(candidates []*results.Cell) {
+	unlike := filter(candidates, func(c *results.Cell) bool { return unlikeLengths(c, a.Best) })
+	if n := len(unlike); n > 0 {
+		a.addCaveat("%d other cells had prompts or replies of quite another length, so they did other work.", n)
+	}
+	for _, w := range a.Best.Warnings {
+		if w.Verdict != measure.Valid {
+			a.addCaveat("That cell is %s (%s): %s.", w.Verdict, w.Code, strings.TrimSuffix(w.Message, "."))
+		}
+	}
+}
+
+// A ranking orders cells by their speed or their cost, in tokens or in requests.
+type ranking struct {
+	speed               func(*results.Cell) float64
+	dollars             func(*results.Cell) *float64 // nil where the price is unknown
+	speedUnit, costUnit string
+}
+
+var (
+	tokenRanking = ranking{
+		speed:     func(c *results.Cell) float64 { return *c.Throughput.Output },
+		dollars:   func(c *results.Cell) *float64 { return c.Cost.MillionOutput },
+		speedUnit: "output tokens a second",
+		costUnit:  "per million output tokens",
+	}
+	requestRanking = ranking{
+		speed:     func(c *results.Cell) float64 { return *c.Throughput.Requests },
+		dollars:   func(c *results.Cell) *float64 { return c.Cost.Thousand },
+		speedUnit: "requests a second",
+		costUnit:  "per 1,000 requests",
+	}
+)
+
+// rankingFor goes by tokens if every cell has them, since they are the fairer measure where replies differ in length.
+func rankingFor(cells []*results.Cell) ranking {
+	for _, c := range cells {
+		if c.Throughput.Output == nil || *c.Throughput.Output <= 0 {
+			return requestRanking
+		}
+	}
+	return tokenRanking
+}
+
+func (r ranking) faster(a, b *results.Cell) int { return cmp.Compare(r.speed(b), r.speed(a)) }
+
+// cheaper takes priced cells, and breaks a tie by their speed.
+func (r ranking) cheaper(a, b *results.Cell) int {
+	return cmp.Or(cmp.Compare(*r.dollars(a), *r.dollars(b)), r.faster(a, b))
+}
+
+func (r ranking) describe(c *results.Cell) string {
+	speed := term.Number(r.speed(c)) + " " + r.speedUnit
+	usd := r.dollars(c)
+	if usd == nil {
+		return speed
+	}
+	return fmt.Sprintf("$%s %s, at %s", term.Number(*usd), r.costUnit, speed)
+}
+
+// unlikeLengths reports whether one cell's mean prompt or reply is over 1.5 times as long as the other's.
 func unlikeLengths(a, b *results.Cell) bool {
-	apart := func(x, y measure.Count) bool {
-		ratio := float64(x) * float64(b.Requests.OK) / float64(y) / float64(a.Requests.OK)
-		return min(x, y) > 0 && (ratio > 1.5 || ratio < 1/1.5)
+	apart := func(ofA, ofB measure.Count) bool {
+		ratio := float64(ofA) * float64(b.Requests.OK) / float64(ofB) / float64(a.Requests.OK)
+		return min(ofA, ofB) > 0 && (ratio > 1.5 || ratio < 1/1.5)
 	}
 	return apart(a.Tokens.Input, b.Tokens.Input) || apart(a.Tokens.Output, b.Tokens.Output)
 }
 
-func target(c *results.Cell) string {
+// targetSentence says what the target rate would take. It starts with a space, or is empty.
+func targetSentence(c *results.Cell) string {
 	var needs []string
 	if n := c.Cost.TargetMachines; n != nil {
-		needs = append(needs, fmt.Sprint(*n, pick(*n == 1, " machine", " machines")))
+		noun := "machines"
+		if *n == 1 {
+			noun = "machine"
+		}
+		needs = append(needs, fmt.Sprintf("%d %s", *n, noun))
 	}
 	if usd := c.Cost.TargetPerHour; usd != nil {
 		needs = append(needs, fmt.Sprintf("$%.2f an hour", *usd))
@@ -159,17 +207,10 @@ func target(c *results.Cell) string {
 	if needs == nil {
 		return ""
 	}
-	return fmt.Sprintf(" %s requests a second would take %s.", plan.Format(c.Cost.TargetRate), strings.Join(needs, " and "))
+	rate := plan.Format(c.Cost.TargetRate)
+	return fmt.Sprintf(" %s requests a second would take %s.", rate, strings.Join(needs, " and "))
 }
 
-func pick[T any](first bool, a, b T) T {
-	if first {
-		return a
-	}
-	return b
-}
-
-// String is the sentence, after the workload that it is about.
-func (a Answer) String() string {
-	return pick(a.Workload == "", "", "For "+a.Workload+": ") + a.Sentence
+func filter[T any](all []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(all), func(v T) bool { return !keep(v) })
 }

@@ -12,27 +12,77 @@ import (
 	"github.com/inferbench/inferbench/internal/term"
 )
 
-// GitHub takes a comment of 65,536 characters. Prose may use the first limit, and the table the rest of the second.
+// GitHub takes a comment of 65,536 characters. Prose stops at the first limit, and the table at the second.
 const (
 	proseBytes   = 20_000
 	commentBytes = 60_000
 )
 
-type markdown struct{ bytes.Buffer }
+// markdownPriority is the lowest priority of a figure that a comment has room for.
+const markdownPriority = 3
 
-// markup is whatever could start a tag, a link, emphasis, a mention or a new column. An underscore inside a word is none.
-var markup = regexp.MustCompile("[\\\\`*~|<>\\[\\]&#@$!]|\\b_|_\\b")
-
-// Escape makes one line of Markdown that shows the text as it is.
-func Escape(text string) string {
-	text = fmt.Sprintf("%.500s", strings.Join(strings.Fields(term.Clean(text)), " "))
-	// A backslash does not stop a mention, but a character of no width does.
-	return strings.ReplaceAll(markup.ReplaceAllString(text, `\$0`), `\@`, "@&#8203;")
+// Markdown writes results to fit a pull request's comment.
+func Markdown(w io.Writer, r *results.Results) error {
+	var m markdown
+	for _, s := range r.Searches {
+		m.paragraph(bold, SearchAnswer(s, len(r.Searches) > 1))
+	}
+	for _, a := range Answers(r) {
+		m.paragraph(bold, a.String())
+		m.list(a.Caveats)
+	}
+	m.list(warningLines(r))
+	if len(r.Cells) > 0 {
+		varying := varyingParams(r.Cells)
+		m.paragraph(plain, heading(r, varying))
+		m.table(tableColumns(r.Cells, varying, markdownPriority))
+	}
+	_, err := m.WriteTo(w)
+	return err
 }
 
-func (m *markdown) paragraph(before, text, after string) {
+// warningLines has a line for each warning that makes a cell suspect or invalid.
+func warningLines(r *results.Results) []string {
+	var lines []string
+	for _, c := range withRelevantWarnings(r) {
+		for _, w := range c.Warnings {
+			if w.Verdict != measure.Valid {
+				lines = append(lines, fmt.Sprintf("%s is %s (%s): %s", c.Name, w.Verdict, w.Code, w.Message))
+			}
+		}
+	}
+	return lines
+}
+
+// markup matches whatever could start a tag, a link, emphasis, a mention or a new column.
+// An underscore inside a word starts none of them.
+var markup = regexp.MustCompile("[\\\\`*~|<>\\[\\]&#@$!]|\\b_|_\\b")
+
+// Escape makes one line of Markdown that shows the text as it is, up to its first 500 characters.
+func Escape(text string) string {
+	line := strings.Join(strings.Fields(term.Clean(text)), " ")
+	line = fmt.Sprintf("%.500s", line)
+	line = markup.ReplaceAllString(line, `\$0`)
+	// A backslash does not stop a mention, but a character of no width does.
+	return strings.ReplaceAll(line, `\@`, "@&#8203;")
+}
+
+// An emphasis is the marks that go on both sides of a text.
+type emphasis string
+
+const (
+	plain emphasis = ""
+	bold  emphasis = "**"
+)
+
+func (e emphasis) escape(text string) string { return string(e) + Escape(text) + string(e) }
+
+// A markdown is a comment that escapes what is added to it, and leaves out what would not fit.
+type markdown struct{ bytes.Buffer }
+
+func (m *markdown) paragraph(e emphasis, text string) {
 	if m.Len() < proseBytes {
-		m.WriteString(before + Escape(text) + after + "\n\n")
+		m.WriteString(e.escape(text) + "\n\n")
 	}
 }
 
@@ -49,53 +99,36 @@ func (m *markdown) list(items []string) {
 	}
 }
 
+// table shows in bold what a terminal shows in red.
 func (m *markdown) table(columns []term.Column) {
 	if len(columns) == 0 || columns[0].Rows == nil {
 		return
 	}
-	line := func(entry func(term.Column) string) {
-		for _, c := range columns {
-			m.WriteString("| " + entry(c) + " ")
+	m.row(columns, func(c term.Column) string { return Escape(c.Title + " " + c.Unit) })
+	m.row(columns, func(c term.Column) string {
+		if c.Left {
+			return ":--"
 		}
-		m.WriteString("|\n")
-	}
-	line(func(c term.Column) string { return Escape(c.Title + " " + c.Unit) })
-	line(func(c term.Column) string { return pick(c.Left, ":--", "--:") })
-	for i := range columns[0].Rows {
+		return "--:"
+	})
+	rows := len(columns[0].Rows)
+	for i := range rows {
 		if m.Len() > commentBytes {
-			fmt.Fprintf(m, "\n%d more rows would not fit a comment.\n", len(columns[0].Rows)-i)
+			fmt.Fprintf(m, "\n%d more rows would not fit a comment.\n", rows-i)
 			return
 		}
-		line(func(c term.Column) string {
-			bold := pick(c.Rows[i].Style == term.Red, "**", "")
-			return bold + Escape(c.Rows[i].Value) + bold
+		m.row(columns, func(c term.Column) string {
+			if c.Rows[i].Style == term.Red {
+				return bold.escape(c.Rows[i].Value)
+			}
+			return Escape(c.Rows[i].Value)
 		})
 	}
 }
 
-// Markdown writes results to fit a pull request's comment.
-func Markdown(w io.Writer, r *results.Results) error {
-	var m markdown
-	for _, s := range r.Searches {
-		m.paragraph("**", SearchAnswer(s, len(r.Searches) > 1), "**")
+func (m *markdown) row(columns []term.Column, entry func(term.Column) string) {
+	for _, c := range columns {
+		m.WriteString("| " + entry(c) + " ")
 	}
-	for _, a := range Answers(r) {
-		m.paragraph("**", a.String(), "**")
-		m.list(a.Caveats)
-	}
-	var doubts []string
-	for _, c := range telling(r) {
-		for _, w := range c.Warnings {
-			if w.Verdict != measure.Valid {
-				doubts = append(doubts, fmt.Sprintf("%s is %s (%s): %s", c.Name, w.Verdict, w.Code, w.Message))
-			}
-		}
-	}
-	if m.list(doubts); len(r.Cells) > 0 {
-		varying := varyingParams(r.Cells)
-		m.paragraph("", heading(r, varying), "")
-		m.table(tableColumns(r.Cells, varying, 3))
-	}
-	_, err := m.WriteTo(w)
-	return err
+	m.WriteString("|\n")
 }

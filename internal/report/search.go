@@ -2,9 +2,7 @@ package report
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 )
@@ -34,17 +32,4 @@ func SearchAnswer(s results.Search, named bool) string {
 		return fmt.Sprintf("%s%s, confirmed. The server completes at most %s.", lead, load(*s.Capacity), plan.Format(*s.Above))
 	}
 	return fmt.Sprintf("%s%s, confirmed. %s misses the SLO.", lead, load(*s.Capacity), plan.Format(*s.Above))
-}
-
-// telling returns the cells with only the warnings that bear on an answer. A probe that overloads the server is meant to.
-func telling(r *results.Results) []results.Cell {
-	cells := slices.Clone(r.Cells)
-	for i, c := range cells {
-		if c.IsProbe() && !slices.ContainsFunc(r.Searches, func(s results.Search) bool { return s.Cell == c.ID }) {
-			cells[i].Warnings = slices.DeleteFunc(slices.Clone(c.Warnings), func(w measure.Warning) bool {
-				return w.Verdict != measure.Invalid && w.Code != "client_lag"
-			})
-		}
-	}
-	return cells
 }

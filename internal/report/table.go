@@ -15,7 +15,11 @@ import (
 	"github.com/inferbench/inferbench/internal/term"
 )
 
-var verdictStyles = map[measure.Verdict]term.Style{measure.Valid: term.Green, measure.Suspect: term.Yellow, measure.Invalid: term.Red}
+var verdictStyles = map[measure.Verdict]term.Style{
+	measure.Valid:   term.Green,
+	measure.Suspect: term.Yellow,
+	measure.Invalid: term.Red,
+}
 
 // Table prints one row a cell, with only the parameters that vary and the figures that apply, then the warnings.
 func Table(s term.Screen, r *results.Results) {
@@ -28,18 +32,23 @@ func Table(s term.Screen, r *results.Results) {
 	for _, c := range r.Cells {
 		turnTable(s, c)
 	}
-	Warnings(s, telling(r))
+	Warnings(s, withRelevantWarnings(r))
 	for _, search := range r.Searches {
-		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Bold, term.Clean(SearchAnswer(search, len(r.Searches) > 1))))
+		sentence := SearchAnswer(search, len(r.Searches) > 1)
+		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Bold, term.Clean(sentence)))
 	}
-	// With no price and no SLO, the table has said it all.
-	if slices.ContainsFunc(r.Cells, func(c results.Cell) bool {
-		return c.Cost.Thousand != nil || c.Cost.TargetRate > 0 || c.SLO != nil && !c.IsProbe()
-	}) {
+	if slices.ContainsFunc(r.Cells, needsAnswer) {
 		for _, a := range Answers(r) {
-			fmt.Fprintf(s, "\n%s\n", term.Clean(strings.Join(append([]string{a.String()}, a.Caveats...), "\n  ")))
+			lines := append([]string{a.String()}, a.Caveats...)
+			fmt.Fprintf(s, "\n%s\n", term.Clean(strings.Join(lines, "\n  ")))
 		}
 	}
+}
+
+// needsAnswer reports whether a cell has a price, a target rate or an SLO. Without those, the table says it all.
+func needsAnswer(c results.Cell) bool {
+	judged := c.SLO != nil && !c.IsProbe()
+	return c.Cost.Thousand != nil || c.Cost.TargetRate > 0 || judged
 }
 
 // varyingParams names the parameters that tell the cells apart, or else the load's.
@@ -63,12 +72,21 @@ func heading(r *results.Results, varying []string) string {
 			parts = append(parts, name+"="+params.Text(name))
 		}
 	}
-	if first := r.Cells[0]; first.Tokens.Overhead != nil && !slices.ContainsFunc(r.Cells, func(c results.Cell) bool {
-		return c.Tokens.Overhead == nil || math.Round(*c.Tokens.Overhead) != math.Round(*first.Tokens.Overhead)
-	}) {
-		parts = append(parts, fmt.Sprintf("(the server adds %.0f tokens a prompt)", *first.Tokens.Overhead))
+	if tokens, ok := sharedOverhead(r.Cells); ok {
+		parts = append(parts, fmt.Sprintf("(the server adds %.0f tokens a prompt)", tokens))
 	}
 	return strings.Join(parts, " ")
+}
+
+// sharedOverhead returns the tokens that the server added to each prompt, if all cells agree to the nearest token.
+func sharedOverhead(cells []results.Cell) (tokens float64, ok bool) {
+	first := cells[0].Tokens.Overhead
+	for _, c := range cells {
+		if c.Tokens.Overhead == nil || math.Round(*c.Tokens.Overhead) != math.Round(*first) {
+			return 0, false
+		}
+	}
+	return *first, true
 }
 
 // fittedColumns drops figures, by their priority, until the table fits in the room. A room of 0 is unlimited.
@@ -81,65 +99,97 @@ func fittedColumns(cells []results.Cell, varying []string, room int) []term.Colu
 	}
 }
 
-func width(columns []term.Column) (total int) {
+func width(columns []term.Column) int {
+	total := 0
 	for _, c := range columns {
 		total += c.Width() + term.Gap
 	}
 	return total - term.Gap
 }
 
-func tableColumns(cells []results.Cell, varying []string, priority int) (columns []term.Column) {
-	add := func(title, unit string, left bool, text func(*results.Cell) term.Text) {
-		column, used := term.Column{Title: title, Unit: unit, Left: left}, false
-		for i := range cells {
-			entry := text(&cells[i])
-			if entry.Value == "" {
-				entry.Value = "-"
-			} else {
-				used = true
-			}
-			column.Rows = append(column.Rows, entry)
-		}
-		if used {
-			columns = append(columns, column)
-		}
-	}
-	titles := map[string]bool{}
-	for _, c := range cells {
-		titles[c.Params.Text("title")] = true
-	}
-	if len(titles) == len(cells) && !titles[""] {
-		varying = []string{"title"}
-	}
-	for _, name := range varying {
-		group, rest, _ := strings.Cut(name, ".") // on two lines it is narrower
-		add(group, rest, true, func(c *results.Cell) term.Text { return term.Text{Value: c.Params.Text(name)} })
-	}
-	add("ok", "", false, func(c *results.Cell) term.Text { return term.Text{Value: strconv.Itoa(c.Requests.OK)} })
+// tableColumns leaves out the figures whose priority is lower than the one given.
+func tableColumns(cells []results.Cell, varying []string, priority int) []term.Column {
+	t := cellTable{cells: cells}
+	t.addParams(varying)
+	t.add(term.Column{Title: "ok"}, okText)
 	if slices.ContainsFunc(cells, func(c results.Cell) bool { return c.Requests.Failed > 0 }) {
-		add("failed", "", false, func(c *results.Cell) term.Text {
-			if c.Requests.Failed == 0 {
-				return term.Text{Value: "0"}
-			}
-			return term.Text{Value: strconv.Itoa(c.Requests.Failed), Style: term.Red}
-		})
+		t.add(term.Column{Title: "failed"}, failedText)
 	}
 	for _, f := range figuresFor(cells) {
 		if f.priority <= priority {
-			add(f.title, f.unit, false, f.text)
+			t.add(term.Column{Title: f.title, Unit: f.unit}, f.text)
 		}
 	}
-	if slices.ContainsFunc(cells, func(c results.Cell) bool { return c.Cost.Thousand != nil }) {
-		byTokens := slices.ContainsFunc(cells, func(c results.Cell) bool { return c.Cost.MillionOutput != nil })
-		add("$", pick(byTokens, "/M out", "/k req"), false, func(c *results.Cell) term.Text {
-			return term.Text{Value: pick(c.Cost.Price == cost.Price{}, "unknown", number(pick(byTokens, c.Cost.MillionOutput, c.Cost.Thousand)))}
+	t.addCost()
+	t.add(term.Column{Title: "SLO", Left: true}, sloText)
+	t.add(term.Column{Title: "verdict", Left: true}, verdictText)
+	return t.columns
+}
+
+// A cellTable collects columns that have a row for each cell.
+type cellTable struct {
+	cells   []results.Cell
+	columns []term.Column
+}
+
+// add fills the column, and keeps it unless it is empty for every cell.
+func (t *cellTable) add(column term.Column, text func(*results.Cell) term.Text) {
+	used := false
+	for i := range t.cells {
+		entry := text(&t.cells[i])
+		if entry.Value == "" {
+			entry.Value = "-"
+		} else {
+			used = true
+		}
+		column.Rows = append(column.Rows, entry)
+	}
+	if used {
+		t.columns = append(t.columns, column)
+	}
+}
+
+// addParams shows only the cells' titles, if each cell has one of its own.
+func (t *cellTable) addParams(varying []string) {
+	titles := map[string]bool{}
+	for _, c := range t.cells {
+		titles[c.Params.Text("title")] = true
+	}
+	if len(titles) == len(t.cells) && !titles[""] {
+		varying = []string{"title"}
+	}
+	for _, name := range varying {
+		// A name such as args.max-num-seqs is narrower on the heading's two lines.
+		group, rest, _ := strings.Cut(name, ".")
+		t.add(term.Column{Title: group, Unit: rest, Left: true}, func(c *results.Cell) term.Text {
+			return term.Text{Value: c.Params.Text(name)}
 		})
 	}
-	add("SLO", "", true, sloText)
-	add("verdict", "", true, func(c *results.Cell) term.Text {
-		return term.Text{Value: string(c.Verdict), Style: verdictStyles[c.Verdict]}
+}
+
+func (t *cellTable) addCost() {
+	if !slices.ContainsFunc(t.cells, func(c results.Cell) bool { return c.Cost.Thousand != nil }) {
+		return
+	}
+	unit, by := "/k req", requestRanking
+	if slices.ContainsFunc(t.cells, func(c results.Cell) bool { return c.Cost.MillionOutput != nil }) {
+		unit, by = "/M out", tokenRanking
+	}
+	t.add(term.Column{Title: "$", Unit: unit}, func(c *results.Cell) term.Text {
+		if c.Cost.Price == (cost.Price{}) {
+			return term.Text{Value: "unknown"}
+		}
+		return term.Text{Value: number(by.dollars(c))}
 	})
-	return columns
+}
+
+func okText(c *results.Cell) term.Text { return term.Text{Value: strconv.Itoa(c.Requests.OK)} }
+
+func failedText(c *results.Cell) term.Text {
+	if c.Requests.Failed == 0 {
+		return term.Text{Value: "0"}
+	}
+	return term.Text{Value: strconv.Itoa(c.Requests.Failed), Style: term.Red}
 }
 
 func sloText(c *results.Cell) term.Text {
@@ -152,28 +202,6 @@ func sloText(c *results.Cell) term.Text {
 	return term.Text{Value: "missed", Style: term.Red}
 }
 
-// Warnings prints each kind of warning once, with the evidence of the first few cells that have it.
-func Warnings(s term.Screen, cells []results.Cell) {
-	const shown = 3
-	var kinds []measure.Warning
-	evidence := map[measure.Warning][]string{}
-	for _, c := range cells {
-		for _, w := range c.Warnings {
-			line := c.Name + ": " + w.Message
-			if w.Message = ""; evidence[w] == nil {
-				kinds = append(kinds, w)
-			}
-			evidence[w] = append(evidence[w], line)
-		}
-	}
-	for _, w := range kinds {
-		label, style, lines := string(w.Verdict), verdictStyles[w.Verdict], evidence[w]
-		if w.Verdict == measure.Valid {
-			label, style = "note", term.Dim
-		}
-		if len(lines) > shown+1 {
-			lines = append(lines[:shown], fmt.Sprintf("and %d more cells", len(lines)-shown))
-		}
-		fmt.Fprintf(s, "\n%s %s\n  %s\n", s.Paint(style, label+":"), w.Code, term.Clean(strings.Join(append(lines, w.Fix), "\n  ")))
-	}
+func verdictText(c *results.Cell) term.Text {
+	return term.Text{Value: string(c.Verdict), Style: verdictStyles[c.Verdict]}
 }

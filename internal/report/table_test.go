@@ -171,11 +171,13 @@ func TestEstimatedFiguresAreMarked(t *testing.T) {
 }
 
 func TestCacheColumns(t *testing.T) {
-	prefix, images, cold := cellAt(1, 2), cellAt(2, 2), cellAt(3, 2)
+	prefix := cellAt(1, 2)
 	prefix.Prefix = &measure.Prefix{ReusableTokens: 5000}
 	prefix.Tokens.Cached = new(int64(4000))
+	images := cellAt(2, 2)
 	images.Images = &measure.Images{HitRate: 0.25}
 	images.Tokens.Cached = new(int64(1000))
+	cold := cellAt(3, 2)
 	cold.Tokens.Cached = new(int64(10))
 	checkColumns(t, map[string]string{
 		"reusable tok %": "50.0 - -", "image hits %": "- 25.0 -", "cached tok %": "40.0 10.0 -",
