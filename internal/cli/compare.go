@@ -17,7 +17,11 @@ import (
 	"github.com/inferbench/inferbench/internal/store"
 )
 
-var outcomeCodes = map[compare.Outcome]int{compare.Invalid: exitFailed, compare.Regression: exitMissed, compare.Undecided: exitUndecided}
+var outcomeCodes = map[compare.Outcome]int{
+	compare.Invalid:    exitFailed,
+	compare.Regression: exitMissed,
+	compare.Undecided:  exitUndecided,
+}
 
 func (a *app) compareCommand() *cobra.Command {
 	var o compare.Options
@@ -30,82 +34,114 @@ func (a *app) compareCommand() *cobra.Command {
 each cell's repeats, so run both with --repeat 5.
 
 It exits with 3 for a regression, 4 where it cannot decide, and 1 for an invalid new cell.`,
-		Example: "  inferbench compare runs/main runs/change\n  inferbench compare nightly/ runs/tonight --ignore image --format markdown",
-		Args:    cobra.ExactArgs(2),
+		Example: `  inferbench compare runs/main runs/change
+  inferbench compare nightly/ runs/tonight --ignore image --format markdown`,
+		Args: cobra.ExactArgs(2),
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&threshold, "threshold", "5%", "the least change that matters")
 	flags.StringSliceVar(&o.Ignore, "ignore", nil, "match cells that differ in this `key`, or in hardware or lengths")
-	flags.StringSliceVar(&o.Metrics, "metric", nil, "gate these `metrics`, such as ttft_p99 (default: throughput, and median TTFT and TPOT)")
+	flags.StringSliceVar(&o.Metrics, "metric", nil,
+		"gate these `metrics`, such as ttft_p99 (default: throughput, and median TTFT and TPOT)")
 	flags.IntVar(&o.Last, "last", 20, "how many of the base's latest runs count")
 	flags.StringVar(&format, "format", "text", "text, markdown or json")
 	flags.BoolVar(&asJSON, "json", false, "the same as --format json")
-	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
-		if o.Threshold, err = share(threshold); err != nil {
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		var err error
+		o.Threshold, err = parseThreshold(threshold)
+		if err != nil {
 			return fmt.Errorf("--threshold: %w", err)
-		} else if o.Last < 1 {
+		}
+		if o.Last < 1 {
 			return errors.New("--last: takes a number of runs, from 1")
+		}
+		if asJSON {
+			format = "json"
 		}
 		base, next, err := readSides(args[0], args[1])
 		if err != nil {
 			return err
 		}
 		c, err := compare.Runs(base, next, o)
-		switch {
-		case err != nil:
-			return err
-		case asJSON || format == "json":
-			err = store.EncodeJSON(a.out, c)
-		case format == "markdown" || format == "md":
-			err = report.ComparisonMarkdown(a.out, c)
-		case format == "text":
-			report.Comparison(a.out, c)
-		default:
-			return fmt.Errorf("--format: %q is not one of text, markdown, json", format)
-		}
 		if err != nil {
-			return exit{exitFailed, err}
-		} else if code := outcomeCodes[c.Outcome]; code != 0 {
-			return exit{code: code}
+			return err
 		}
-		return nil
+		return a.showComparison(c, format)
 	}
 	return cmd
 }
 
-func share(text string) (float64, error) {
+// showComparison prints the comparison, and returns the exit code of its outcome as an error.
+func (a *app) showComparison(c *compare.Comparison, format string) error {
+	var err error
+	switch format {
+	case "json":
+		err = store.EncodeJSON(a.out, c)
+	case "markdown", "md":
+		err = report.ComparisonMarkdown(a.out, c)
+	case "text":
+		report.Comparison(a.out, c)
+	default:
+		return fmt.Errorf("--format: %q is not one of text, markdown, json", format)
+	}
+	if err != nil {
+		return exit{exitFailed, err}
+	}
+	if code := outcomeCodes[c.Outcome]; code != 0 {
+		return exit{code: code}
+	}
+	return nil
+}
+
+// parseThreshold reads a share. Without a percent sign it must be below 1, so that 5 is not taken for 500%.
+func parseThreshold(text string) (float64, error) {
 	digits, percent := strings.CutSuffix(text, "%")
 	v, err := strconv.ParseFloat(digits, 64)
+	limit := 1.0
 	if percent {
 		v /= 100
+		limit = 100
 	}
-	if err != nil || !(v >= 0 && (v < 1 || percent && v < 100)) {
+	inRange := v >= 0 && v < limit // NaN is not.
+	if err != nil || !inRange {
 		return 0, fmt.Errorf("%q is not a share such as 5%% or 0.05", text)
 	}
 	return v, nil
 }
 
-// readSides cuts a history that already holds the new run off before it.
+// readSides reads both sides. If the base is a history that already holds the new run, only the runs before that count.
 func readSides(basePath, newPath string) (base, next []archive.Run, err error) {
-	if base, err = archive.Read([]string{basePath}, readers); err != nil {
+	base, err = archive.Read([]string{basePath}, readers)
+	if err != nil {
 		return nil, nil, err
 	}
-	if next, err = archive.Read([]string{newPath}, readers); err != nil {
+	next, err = archive.Read([]string{newPath}, readers)
+	if err != nil {
 		return nil, nil, err
 	}
-	others := slices.DeleteFunc(slices.Clone(base), func(b archive.Run) bool {
-		was, _ := os.Stat(b.Path)
-		return slices.ContainsFunc(next, func(n archive.Run) bool {
-			is, _ := os.Stat(n.Path)
-			return os.SameFile(was, is) || b.Run.Plan != "" && b.Run.Plan == n.Run.Plan && b.Run.Started.Equal(n.Run.Started)
-		})
-	})
-	if len(others) == len(base) || filepath.Clean(basePath) == filepath.Clean(newPath) {
+	isNew := func(b archive.Run) bool {
+		return slices.ContainsFunc(next, func(n archive.Run) bool { return isSameRun(b, n) })
+	}
+	againstItself := filepath.Clean(basePath) == filepath.Clean(newPath)
+	if againstItself || !slices.ContainsFunc(base, isNew) {
 		return base, next, nil
 	}
-	base = slices.DeleteFunc(others, func(b archive.Run) bool { return b.Run.Started.After(next[0].Run.Started) })
+	base = slices.DeleteFunc(base, func(b archive.Run) bool {
+		return isNew(b) || b.Run.Started.After(next[0].Run.Started)
+	})
 	if len(base) == 0 {
-		err = exit{exitUndecided, fmt.Errorf("%s has no run from before %s to compare it with", basePath, newPath)}
+		err := fmt.Errorf("%s has no run from before %s to compare it with", basePath, newPath)
+		return nil, nil, exit{exitUndecided, err}
 	}
-	return base, next, err
+	return base, next, nil
+}
+
+// isSameRun reports whether two runs are in the same place, or one is a copy of the other.
+func isSameRun(a, b archive.Run) bool {
+	if a.Run.Plan != "" && a.Run.Plan == b.Run.Plan && a.Run.Started.Equal(b.Run.Started) {
+		return true
+	}
+	infoA, _ := os.Stat(a.Path) // SameFile is false for a file that cannot be found.
+	infoB, _ := os.Stat(b.Path)
+	return os.SameFile(infoA, infoB)
 }

@@ -15,21 +15,30 @@ import (
 
 var usual = Options{Threshold: 0.05, Last: 20}
 
-// simulate makes a run in which every metric of every repeat has noise of its own. Slow scales the first cell's TTFT alone.
-func simulate(rng *rand.Rand, cells, repeats int, noise, slow float64) archive.Run {
+// simulate makes a run in which every metric of every repeat has noise of its own.
+// The slowdown scales only the first cell's TTFT.
+func simulate(rng *rand.Rand, cells, repeats int, noise, slowdown float64) archive.Run {
 	r := results.New(results.Run{Hosts: []results.Host{{Name: "local"}}})
 	r.Run.Hosts[0].CPUs = 8
 	around := func(v float64) float64 { return v * math.Exp(noise*rng.NormFloat64()) }
 	for i := range cells {
-		c := results.Cell{Name: fmt.Sprint("cell ", i), Host: "local", Params: plan.Params{"concurrency": i, "image": "v1"}}
+		ttft := 100.0
+		if i == 0 {
+			ttft *= slowdown
+		}
+		params := plan.Params{"concurrency": i, "image": "v1"}
+		c := results.Cell{Name: fmt.Sprint("cell ", i), ID: params.ID(), Host: "local", Params: params}
 		for range repeats {
 			c.Repeats = append(c.Repeats, measure.Figures{
-				Requests: measure.Requests{OK: 1000}, Tokens: measure.Tokens{Input: 128e3, Output: 128e3},
+				Requests:   measure.Requests{OK: 1000},
+				Tokens:     measure.Tokens{Input: 128e3, Output: 128e3},
 				Throughput: measure.Throughput{Output: new(around(1000))},
-				TTFT:       &measure.Summary{P50: around(100 * slow)}, TPOT: &measure.Summary{P50: around(20)},
+				TTFT:       &measure.Summary{P50: around(ttft)},
+				TPOT:       &measure.Summary{P50: around(20)},
 			})
 		}
-		c.ID, c.Figures, c.Verdict, slow = c.Params.ID(), c.Repeats[0], measure.Valid, 1
+		c.Figures = c.Repeats[0]
+		c.Verdict = measure.Valid
 		r.Cells = append(r.Cells, c)
 	}
 	return archive.Run{Results: r}
@@ -58,7 +67,8 @@ func TestFalseAlarmsAndPower(t *testing.T) {
 			caught++
 		}
 	}
-	if t.Logf("of %d tables, %d false alarms and %d slowdowns caught", tables, alarms, caught); alarms > tables*5/100 || caught < tables*90/100 {
+	t.Logf("of %d tables, %d false alarms and %d slowdowns caught", tables, alarms, caught)
+	if alarms > tables*5/100 || caught < tables*90/100 {
 		t.Fail()
 	}
 }
@@ -87,67 +97,95 @@ func TestNightToNightNoiseIsNoRegression(t *testing.T) {
 }
 
 func TestAgainstKnownValues(t *testing.T) {
-	exp := func(logs ...float64) (s []float64) {
+	withLogs := func(logs ...float64) spread {
+		var values []float64
 		for _, v := range logs {
-			s = append(s, math.Exp(v))
+			values = append(values, math.Exp(v))
 		}
-		return s
+		return spreadOf(sample{values})
 	}
 	// Means 2 and 5 with variance 1: t is 3.674 on 4 degrees of freedom.
-	d := differ(spreadOf(sample{exp(1, 2, 3)}), spreadOf(sample{exp(4, 5, 6)}))
+	test := newTTest(withLogs(1, 2, 3), withLogs(4, 5, 6))
+	if got := fmt.Sprintf("%.4f %.3f", test.p(), test.margin()); got != "0.0213 2.267" {
+		t.Errorf("p and the margin are %s", got)
+	}
+
 	ps := []*float64{new(0.04), new(0.01), new(0.03)}
 	holm(ps)
-	// All 3 failures among the second 10 of 20 requests: C(10,3)/C(20,3).
-	if got := fmt.Sprintf("%.4f %.3f %.2f %.2f %.2f %.4f", d.p(), d.margin(), *ps[0], *ps[1], *ps[2], moreFailures(0, 10, 3, 10)); got != "0.0213 2.267 0.06 0.03 0.06 0.1053" {
-		t.Error(got)
+	if got := fmt.Sprintf("%.2f %.2f %.2f", *ps[0], *ps[1], *ps[2]); got != "0.06 0.03 0.06" {
+		t.Errorf("the corrected p values are %s", got)
 	}
+
+	// All 3 failures among the second 10 of 20 requests: C(10,3)/C(20,3).
+	if got := fmt.Sprintf("%.4f", moreFailures(0, 10, 3, 10)); got != "0.1053" {
+		t.Errorf("Fisher's p is %s", got)
+	}
+}
+
+// A scenario is two like runs and the usual options, for a test to change.
+type scenario struct {
+	base, next archive.Run
+	options    Options
 }
 
 func TestNothingPassesInSilence(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 6))
-	for name, c := range map[string]struct {
-		change  func(base, next *archive.Run, o *Options)
+	for name, test := range map[string]struct {
 		outcome Outcome
-		say     string
+		says    string
+		change  func(*scenario)
 	}{
-		"unchanged": {func(_, _ *archive.Run, _ *Options) {}, Pass, "same"},
-		"small":     {func(_, n *archive.Run, _ *Options) { *n = simulate(rng, 2, 5, 0.001, 1.04) }, Pass, "same"},
-		"faster":    {func(_, n *archive.Run, _ *Options) { *n = simulate(rng, 2, 5, 0.001, 0.5) }, Pass, "better"},
-		"one each":  {func(b, n *archive.Run, _ *Options) { *b, *n = simulate(rng, 2, 1, 0, 1), simulate(rng, 2, 1, 0, 2) }, Undecided, "at least 3 a side"},
-		"noisy": {func(_, n *archive.Run, _ *Options) {
-			n.Cells[0].Repeats[0].TTFT.P50 *= 4
-		}, Undecided, "repeats a side are needed"},
-		"missing":  {func(_, n *archive.Run, _ *Options) { n.Cells = n.Cells[:1] }, Undecided, "the new run lacks"},
-		"added":    {func(b, _ *archive.Run, _ *Options) { b.Cells = b.Cells[:1] }, Pass, "the base lacks"},
-		"renamed":  {func(_, n *archive.Run, _ *Options) { n.Cells[0].Params["image"] = "v2" }, Undecided, "differs in image"},
-		"ignored":  {func(_, n *archive.Run, o *Options) { n.Cells[0].Params["image"], o.Ignore = "v2", []string{"image"} }, Pass, "same"},
-		"hardware": {func(_, n *archive.Run, _ *Options) { n.Run.Hosts[0].CPUs = 4 }, Undecided, "the hardware was"},
-		"lengths":  {func(_, n *archive.Run, _ *Options) { n.Cells[0].Tokens.Output /= 2 }, Undecided, "replies had 128 tokens, and have 64"},
-		"bad base": {func(b, _ *archive.Run, _ *Options) { b.Cells[0].Verdict = measure.Invalid }, Undecided, "invalid in the base"},
-		"invalid": {func(_, n *archive.Run, _ *Options) {
-			n.Cells[0].Warn(measure.Warning{Verdict: measure.Invalid, Message: "it died"})
-		}, Invalid, "it died"},
-		"a failure": {func(_, n *archive.Run, _ *Options) { n.Cells[0].Requests.Failed = 1 }, Undecided, "error rate rose"},
-		"failures":  {func(_, n *archive.Run, _ *Options) { n.Cells[0].Requests.Failed = 20 }, Regression, "error_rate"},
-		"capacity": {func(b, n *archive.Run, _ *Options) {
-			b.Searches = []results.Search{{Key: "rate", Capacity: new(10.0), Above: new(10.5)}}
-			n.Searches = []results.Search{{Key: "rate", Capacity: new(8.0), Above: new(8.4)}}
-		}, Regression, "capacity"},
+		"unchanged": {Pass, "same", func(*scenario) {}},
+		"small":     {Pass, "same", func(s *scenario) { s.next = simulate(rng, 2, 5, 0.001, 1.04) }},
+		"faster":    {Pass, "better", func(s *scenario) { s.next = simulate(rng, 2, 5, 0.001, 0.5) }},
+		"one each": {Undecided, "at least 3 a side", func(s *scenario) {
+			s.base = simulate(rng, 2, 1, 0, 1)
+			s.next = simulate(rng, 2, 1, 0, 2)
+		}},
+		"noisy": {Undecided, "repeats a side are needed", func(s *scenario) {
+			s.next.Cells[0].Repeats[0].TTFT.P50 *= 4
+		}},
+		"missing": {Undecided, "the new run lacks", func(s *scenario) { s.next.Cells = s.next.Cells[:1] }},
+		"added":   {Pass, "the base lacks", func(s *scenario) { s.base.Cells = s.base.Cells[:1] }},
+		"renamed": {Undecided, "differs in image", func(s *scenario) { s.next.Cells[0].Params["image"] = "v2" }},
+		"ignored": {Pass, "same", func(s *scenario) {
+			s.next.Cells[0].Params["image"] = "v2"
+			s.options.Ignore = []string{"image"}
+		}},
+		"hardware": {Undecided, "the hardware was", func(s *scenario) { s.next.Run.Hosts[0].CPUs = 4 }},
+		"lengths": {Undecided, "replies had 128 tokens, and have 64", func(s *scenario) {
+			s.next.Cells[0].Tokens.Output /= 2
+		}},
+		"bad base": {Undecided, "invalid in the base", func(s *scenario) { s.base.Cells[0].Verdict = measure.Invalid }},
+		"invalid": {Invalid, "it died", func(s *scenario) {
+			s.next.Cells[0].Warn(measure.Warning{Verdict: measure.Invalid, Message: "it died"})
+		}},
+		"a failure": {Undecided, "error rate rose", func(s *scenario) { s.next.Cells[0].Requests.Failed = 1 }},
+		"failures":  {Regression, "error_rate", func(s *scenario) { s.next.Cells[0].Requests.Failed = 20 }},
+		"capacity": {Regression, "capacity", func(s *scenario) {
+			s.base.Searches = []results.Search{{Key: "rate", Capacity: new(10.0), Above: new(10.5)}}
+			s.next.Searches = []results.Search{{Key: "rate", Capacity: new(8.0), Above: new(8.4)}}
+		}},
 	} {
-		base, next, o := simulate(rng, 2, 5, 0.001, 1), simulate(rng, 2, 5, 0.001, 1), usual
-		c.change(&base, &next, &o)
-		got := compared(t, o, next, base)
-		var text strings.Builder
-		for _, cell := range got.Cells {
-			for _, m := range cell.Metrics {
-				fmt.Fprintln(&text, m.Metric, m.Verdict)
-			}
-			fmt.Fprintln(&text, cell.Notes)
-		}
-		if got.Outcome != c.outcome || !strings.Contains(text.String(), c.say) {
-			t.Errorf("%s: %s\n%s", name, got.Outcome, &text)
+		s := scenario{base: simulate(rng, 2, 5, 0.001, 1), next: simulate(rng, 2, 5, 0.001, 1), options: usual}
+		test.change(&s)
+		got := compared(t, s.options, s.next, s.base)
+		text := verdictsAndNotes(got)
+		if got.Outcome != test.outcome || !strings.Contains(text, test.says) {
+			t.Errorf("%s: %s\n%s", name, got.Outcome, text)
 		}
 	}
+}
+
+func verdictsAndNotes(c *Comparison) string {
+	var text strings.Builder
+	for _, cell := range c.Cells {
+		for _, m := range cell.Metrics {
+			fmt.Fprintln(&text, m.Metric, m.Verdict)
+		}
+		fmt.Fprintln(&text, cell.Notes)
+	}
+	return text.String()
 }
 
 func TestOnlyKnownMetricsAreGated(t *testing.T) {

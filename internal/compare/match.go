@@ -26,25 +26,18 @@ type measurement struct {
 	run archive.Run
 }
 
-// A side is the measurements of each cell in some runs, the oldest first.
+func last(all []measurement) measurement { return all[len(all)-1] }
+
+// A side is the base or the new runs.
 type side struct {
+	// cells has each cell's measurements, the oldest first, by its matchID.
 	cells map[string][]measurement
 	// current are the cells of the runs that no later one replaces, in their order.
 	current []string
 }
 
-func (o Options) without(p plan.Params) plan.Params {
-	p = maps.Clone(p)
-	maps.DeleteFunc(p, func(name string, _ any) bool {
-		parent, _, _ := strings.Cut(name, ".")
-		return slices.ContainsFunc(o.Ignore, func(key string) bool {
-			return key == name || key == parent || strings.ReplaceAll(key, "-", "_") == name
-		})
-	})
-	return p
-}
-
-func (o Options) gather(runs []archive.Run) (side, error) {
+// sideOf leaves out the probes of searches.
+func (o Options) sideOf(runs []archive.Run) (side, error) {
 	s := side{cells: map[string][]measurement{}}
 	for _, r := range runs {
 		names := map[string]string{}
@@ -53,46 +46,77 @@ func (o Options) gather(runs []archive.Run) (side, error) {
 			if c.IsProbe() {
 				continue
 			}
-			id := o.without(c.Params).ID()
+			id := o.matchID(c.Params)
 			if other, twice := names[id]; twice {
-				return s, fmt.Errorf("with --ignore, the cells %q and %q of %s cannot be told apart", other, c.Name, r.Path)
+				return s, fmt.Errorf("with --ignore, the cells %q and %q of %s cannot be told apart",
+					other, c.Name, r.Path)
 			}
-			names[id], s.cells[id] = c.Name, append(s.cells[id], measurement{c, r})
+			names[id] = c.Name
+			s.cells[id] = append(s.cells[id], measurement{c, r})
 		}
 	}
 	listed := map[string]bool{}
 	for _, r := range archive.Current(runs) {
 		for _, c := range r.Cells {
-			if id := o.without(c.Params).ID(); !c.IsProbe() && !listed[id] {
-				listed[id], s.current = true, append(s.current, id)
+			id := o.matchID(c.Params)
+			if !c.IsProbe() && !listed[id] {
+				listed[id] = true
+				s.current = append(s.current, id)
 			}
 		}
 	}
 	return s, nil
 }
 
+// matchID is the same for the cells that are to be compared with each other.
+func (o Options) matchID(p plan.Params) string { return o.withoutIgnored(p).ID() }
+
+func (o Options) withoutIgnored(p plan.Params) plan.Params {
+	p = maps.Clone(p)
+	maps.DeleteFunc(p, func(name string, _ any) bool {
+		return slices.ContainsFunc(o.Ignore, func(key string) bool { return covers(key, name) })
+	})
+	return p
+}
+
+// covers reports whether a key of --ignore names a parameter: as it is, as a flag, or by its group, such as args.
+func covers(key, param string) bool {
+	group, _, _ := strings.Cut(param, ".")
+	return key == param || key == group || strings.ReplaceAll(key, "-", "_") == param
+}
+
 // checkIgnored refuses a name that is no key, since the cells that it was meant to match would stay apart.
 func (o Options) checkIgnored(runs []archive.Run) error {
-	for _, name := range o.Ignore {
-		one := Options{Ignore: []string{name}}
-		known := name == ignoreHardware || name == ignoreLengths || plan.Lookup(strings.ReplaceAll(name, "-", "_")) != nil || strings.Contains(name, ".")
-		for _, r := range runs {
-			known = known || slices.ContainsFunc(r.Cells, func(c results.Cell) bool { return len(one.without(c.Params)) < len(c.Params) })
-		}
+	for _, key := range o.Ignore {
+		known := key == ignoreHardware || key == ignoreLengths ||
+			plan.Lookup(strings.ReplaceAll(key, "-", "_")) != nil ||
+			strings.Contains(key, ".") ||
+			anyCellHas(runs, key)
 		if !known {
-			return fmt.Errorf("--ignore: no cell has a key %q; an engine's flag is written args.%s", name, name)
+			return fmt.Errorf("--ignore: no cell has a key %q; an engine's flag is written args.%s", key, key)
 		}
 	}
 	return nil
 }
 
-func last(all []measurement) measurement { return all[len(all)-1] }
+func anyCellHas(runs []archive.Run, key string) bool {
+	for _, r := range runs {
+		for _, c := range r.Cells {
+			for param := range c.Params {
+				if covers(key, param) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
 
-// nearest says how a cell differs from the most like it of those that the other side has alone.
-func (o Options) nearest(m measurement, others []measurement) string {
+// nearestHint finds the one of the others that is most like the cell, and says what --ignore would match the two.
+func (o Options) nearestHint(m measurement, others []measurement) string {
 	var fewest []string
 	for _, other := range others[:min(len(others), 1000)] {
-		differing := plan.Telling([]plan.Params{o.without(m.Params), o.without(other.Params)})
+		differing := plan.Telling([]plan.Params{o.withoutIgnored(m.Params), o.withoutIgnored(other.Params)})
 		if fewest == nil || len(differing) < len(fewest) {
 			fewest = differing
 		}
@@ -100,12 +124,48 @@ func (o Options) nearest(m measurement, others []measurement) string {
 	if fewest == nil {
 		return ""
 	}
-	return "; its nearest differs in " + strings.Join(fewest, " and ") + ": to compare them, pass --ignore " + strings.Join(fewest, ",")
+	return fmt.Sprintf("; its nearest differs in %s: to compare them, pass --ignore %s",
+		strings.Join(fewest, " and "), strings.Join(fewest, ","))
+}
+
+// whyUnlike says why a base's measurement cannot be held against the new one. It is empty if it can.
+func (o Options) whyUnlike(base, next measurement) string {
+	switch {
+	case base.Verdict == measure.Invalid:
+		return "it is invalid in the base"
+	case hasWarning(base.Cell, "interrupted"):
+		return "it was interrupted in the base"
+	case base.run.Run.Simulated != next.run.Run.Simulated:
+		return "only one side is simulated"
+	}
+	if why := hardwareChange(base, next); why != "" && !slices.Contains(o.Ignore, ignoreHardware) {
+		return why + " (see --ignore hardware)"
+	}
+	if why := lengthChange(base, next); why != "" && !slices.Contains(o.Ignore, ignoreLengths) {
+		return why + " (see --ignore lengths)"
+	}
+	return ""
+}
+
+func hasWarning(c *results.Cell, code string) bool {
+	return slices.ContainsFunc(c.Warnings, func(w measure.Warning) bool { return w.Code == code })
+}
+
+// hardwareChange goes only by what is known of both hosts.
+func hardwareChange(base, next measurement) string {
+	for _, describe := range []func(results.Host) string{hardware, gpuName} {
+		was := describe(base.run.Host(base.Cell))
+		is := describe(next.run.Host(next.Cell))
+		if was != is && was != "" && is != "" {
+			return fmt.Sprintf("the hardware was %s, and is %s", was, is)
+		}
+	}
+	return ""
 }
 
 func hardware(h results.Host) string {
 	if h.CPUs == 0 {
-		return "" // another tool's file
+		return "" // Another tool's file does not describe the whole host.
 	}
 	text := fmt.Sprintf("%d × %s", h.CPUs, cmp.Or(h.CPU, h.Arch))
 	if len(h.GPUs) > 0 {
@@ -121,31 +181,20 @@ func gpuName(h results.Host) string {
 	return h.GPUs[0].Name
 }
 
-// unlike says why a base's measurement cannot stand against the new one, if it cannot.
-func (o Options) unlike(base, next measurement) string {
-	switch {
-	case base.Verdict == measure.Invalid:
-		return "it is invalid in the base"
-	case has(base.Cell, "interrupted"):
-		return "it was interrupted in the base"
-	case base.run.Run.Simulated != next.run.Run.Simulated:
-		return "only one side is simulated"
-	}
-	for _, describe := range []func(results.Host) string{hardware, gpuName} {
-		was, is := describe(base.run.Host(base.Cell)), describe(next.run.Host(next.Cell))
-		if was != is && was != "" && is != "" && !slices.Contains(o.Ignore, ignoreHardware) {
-			return fmt.Sprintf("the hardware was %s, and is %s (see --ignore hardware)", was, is)
-		}
-	}
-	for what, tokens := range map[string][2]measure.Count{"prompts": {base.Tokens.Input, next.Tokens.Input}, "replies": {base.Tokens.Output, next.Tokens.Output}} {
-		was, is := float64(tokens[0])/float64(base.Requests.OK), float64(tokens[1])/float64(next.Requests.OK)
-		if min(tokens[0], tokens[1]) > 0 && math.Abs(is/was-1) > 0.1 && !slices.Contains(o.Ignore, ignoreLengths) {
-			return fmt.Sprintf("%s had %.0f tokens, and have %.0f (see --ignore lengths)", what, was, is)
+// lengthChange describes a change of over a tenth in the mean length of the prompts or the replies.
+func lengthChange(base, next measurement) string {
+	for _, tokens := range []struct {
+		of         string
+		base, next measure.Count
+	}{
+		{"prompts", base.Tokens.Input, next.Tokens.Input},
+		{"replies", base.Tokens.Output, next.Tokens.Output},
+	} {
+		was := float64(tokens.base) / float64(base.Requests.OK)
+		is := float64(tokens.next) / float64(next.Requests.OK)
+		if min(tokens.base, tokens.next) > 0 && math.Abs(is/was-1) > 0.1 {
+			return fmt.Sprintf("%s had %.0f tokens, and have %.0f", tokens.of, was, is)
 		}
 	}
 	return ""
-}
-
-func has(c *results.Cell, code string) bool {
-	return slices.ContainsFunc(c.Warnings, func(w measure.Warning) bool { return w.Code == code })
 }

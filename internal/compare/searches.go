@@ -7,67 +7,83 @@ import (
 	"github.com/inferbench/inferbench/internal/results"
 )
 
-// A found is a search, and its last probe.
-type found struct {
+// A search is a search's result, and the probe that confirmed its capacity. The probe has no cell if none did.
+type search struct {
 	results.Search
 	probe measurement
 }
 
-func (o Options) searchesOf(runs []archive.Run) (ids []string, all map[string]found) {
-	all = map[string]found{}
+// searchesOf returns the latest of each search by its matchID, and those IDs in order.
+func (o Options) searchesOf(runs []archive.Run) ([]string, map[string]search) {
+	var ids []string
+	latest := map[string]search{}
 	for _, r := range runs {
-		for _, s := range r.Searches {
-			id, f := o.without(s.Params).ID(), found{Search: s}
+		for _, result := range r.Searches {
+			s := search{Search: result}
 			for i, c := range r.Cells {
 				if c.ID == s.Cell {
-					f.probe = measurement{&r.Cells[i], r}
+					s.probe = measurement{&r.Cells[i], r}
 				}
 			}
-			if _, seen := all[id]; !seen {
+			id := o.matchID(s.Params)
+			if _, seen := latest[id]; !seen {
 				ids = append(ids, id)
 			}
-			all[id] = f
+			latest[id] = s
 		}
 	}
-	return ids, all
+	return ids, latest
 }
 
-// searches compares capacities. A search has no repeats, so its evidence is that two brackets do not overlap.
-func (o Options) searches(baseRuns, newRuns []archive.Run) (cells []*Cell) {
+// compareSearches compares the capacities of the base's last run with the new ones.
+func (o Options) compareSearches(baseRuns, newRuns []archive.Run) []*Cell {
 	ids, base := o.searchesOf(baseRuns[len(baseRuns)-1:])
 	_, next := o.searchesOf(newRuns)
+	var cells []*Cell
 	for _, id := range ids {
-		was, is := base[id], next[id]
-		c := newCell(was.Name, was.Params)
-		switch cells = append(cells, c); {
-		case is.Problem != "":
-			c.note(Invalid, "the new search failed: %s", is.Problem)
-		case is.Key == "" || was.Capacity == nil:
-			c.note(Undecided, "one side has no capacity to compare")
-		case is.probe.Cell != nil && was.probe.Cell != nil && o.unlike(was.probe, is.probe) != "":
-			c.note(Undecided, "not compared: %s", o.unlike(was.probe, is.probe))
-		default:
-			c.capacity(was.Search, is.Search, o.Threshold)
-		}
+		cells = append(cells, o.compareSearch(base[id], next[id]))
 	}
 	return cells
 }
 
-func (c *Cell) capacity(was, is results.Search, threshold float64) {
+// compareSearch takes the zero value for a search that the new runs lack.
+func (o Options) compareSearch(was, is search) *Cell {
+	c := newCell(was.Name, was.Params)
+	unlike := ""
+	if was.probe.Cell != nil && is.probe.Cell != nil {
+		unlike = o.whyUnlike(was.probe, is.probe)
+	}
+	switch {
+	case is.Problem != "":
+		c.note(Invalid, "the new search failed: %s", is.Problem)
+	case is.Key == "" || was.Capacity == nil:
+		c.note(Undecided, "one side has no capacity to compare")
+	case unlike != "":
+		c.note(Undecided, "not compared: %s", unlike)
+	default:
+		c.judgeCapacity(was.Search, is.Search, o.Threshold)
+	}
+	return c
+}
+
+// judgeCapacity has no repeats to go by, so its evidence of a change is that the two brackets do not overlap.
+func (c *Cell) judgeCapacity(was, is results.Search, threshold float64) {
 	m := &Change{Metric: "capacity", Unit: was.Key, Base: *was.Capacity, Repeats: [2]int{1, 1}, Verdict: Inconclusive}
 	if is.Capacity != nil {
 		m.New = *is.Capacity
 	}
-	m.Change, c.Metrics = new(m.New/m.Base-1), append(c.Metrics, m)
+	change := m.New/m.Base - 1
+	m.Change = &change
+	c.Metrics = append(c.Metrics, m)
 	switch {
-	case math.Abs(*m.Change) <= threshold:
+	case math.Abs(change) <= threshold:
 		m.Verdict = Same
 	case is.Above != nil && *is.Above <= m.Base:
 		m.Verdict = Worse
-		c.Outcome.lower(Regression)
+		c.Outcome.worsen(Regression)
 	case was.Above != nil && *was.Above <= m.New:
 		m.Verdict = Better
-	case -*m.Change > max(2*threshold, 0.1):
-		c.note(Undecided, "the capacity looks %.0f%% lower, but the two brackets overlap", -100**m.Change)
+	case isLarge(-change, threshold):
+		c.note(Undecided, "the capacity looks %.0f%% lower, but the two brackets overlap", -100*change)
 	}
 }

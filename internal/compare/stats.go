@@ -19,65 +19,76 @@ type sample [][]float64
 type spread struct {
 	n, runs int
 	mean    float64
-	squares float64 // of the distances from the mean
+	squares float64 // the sum of the squared distances from the mean
 	between float64 // the variance of whole runs, beyond what their repeats explain
 }
 
-func spreadOf(s sample) (sp spread) {
+func spreadOf(s sample) spread {
 	var all, means []float64
-	var within float64
+	var squaresWithin float64
 	for _, run := range s {
 		logs := make([]float64, len(run))
 		for i, v := range run {
 			logs[i] = math.Log(v)
 		}
-		if all, means = append(all, logs...), append(means, stat.Mean(logs, nil)); len(logs) > 1 {
-			within += stat.Variance(logs, nil) * float64(len(logs)-1)
-		}
+		all = append(all, logs...)
+		means = append(means, stat.Mean(logs, nil))
+		squaresWithin += sumOfSquares(logs)
 	}
-	sp.n, sp.runs, sp.mean = len(all), len(s), stat.Mean(all, nil)
-	if sp.n > 1 {
-		sp.squares = stat.Variance(all, nil) * float64(sp.n-1)
-	}
+	sp := spread{n: len(all), runs: len(s), mean: stat.Mean(all, nil), squares: sumOfSquares(all)}
 	if sp.runs > 1 && sp.n > sp.runs {
-		sp.between = max(0, stat.Variance(means, nil)-within/float64(sp.n-sp.runs)*float64(sp.runs)/float64(sp.n))
+		varianceWithin := squaresWithin / float64(sp.n-sp.runs)
+		explained := varianceWithin * float64(sp.runs) / float64(sp.n)
+		sp.between = max(0, stat.Variance(means, nil)-explained)
 	}
 	return sp
 }
 
-// A difference is Student's test of two samples' logarithms.
-type difference struct {
-	change   float64 // of the mean logarithm
-	variance float64 // of one repeat
-	se, df   float64
+func sumOfSquares(values []float64) float64 {
+	if len(values) < 2 {
+		return 0
+	}
+	return stat.Variance(values, nil) * float64(len(values)-1)
 }
 
-func differ(base, next spread) difference {
-	d := difference{change: next.mean - base.mean, df: float64(base.n + next.n - 2)}
-	if d.df < 1 {
-		return d
+// A tTest is Student's test of two samples' logarithms.
+type tTest struct {
+	change   float64 // of the mean logarithm
+	variance float64 // of one repeat
+	se       float64 // the standard error of the change
+	df       float64 // the degrees of freedom
+}
+
+func newTTest(base, next spread) tTest {
+	t := tTest{change: next.mean - base.mean, df: float64(base.n + next.n - 2)}
+	if t.df < 1 {
+		return t
 	}
-	// Values that repeat to the last digit are rounded, not free of noise.
-	d.variance = max((base.squares+next.squares)/d.df, 1e-10)
+	// Values that repeat to the last digit have been rounded, so their variance is small but not 0.
+	t.variance = max((base.squares+next.squares)/t.df, 1e-10)
 	// A run's repeats share its night's conditions, so more of them do not average that part out.
-	between := min(max(base.between, next.between), d.variance)
-	d.se = math.Sqrt((d.variance-between)*(1/float64(base.n)+1/float64(next.n)) + between*(1/float64(base.runs)+1/float64(next.runs)))
-	return d
+	between := min(max(base.between, next.between), t.variance)
+	fromRepeats := (t.variance - between) * (1/float64(base.n) + 1/float64(next.n))
+	fromRuns := between * (1/float64(base.runs) + 1/float64(next.runs))
+	t.se = math.Sqrt(fromRepeats + fromRuns)
+	return t
 }
 
 func student(df float64) distuv.StudentsT { return distuv.StudentsT{Sigma: 1, Nu: df} }
 
 // p is two-sided.
-func (d difference) p() float64 { return 2 * student(d.df).Survival(math.Abs(d.change)/d.se) }
+func (t tTest) p() float64 { return 2 * student(t.df).Survival(math.Abs(t.change)/t.se) }
 
 // margin is half of the 95% interval.
-func (d difference) margin() float64 { return student(d.df).Quantile(1-alpha/2) * d.se }
+func (t tTest) margin() float64 { return student(t.df).Quantile(1-alpha/2) * t.se }
 
-// repeatsFor returns how many repeats a side would show a change of that size, four times in five, among so many tests.
-func (d difference) repeatsFor(change float64, tests int) int {
-	// Guenther's term makes up for using the normal distribution in place of Student's.
+// repeatsFor returns how many repeats on each side would show a change of that size four times in five,
+// among that many tests.
+func (t tTest) repeatsFor(change float64, tests int) int {
 	z := distuv.UnitNormal.Quantile(1 - alpha/2/float64(tests))
-	n := 2*d.variance*math.Pow((z+distuv.UnitNormal.Quantile(0.8))/change, 2) + z*z/4
+	zPower := distuv.UnitNormal.Quantile(0.8)
+	// The last term is Guenther's, which makes up for using the normal distribution in place of Student's.
+	n := 2*t.variance*math.Pow((z+zPower)/change, 2) + z*z/4
 	return int(min(max(math.Ceil(n), minRepeats), 1000))
 }
 
@@ -92,17 +103,20 @@ func holm(ps []*float64) {
 	}
 }
 
-// moreFailures returns the chance of at least that many failures in the new requests, were the rate the same: Fisher's test.
-func moreFailures(baseFailed, baseAll, failed, all int) (p float64) {
-	logChoose := func(n, k int) float64 {
-		a, _ := math.Lgamma(float64(n + 1))
-		b, _ := math.Lgamma(float64(k + 1))
-		c, _ := math.Lgamma(float64(n - k + 1))
-		return a - b - c
-	}
-	total := baseFailed + failed
-	for k := failed; k <= min(total, all); k++ {
-		p += math.Exp(logChoose(all, k) + logChoose(baseAll, total-k) - logChoose(all+baseAll, total))
+// moreFailures is Fisher's exact test. It returns the chance of at least that many failures among the new requests,
+// if both sides fail at the same rate.
+func moreFailures(baseFailed, baseAll, newFailed, newAll int) float64 {
+	failed := baseFailed + newFailed
+	var p float64
+	for k := newFailed; k <= min(failed, newAll); k++ {
+		p += math.Exp(logChoose(newAll, k) + logChoose(baseAll, failed-k) - logChoose(newAll+baseAll, failed))
 	}
 	return min(1, p)
+}
+
+func logChoose(n, k int) float64 { return logFactorial(n) - logFactorial(k) - logFactorial(n-k) }
+
+func logFactorial(n int) float64 {
+	v, _ := math.Lgamma(float64(n + 1))
+	return v
 }

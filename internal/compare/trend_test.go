@@ -99,7 +99,8 @@ func TestTwoRunsOnOneSideAreANewLevel(t *testing.T) {
 	// Without a fresh start, the step down from 100 would leave a band wide enough to hide the step down to 2.
 	runs := observed(100, 100, 100, 100, 100, 100, 100, 100, 100, 100, 9, 10, 11, 2)
 	points := Trend(runs, true)[10:]
-	if got, want := verdictsOf(points), []string{Worse, Worse, "", Worse}; !slices.Equal(got, want) {
+	want := []string{Worse, Worse, "", Worse}
+	if got := verdictsOf(points); !slices.Equal(got, want) {
 		t.Errorf("the verdicts are %q, want %q", got, want)
 	}
 	if got := *points[3].Band; got != bandOf9To11 {
