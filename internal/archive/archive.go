@@ -40,19 +40,25 @@ type Reader func(path string) ([]*results.Results, error)
 const maxDepth = 6
 
 // Read returns the runs at or below the paths, each once, the oldest first.
-func Read(paths []string, foreign []Reader) (runs []Run, err error) {
+func Read(paths []string, foreign []Reader) ([]Run, error) {
+	var runs []Run
 	seen := map[string]bool{}
 	for _, root := range paths {
 		found, err := find(root, foreign, 0)
 		if err != nil {
 			return nil, err
-		} else if found == nil {
-			return nil, fmt.Errorf("%s holds no run: no %s, and no result file of a tool that inferbench reads", root, store.ResultsFile)
 		}
-		before := maps.Clone(seen) // one file may hold several runs
+		if found == nil {
+			return nil, fmt.Errorf("%s holds no run: no %s, and no result file of a tool that inferbench reads",
+				root, store.ResultsFile)
+		}
+		// One file may hold several runs, so only what an earlier path led to counts as a duplicate.
+		seenBefore := maps.Clone(seen)
 		for _, r := range found {
-			if where, _ := filepath.Abs(r.Path); !before[where] {
-				seen[where], runs = true, append(runs, r)
+			where, _ := filepath.Abs(r.Path)
+			if !seenBefore[where] {
+				seen[where] = true
+				runs = append(runs, r)
 			}
 		}
 	}
@@ -60,70 +66,99 @@ func Read(paths []string, foreign []Reader) (runs []Run, err error) {
 	return runs, nil
 }
 
-func find(path string, foreign []Reader, depth int) (runs []Run, err error) {
+// find returns the runs at or below a path, which is depth folders below one that the user named.
+func find(path string, foreign []Reader, depth int) ([]Run, error) {
 	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) && depth > 0 {
-		return nil, nil // a broken link
-	} else if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && depth > 0:
+		return nil, nil // It is a broken link.
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, fmt.Errorf("%s does not exist: name a run's folder, a folder of them, or a result file", path)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
-	if !info.IsDir() {
-		return readFile(path, foreign, depth == 0)
+	if info.IsDir() {
+		return findInFolder(path, foreign, depth)
 	}
-	entries, err := os.ReadDir(path)
-	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == store.ResultsFile }) {
-		return readFile(filepath.Join(path, store.ResultsFile), foreign, true)
-	}
-	for _, entry := range entries {
-		if err == nil && depth < maxDepth && !strings.HasPrefix(entry.Name(), ".") {
-			var found []Run
-			found, err = find(filepath.Join(path, entry.Name()), foreign, depth+1)
-			runs = append(runs, found...)
-		}
-	}
-	return runs, err
+	return readFile(path, foreign, depth == 0)
 }
 
-// readFile takes a file that no other tool claims as ours, if it was meant to be a run.
-func readFile(path string, foreign []Reader, meant bool) (runs []Run, err error) {
+func findInFolder(dir string, foreign []Reader, depth int) ([]Run, error) {
+	// A folder that can be listed only in part is still a run, if its results are in that part.
+	entries, err := os.ReadDir(dir)
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == store.ResultsFile }) {
+		return readFile(filepath.Join(dir, store.ResultsFile), foreign, true)
+	}
+	if err != nil || depth >= maxDepth {
+		return nil, err
+	}
+	var runs []Run
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		found, err := find(filepath.Join(dir, entry.Name()), foreign, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, found...)
+	}
+	return runs, nil
+}
+
+// readFile offers the file to the other tools' readers first.
+// If none claims it, it is read as our own results if it must be a run, and is otherwise skipped.
+func readFile(path string, foreign []Reader, mustBeRun bool) ([]Run, error) {
 	for _, read := range foreign {
 		found, err := read(path)
+		if err != nil {
+			return nil, err
+		}
+		var runs []Run
 		for _, r := range found {
 			runs = append(runs, Run{r, path})
 		}
-		if err != nil || runs != nil {
-			return runs, err
+		if runs != nil {
+			return runs, nil
 		}
 	}
-	if !meant {
+	if !mustBeRun {
 		return nil, nil
 	}
 	r, err := store.ReadResults(path)
-	return []Run{{r, filepath.Dir(path)}}, err
+	if err != nil {
+		return nil, err
+	}
+	return []Run{{r, filepath.Dir(path)}}, nil
 }
 
 // Current returns what describes the present: the latest of each cell. A cell that a rerun
 // left out still counts, until a second one leaves it out too and so shows that it was dropped.
-func Current(runs []Run) (current []Run) {
-	later := map[string][]int{} // the runs that have each cell
+func Current(runs []Run) []Run {
+	var current []Run
+	laterRuns := map[string][]int{} // for each cell, some of the later runs that have it
 	for i, r := range slices.Backward(runs) {
-		reruns, left := map[int]bool{}, *r.Results
-		left.Cells = nil
+		reruns := map[int]bool{}
+		var notRerun []results.Cell
 		for _, c := range r.Cells {
-			for _, rerun := range later[c.ID] {
+			later := laterRuns[c.ID]
+			for _, rerun := range later {
 				reruns[rerun] = true
 			}
-			if later[c.ID] == nil && !c.IsProbe() {
-				left.Cells = append(left.Cells, c)
+			if later == nil && !c.IsProbe() {
+				notRerun = append(notRerun, c)
 			}
-			later[c.ID] = append(later[c.ID][:min(2, len(later[c.ID]))], i)
+			// Two reruns are enough to drop a cell, so the list need not grow with the history.
+			laterRuns[c.ID] = append(later[:min(2, len(later))], i)
 		}
-		if len(reruns) == 0 {
+		switch {
+		case len(reruns) == 0:
 			current = append(current, r)
-		} else if left.Searches = nil; len(reruns) == 1 && left.Cells != nil {
-			current = append(current, Run{&left, r.Path})
+		case len(reruns) == 1 && notRerun != nil:
+			rest := *r.Results
+			rest.Cells = notRerun
+			rest.Searches = nil
+			current = append(current, Run{&rest, r.Path})
 		}
 	}
 	slices.Reverse(current)

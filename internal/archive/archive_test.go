@@ -8,7 +8,14 @@ import (
 )
 
 func TestCurrent(t *testing.T) {
-	for history, right := range map[string]string{"ab ab": "ab", "ab c": "ab c", "ab a": "b a", "ab a a": "a", "ab c a": "b c a"} {
+	// A word is a run, the oldest first, and its letters are its cells.
+	for history, want := range map[string]string{
+		"ab ab":  "ab",
+		"ab c":   "ab c",
+		"ab a":   "b a",
+		"ab a a": "a",
+		"ab c a": "b c a",
+	} {
 		var runs []Run
 		for cells := range strings.FieldsSeq(history) {
 			r := results.New(results.Run{})
@@ -24,8 +31,8 @@ func TestCurrent(t *testing.T) {
 			}
 			got += " "
 		}
-		if got != right+" " {
-			t.Errorf("%q gave %q, want %q", history, got, right)
+		if got != want+" " {
+			t.Errorf("%q gave %q, want %q", history, got, want)
 		}
 	}
 }

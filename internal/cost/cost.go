@@ -27,39 +27,54 @@ type Cost struct {
 	TargetPerHour  *float64 `json:"target_usd_per_hour,omitempty"`
 }
 
-// Of returns the cost of the figures. A target, in requests a second, may be 0 for none.
-// Most, if above 0, is the most of it that one machine is to take.
+// Of returns the cost of the figures. The target is in requests a second, or 0 for none.
+// If most is above 0, no machine is given more of the target than that.
 func Of(f *measure.Figures, p Price, target, most float64) Cost {
 	c := Cost{Price: p, TargetRate: target}
 	requests := value(f.Throughput.Requests)
 	if requests == 0 {
 		return c
 	}
-	output, total := value(f.Throughput.Output), value(f.Throughput.Total)
-	perSecond := p.PerHour / 3600
-	if input := cmp.Or(value(f.Throughput.Input), total-output); p.PerHour == 0 && (input > 0 || p.Input == 0) {
-		perSecond = (input*p.Input + output*p.Output) / 1e6
-	}
-	// A target is rounded up to whole machines, but not by the noise of floating point.
-	if target > 0 && (p.PerHour > 0 || perSecond == 0) {
-		c.TargetMachines = new(int(math.Ceil(target/min(requests, cmp.Or(most, requests)) - 1e-9)))
+	perSecond := p.perSecond(f.Throughput)
+	paidByToken := p.PerHour <= 0 && perSecond != 0
+	if target > 0 && !paidByToken {
+		perMachine := min(requests, cmp.Or(most, requests))
+		// A target is rounded up to whole machines, but not by the noise of floating point.
+		c.TargetMachines = new(int(math.Ceil(target/perMachine - 1e-9)))
 	}
 	if perSecond == 0 {
 		return c
 	}
-	per := func(count, rate float64) *float64 {
+
+	costOf := func(count, rate float64) *float64 {
 		if rate == 0 {
 			return nil
 		}
 		return new(perSecond / rate * count)
 	}
-	c.MillionOutput, c.MillionTotal, c.Thousand = per(1e6, output), per(1e6, total), per(1e3, requests)
-	if c.TargetMachines != nil {
+	c.MillionOutput = costOf(1e6, value(f.Throughput.Output))
+	c.MillionTotal = costOf(1e6, value(f.Throughput.Total))
+	c.Thousand = costOf(1e3, requests)
+	switch {
+	case c.TargetMachines != nil:
 		c.TargetPerHour = new(float64(*c.TargetMachines) * p.PerHour)
-	} else if target > 0 {
-		c.TargetPerHour = per(3600*target, requests)
+	case target > 0:
+		c.TargetPerHour = costOf(3600*target, requests)
 	}
 	return c
+}
+
+// perSecond returns the dollars that a second at that throughput costs, or 0 if that is unknown.
+func (p Price) perSecond(t measure.Throughput) float64 {
+	if p.PerHour != 0 {
+		return p.PerHour / 3600
+	}
+	output := value(t.Output)
+	input := cmp.Or(value(t.Input), value(t.Total)-output)
+	if input <= 0 && p.Input != 0 {
+		return 0 // Input tokens have a price, but were not counted.
+	}
+	return (input*p.Input + output*p.Output) / 1e6
 }
 
 func value(v *float64) float64 {

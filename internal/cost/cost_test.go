@@ -12,13 +12,17 @@ import (
 
 func TestOf(t *testing.T) {
 	f := &measure.Figures{Throughput: measure.Throughput{Requests: new(10.0), Output: new(1000.0), Total: new(4000.0)}}
-	for price, right := range map[Price]string{
-		{PerHour: 7.2}:        `"usd_per_million_output_tokens":2,"usd_per_million_total_tokens":0.5,"usd_per_thousand_requests":0.2,"target_rate":25,"target_machines":3,"target_usd_per_hour":21.6}`,
-		{Input: 1, Output: 5}: `"usd_per_million_output_tokens":8,"usd_per_million_total_tokens":2,"usd_per_thousand_requests":0.8,"target_rate":25,"target_usd_per_hour":72}`,
-		{}:                    `"usd_per_million_output_tokens":null,"usd_per_million_total_tokens":null,"usd_per_thousand_requests":null,"target_rate":25,"target_machines":3}`,
+	for price, want := range map[Price]string{
+		{PerHour: 7.2}: `"usd_per_million_output_tokens":2,"usd_per_million_total_tokens":0.5,` +
+			`"usd_per_thousand_requests":0.2,"target_rate":25,"target_machines":3,"target_usd_per_hour":21.6}`,
+		{Input: 1, Output: 5}: `"usd_per_million_output_tokens":8,"usd_per_million_total_tokens":2,` +
+			`"usd_per_thousand_requests":0.8,"target_rate":25,"target_usd_per_hour":72}`,
+		{}: `"usd_per_million_output_tokens":null,"usd_per_million_total_tokens":null,` +
+			`"usd_per_thousand_requests":null,"target_rate":25,"target_machines":3}`,
 	} {
-		if got, _ := json.Marshal(Of(f, price, 25, 0)); !strings.HasSuffix(string(got), right) {
-			t.Errorf("%s", got)
+		got, _ := json.Marshal(Of(f, price, 25, 0))
+		if !strings.HasSuffix(string(got), want) {
+			t.Errorf("got %s, want it to end in %s", got, want)
 		}
 	}
 	if c := Of(f, Price{PerHour: 1}, 100, 9.7); *c.TargetMachines != 11 {
@@ -37,14 +41,27 @@ func TestLists(t *testing.T) {
 		}
 		return ReadList(path)
 	}
-	l, err := read("pricing:\n  instance_based: {g5.xlarge: 1, g5.xlarge: 1.5, none: }\n  token_based:\n    a.b-v1:0: {input-per-1k-tokens: 0.003, output-per-1k-tokens: 0.015}")
-	if err != nil || l.Find("none", "G5.xlarge") != (Price{PerHour: 1.5}) || l.Find("a.b-v1:0") != (Price{Input: 3, Output: 15}) {
+	l, err := read(`pricing:
+  instance_based: {g5.xlarge: 1, g5.xlarge: 1.5, none: }
+  token_based:
+    a.b-v1:0: {input-per-1k-tokens: 0.003, output-per-1k-tokens: 0.015}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := l.Find("none", "G5.xlarge"); got != (Price{PerHour: 1.5}) {
+		t.Errorf("the instance's price is %+v", got)
+	}
+	if got := l.Find("a.b-v1:0"); got != (Price{Input: 3, Output: 15}) {
+		t.Errorf("the model's price is %+v", got)
+	}
+
+	l, err = read("\ufeffbox: $2\r\n")
+	if err != nil || l.Find("box").PerHour != 2 {
 		t.Error(l, err)
 	}
-	if l, err = read("\ufeffbox: $2\r\n"); err != nil || l.Find("box").PerHour != 2 {
-		t.Error(l, err)
-	}
-	if _, err = read("a: 1\nb: 1,5"); err == nil || !strings.Contains(err.Error(), `p.yml:2: b: "1,5"`) {
+
+	_, err = read("a: 1\nb: 1,5")
+	if err == nil || !strings.Contains(err.Error(), `p.yml:2: b: "1,5"`) {
 		t.Error(err)
 	}
 }

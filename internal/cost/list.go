@@ -15,11 +15,13 @@ import (
 type List map[string]Price
 
 // Find returns the price of the first name that has one, in any letter case.
-func (l List) Find(names ...string) (p Price) {
+func (l List) Find(names ...string) Price {
 	for _, name := range names {
-		p = cmp.Or(p, l[strings.ToLower(name)])
+		if p := l[strings.ToLower(name)]; p != (Price{}) {
+			return p
+		}
 	}
-	return p
+	return Price{}
 }
 
 // ReadList reads a mapping of names to hourly prices, or FMBench's pricing.yml.
@@ -35,31 +37,58 @@ func ReadList(path string) (List, error) {
 }
 
 // ParseList is ReadList for the mapping of a file that is already in hand.
-func ParseList(path string, root *yaml.Node) (list List, err error) {
-	dollars := func(name *yaml.Node, n *yaml.Node) float64 {
-		if yamlfile.IsNull(n) {
-			return 0
+func ParseList(path string, root *yaml.Node) (List, error) {
+	byToken := yamlfile.Get(root, "token_based")
+	byHour := yamlfile.Get(root, "instance_based")
+	if byToken == nil && byHour == nil {
+		byHour = root
+	}
+	list := List{}
+	for name, n := range yamlfile.Pairs(byToken) {
+		price, err := tokenPrice(path, name, n)
+		if err != nil {
+			return nil, err
 		}
-		v, bad := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(n.Value), "$"), 64)
-		if bad != nil || !(v >= 0 && v < 1e9) {
-			err = cmp.Or(err, fmt.Errorf("%s:%d: %s: %q is not a price in dollars, such as 1.25", path, n.Line, name.Value, n.Value))
+		list[strings.ToLower(name.Value)] = price
+	}
+	for name, n := range yamlfile.Pairs(byHour) {
+		perHour, err := dollars(path, name, n)
+		if err != nil {
+			return nil, err
 		}
-		return v
+		list[strings.ToLower(name.Value)] = Price{PerHour: perHour}
 	}
-	list = List{}
-	tokens, hourly := yamlfile.Get(root, "token_based"), yamlfile.Get(root, "instance_based")
-	if tokens == nil && hourly == nil {
-		hourly = root
+	return list, nil
+}
+
+// tokenPrice reads one of FMBench's prices, which are for a thousand tokens.
+func tokenPrice(path string, name, n *yaml.Node) (Price, error) {
+	inputNode := yamlfile.Get(n, "input-per-1k-tokens")
+	outputNode := yamlfile.Get(n, "output-per-1k-tokens")
+	if inputNode == nil && outputNode == nil {
+		return Price{}, fmt.Errorf("%s:%d: %s needs input-per-1k-tokens and output-per-1k-tokens",
+			path, name.Line, name.Value)
 	}
-	for name, n := range yamlfile.Pairs(tokens) {
-		input, output := yamlfile.Get(n, "input-per-1k-tokens"), yamlfile.Get(n, "output-per-1k-tokens")
-		if input == nil && output == nil {
-			return nil, fmt.Errorf("%s:%d: %s needs input-per-1k-tokens and output-per-1k-tokens", path, name.Line, name.Value)
-		}
-		list[strings.ToLower(name.Value)] = Price{Input: 1000 * dollars(name, input), Output: 1000 * dollars(name, output)}
+	input, err := dollars(path, name, inputNode)
+	if err != nil {
+		return Price{}, err
 	}
-	for name, n := range yamlfile.Pairs(hourly) {
-		list[strings.ToLower(name.Value)] = Price{PerHour: dollars(name, n)}
+	output, err := dollars(path, name, outputNode)
+	if err != nil {
+		return Price{}, err
 	}
-	return list, err
+	return Price{Input: 1000 * input, Output: 1000 * output}, nil
+}
+
+// dollars reads an amount such as 1.25 or $1.25. One that is left out is 0.
+func dollars(path string, name, n *yaml.Node) (float64, error) {
+	if yamlfile.IsNull(n) {
+		return 0, nil
+	}
+	v, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(n.Value), "$"), 64)
+	inRange := v >= 0 && v < 1e9 // NaN is not.
+	if err != nil || !inRange {
+		return 0, fmt.Errorf("%s:%d: %s: %q is not a price in dollars, such as 1.25", path, n.Line, name.Value, n.Value)
+	}
+	return v, nil
 }

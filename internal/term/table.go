@@ -2,8 +2,6 @@ package term
 
 import (
 	"fmt"
-	"math"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 )
@@ -38,37 +36,22 @@ func (s Screen) Table(columns []Column) {
 	lines := make([]string, 2+len(columns[0].Rows))
 	for _, c := range columns {
 		width := c.Width()
-		for i, text := range append([]Text{{c.Title, Bold}, {c.Unit, Dim}}, c.Rows...) {
+		heading := []Text{{c.Title, Bold}, {c.Unit, Dim}}
+		for i, text := range append(heading, c.Rows...) {
 			entry := s.Paint(text.Style, strings.ReplaceAll(Clean(text.Value), "\n", " "))
 			padding := strings.Repeat(" ", width-utf8.RuneCountInString(text.Value))
 			if c.Left {
-				entry, padding = padding, entry
+				lines[i] += entry + padding
+			} else {
+				lines[i] += padding + entry
 			}
-			lines[i] += padding + entry + strings.Repeat(" ", Gap)
+			lines[i] += strings.Repeat(" ", Gap)
 		}
 	}
 	for _, line := range lines {
-		if line = strings.TrimRight(line, " "); line != "" {
+		line = strings.TrimRight(line, " ")
+		if line != "" {
 			fmt.Fprintln(s, line)
 		}
 	}
-}
-
-// Number writes v to three significant digits, or more before the point.
-func Number(v float64) string {
-	decimals := 0
-	if size := math.Abs(v); size > 0 {
-		decimals = min(max(0, 2-int(math.Floor(math.Log10(size)))), 6)
-	}
-	return strconv.FormatFloat(v, 'f', decimals, 64)
-}
-
-// Round keeps that many significant digits of v, and like Number keeps all of those before the point.
-func Round(v float64, digits int) float64 {
-	text := strconv.FormatFloat(v, 'f', 0, 64)
-	if len(text) < digits {
-		text = strconv.FormatFloat(v, 'e', digits-1, 64)
-	}
-	rounded, _ := strconv.ParseFloat(text, 64)
-	return rounded
 }
