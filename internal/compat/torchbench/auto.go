@@ -1,20 +1,14 @@
 package torchbench
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/compat"
 	"github.com/inferbench/inferbench/internal/plan"
-	"github.com/inferbench/inferbench/internal/results"
-	"github.com/inferbench/inferbench/internal/store"
-	"github.com/inferbench/inferbench/internal/textfile"
 )
 
 // AutoTool is 'inferbench as auto-benchmark'.
@@ -38,195 +32,172 @@ var Config = compat.Config{
 const (
 	autoName  = "auto-benchmark"
 	autoShort = "TorchServe's auto_benchmark.py: its suites, report.md and uploads"
-
-	workArchive = "benchmark.tar.gz"
-	logsArchive = "logs.tar.gz"
 )
 
-// A night is one run of a suite.
-type night struct {
+// A suiteRun is one run of a suite.
+type suiteRun struct {
 	*suite
 	env     compat.Env
 	options runOptions
-	work    folders // each cell's in turn
+	// work holds the files of each cell in turn.
+	work folders
+	// reports is the folder that gets report.md, and a folder for each cell.
 	reports string
 	summary summary
 	// The commands are empty where there are none to run.
 	metricsCmd, reportCmd string
-	// failures do not end the suite.
+	// failures are the errors that do not end the suite.
 	failures []error
 }
 
 func autoBenchmark(ctx context.Context, args []string, env compat.Env) error {
-	n := &night{env: env}
-	if err := n.read(args); err != nil {
-		return err
-	}
-	n.cells = slices.DeleteFunc(n.cells, func(c *cell) bool { return n.failed(c, c.checkFile("input")) })
-	if len(n.cells) == 0 {
-		return n.failures[0]
-	} else if err := n.cells[0].checkFile("config_properties"); err != nil {
-		return err
-	}
-	for _, err := range n.failures {
-		fmt.Fprintln(env.Log, "Leaving out", err)
-	}
-	p, err := n.plan()
+	flags, err := readAutoFlags(args, env)
 	if err != nil {
 		return err
-	} else if err := n.options.apply(p); err != nil {
-		return err
 	}
-	for _, c := range n.cells {
-		if dir := filepath.Join(n.reports, c.name); isLink(dir) {
-			return fmt.Errorf("%s is a link, and that cell's report would replace what it leads to: rename it", dir)
-		}
-	}
-	if err := prepare(n.work.work, n.reports); err != nil {
-		return err
-	}
-	began := time.Now().Truncate(time.Millisecond) // as a cell's start is
-	run, err := env.Run(ctx, p, n.options.Options)
+	r, err := newSuiteRun(flags, env)
 	if err != nil {
 		return err
-	} else if err := n.clear(); err != nil { // only now, so that a run which cannot start costs no report
+	}
+	if err := r.checkFiles(); err != nil {
 		return err
 	}
-	n.publish(ctx, run, began)
-	return errors.Join(n.failures...)
+	p, err := r.plan()
+	if err != nil {
+		return err
+	}
+	if err := r.options.apply(p); err != nil {
+		return err
+	}
+	if err := r.checkFolders(); err != nil {
+		return err
+	}
+
+	began := time.Now().Truncate(time.Millisecond) // A cell's start is recorded in whole milliseconds.
+	run, err := env.Run(ctx, p, r.options.Options)
+	if err != nil {
+		return err
+	}
+	// The old files are removed after the run, so that a run which cannot start leaves the last reports.
+	if err := r.clear(); err != nil {
+		return err
+	}
+	r.publish(ctx, run, began)
+	return errors.Join(r.failures...)
 }
 
-// clear removes the reports of this suite's cells and of the last one's, so that none is taken for tonight's.
-// Any other folder is the user's.
-func (n *night) clear() error {
-	names, err := cellsIn(n.reports)
-	page, _ := textfile.Read(filepath.Join(n.reports, summaryFile), maxSummary) // a first run has none
-	names = slices.DeleteFunc(names, func(name string) bool {
-		return !slices.ContainsFunc(n.cells, func(c *cell) bool { return c.name == name }) && !lists(string(page), filepath.Join(n.reports, name))
-	})
-	return errors.Join(err, n.work.clear(), clearCells(n.reports, names, reportFile, workArchive, logsArchive), remove(n.reports, summaryFile))
+// autoFlags are auto-benchmark's command line.
+type autoFlags struct {
+	input, tmpDir           string
+	skipInstall, skipUpload bool
+	options                 runOptions
 }
 
-func (n *night) read(args []string) (err error) {
+func readAutoFlags(args []string, env compat.Env) (*autoFlags, error) {
+	flags := &autoFlags{}
 	p := newParser(autoName, "Stand in for "+autoShort+".")
-	input := p.String("input", "", "the suite's `file`")
+	p.StringVar(&flags.input, "input", "", "the suite's `file`")
 	p.String("skip", "true", "skip installing TorchServe: true or false; inferbench never installs it")
 	p.String("skip_upload", "false", "run neither metrics_cmd nor report_cmd: true or false")
 	p.String("nightly", "false", "has no effect, since nothing is installed")
-	tmp := p.String("tmp_dir", filepath.Dir(usualReports), "the `folder` that benchmark/ and ts_benchmark/ are written in")
-	p.addRunFlags(&n.options)
-	if err := p.parse(args, 0, n.env.Out); err != nil {
-		return err
-	} else if *input == "" {
-		return p.Misuse(errors.New("--input: missing"))
+	p.StringVar(&flags.tmpDir, "tmp_dir", filepath.Dir(defaultReports),
+		"the `folder` that benchmark/ and ts_benchmark/ are written in")
+	p.addRunFlags(&flags.options)
+	if err := p.parse(args, 0, env.Out); err != nil {
+		return nil, err
+	}
+	if flags.input == "" {
+		return nil, p.Misuse(errors.New("--input: missing"))
 	}
 	switches := settings{}
 	for _, name := range []string{"skip", "skip_upload", "nightly"} {
 		text := p.Lookup(name).Value.String()
-		if switches[name], err = boolean(text); err != nil {
-			return p.Misuse(fmt.Errorf("--%s: %.100q %w", name, text, err))
+		value, err := boolean(text)
+		if err != nil {
+			return nil, p.Misuse(fmt.Errorf("--%s: %.100q %w", name, text, err))
 		}
+		switches[name] = value
 	}
-	if n.suite, err = readSuite(*input, n.env.Log); err != nil {
-		return err
+	flags.skipInstall = switches.on("skip")
+	flags.skipUpload = switches.on("skip_upload")
+	return flags, nil
+}
+
+func newSuiteRun(flags *autoFlags, env compat.Env) (*suiteRun, error) {
+	s, err := readSuite(flags.input, env.Log)
+	if err != nil {
+		return nil, err
 	}
 	now := time.Now()
-	version, err := n.version(switches.on("skip"), now)
+	version, err := s.version(flags.skipInstall, now)
 	if err != nil {
-		return err
-	} else if !switches.on("skip") {
-		fmt.Fprintf(n.env.Log, "--skip false: inferbench does not install TorchServe: install it first. The one on the PATH will be measured, and labelled %q.\n", version)
+		return nil, err
 	}
-	work, err := filepath.Abs(filepath.Join(*tmp, workFolder))
-	n.work, n.reports = folders{work, work}, filepath.Join(*tmp, filepath.Base(usualReports))
-	n.summary = summary{hardware: n.hardware, version: version, groups: map[string][]*row{}}
-	if err != nil || switches.on("skip_upload") {
-		return err
+	if !flags.skipInstall {
+		fmt.Fprintf(env.Log, "--skip false: inferbench does not install TorchServe: install it first. "+
+			"The one on the PATH will be measured, and labelled %q.\n", version)
 	}
-	if n.metricsCmd, err = n.command("metrics_cmd", version, now); err != nil {
-		return err
+	work, err := filepath.Abs(filepath.Join(flags.tmpDir, workFolder))
+	if err != nil {
+		return nil, err
 	}
-	n.reportCmd, err = n.command("report_cmd", version, now)
-	return err
+	r := &suiteRun{
+		suite:   s,
+		env:     env,
+		options: flags.options,
+		work:    folders{work: work, report: work},
+		reports: filepath.Join(flags.tmpDir, filepath.Base(defaultReports)),
+		summary: summary{hardware: s.hardware, version: version, groups: map[string][]*row{}},
+	}
+	if flags.skipUpload {
+		return r, nil
+	}
+	r.metricsCmd, err = s.command("metrics_cmd", version, now)
+	if err != nil {
+		return nil, err
+	}
+	r.reportCmd, err = s.command("report_cmd", version, now)
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
-func (n *night) failed(c *cell, err error) bool {
-	if err != nil {
-		n.failures = append(n.failures, fmt.Errorf("%s: %w", c.name, err))
-	}
-	return err != nil
+// fail records that a cell has failed.
+func (r *suiteRun) fail(c *cell, err error) {
+	r.failures = append(r.failures, fmt.Errorf("%s: %w", c.name, err))
 }
 
-// publish writes every cell that was measured. It uploads only those measured since it began,
-// or a chart would get a resumed run's points twice, and none after an interrupt.
-func (n *night) publish(ctx context.Context, run *compat.Run, began time.Time) {
-	measured := map[string]*results.Cell{}
-	for i, c := range run.Cells {
-		measured[c.Params.Text("title")] = &run.Cells[i]
-	}
-	var fresh, kept int
-	for _, c := range n.cells {
-		switch result := measured[c.name]; {
-		case result == nil:
-			n.failed(c, errors.New("it was not run"))
-		case n.failed(c, n.save(c, run.Dir, result)):
-		case result.Started.Before(began) && (n.metricsCmd == "" || uploaded(run, result)):
-			kept++
-		case ctx.Err() == nil:
-			fresh++
-			if !n.failed(c, shell(ctx, "metrics_cmd", n.metricsCmd, n.env)) && n.metricsCmd != "" {
-				n.failed(c, os.WriteFile(filepath.Join(run.Dir, result.Dir, uploadedFile), nil, 0o666))
-			}
+// checkFiles leaves out each cell whose input is missing. It returns an error only where nothing can run.
+func (r *suiteRun) checkFiles() error {
+	var runnable []*cell
+	for _, c := range r.cells {
+		if err := c.checkFile("input"); err != nil {
+			r.fail(c, err)
+			continue
 		}
+		runnable = append(runnable, c)
 	}
-	if len(n.summary.groups) == 0 {
-		return
+	if runnable == nil {
+		return r.failures[0]
 	}
-	n.summary.date = time.Now()
-	if kept > 0 && fresh == 0 {
-		n.summary.date, n.reportCmd = run.Run.Started.Local(), ""
-		fmt.Fprintf(n.env.Log, "No cell has new results, so nothing is uploaded: the reports are those of %s. To measure again, name another folder with --out.\n", run.Dir)
-	} else if kept > 0 && n.metricsCmd != "" {
-		fmt.Fprintf(n.env.Log, "metrics_cmd was not run for the cells that %s had already uploaded: %d of %d.\n", run.Dir, kept, kept+fresh)
-	}
-	path := filepath.Join(n.reports, summaryFile)
-	err := store.WriteFile(path, n.summary.write)
-	if err == nil && ctx.Err() == nil {
-		fmt.Fprintln(n.env.Out, path, "is generated")
-		err = shell(ctx, "report_cmd", n.reportCmd, n.env)
-	}
-	n.failures = append(n.failures, err)
-}
-
-func (n *night) save(c *cell, runDir string, result *results.Cell) error {
-	s, err := readSample(runDir, result, c.number("requests"))
-	if err = cmp.Or(err, n.work.clear()); err != nil {
+	r.cells = runnable
+	// All the cells of a suite have the same properties file.
+	if err := r.cells[0].checkFile("config_properties"); err != nil {
 		return err
 	}
-	c.noteGaps(s, n.env.Log)
-	r := newReport(c, s)
-	paths, err := n.work.save(c, s, r)
-	if err != nil {
-		return err
+	for _, err := range r.failures {
+		fmt.Fprintln(r.env.Log, "Leaving out", err)
 	}
-	packed := map[string]string{}
-	for _, path := range paths {
-		packed[path] = path
-	}
-	logs := map[string]string{"logs/ts_log.log": filepath.Join(s.dir, store.ServerLog)}
-	for name, write := range map[string]writer{reportFile: r.write, workArchive: tarball(packed), logsArchive: tarball(logs)} {
-		if err := store.WriteFile(filepath.Join(n.reports, c.name, name), write); err != nil {
-			return err
-		}
-	}
-	n.summary.groups[c.group] = append(n.summary.groups[c.group], r)
 	return nil
 }
 
-// uploadedFile stands in a cell's folder once metrics_cmd has had it, so that a resumed run sends each point once.
-const uploadedFile = "uploaded"
-
-func uploaded(run *compat.Run, c *results.Cell) bool {
-	_, err := os.Stat(filepath.Join(run.Dir, c.Dir, uploadedFile))
-	return err == nil
+// checkFolders makes sure that the reports can be written, and will not be written through a link.
+func (r *suiteRun) checkFolders() error {
+	for _, c := range r.cells {
+		if dir := filepath.Join(r.reports, c.name); isLink(dir) {
+			return fmt.Errorf("%s is a link, and that cell's report would replace what it leads to: rename it", dir)
+		}
+	}
+	return checkWritable(r.work.work, r.reports)
 }

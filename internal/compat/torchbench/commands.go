@@ -18,28 +18,44 @@ import (
 
 const versionFile = "ts/version.txt"
 
-// version returns the label of the TorchServe under test. With installed, that is the checkout's, where there is one.
-func (s *suite) version(installed bool, now time.Time) (string, error) {
-	var label string
-	given := yamlfile.Get(s.root, "ts_version")
-	for kind, value := range yamlfile.Pairs(given) {
-		prefix, known := map[string]string{"branch": "", "nightly": "torchserve-nightly==", "release": "torchserve=="}[kind.Value]
-		if known && value.Value != "" {
-			label = cmp.Or(label, prefix+value.Value)
-		}
+// versionPrefixes start a version's label, for each key that ts_version can have.
+var versionPrefixes = map[string]string{
+	"branch":  "",
+	"nightly": "torchserve-nightly==",
+	"release": "torchserve==",
+}
+
+// version returns the label of the TorchServe under test. Where installing is skipped, that is the
+// checkout's version, if there is one. Otherwise it is the suite's ts_version, or yesterday's nightly.
+func (s *suite) version(skipInstall bool, now time.Time) (string, error) {
+	label, err := s.givenVersion()
+	if err != nil {
+		return "", err
 	}
-	if label == "" && !yamlfile.IsNull(given) {
-		return "", errorAt(s.file, given, "ts_version: must have a branch, a nightly or a release")
-	} else if !installed {
-		return cmp.Or(label, "torchserve-nightly=="+now.AddDate(0, 0, -1).Format("2006.1.2")), nil
+	if !skipInstall {
+		yesterday := now.AddDate(0, 0, -1).Format("2006.1.2")
+		return cmp.Or(label, versionPrefixes["nightly"]+yesterday), nil
 	}
-	text, _ := textfile.Read(versionFile, 1<<10) // this need not be a checkout
+	text, _ := textfile.Read(versionFile, 1<<10) // The working directory need not be a checkout.
 	line, _, _ := strings.Cut(string(text), "\n")
 	return cmp.Or(strings.TrimSpace(line), label, "unknown"), nil
 }
 
-// command puts metrics_cmd or report_cmd together. Its single values are the user's own
-// shell text. What is joined from a list is a name, and so is the version: each stays one word.
+// givenVersion returns the label for the suite's ts_version, or "" where it has none.
+func (s *suite) givenVersion() (string, error) {
+	given := yamlfile.Get(s.root, "ts_version")
+	if yamlfile.IsNull(given) {
+		return "", nil
+	}
+	for kind, value := range yamlfile.Pairs(given) {
+		if prefix, ok := versionPrefixes[kind.Value]; ok && value.Value != "" {
+			return prefix + value.Value, nil
+		}
+	}
+	return "", errorAt(s.file, given, "ts_version: must have a branch, a nightly or a release")
+}
+
+// command puts metrics_cmd or report_cmd together from its list of pairs.
 func (s *suite) command(key, version string, now time.Time) (string, error) {
 	list := yamlfile.Get(s.root, key)
 	if yamlfile.IsNull(list) {
@@ -51,30 +67,58 @@ func (s *suite) command(key, version string, now time.Time) (string, error) {
 			return "", errorAt(s.file, item, `%s: must list pairs, such as - cmd: "aws s3 cp"`, key)
 		}
 		for name, value := range yamlfile.Pairs(item) {
-			var parts []string
-			for _, part := range yamlfile.Items(value) {
-				if part.Kind != yaml.ScalarNode {
-					return "", errorAt(s.file, part, "%s: %.100s: must be text, or a list of texts", key, name.Value)
-				} else if key == "report_cmd" && part.Value == "today()" {
-					parts = append(parts, now.Format("2006-1-2"))
-				} else if !yamlfile.IsNull(part) {
-					parts = append(parts, part.Value)
-				}
+			parts, err := s.texts(key, name.Value, value)
+			if err != nil {
+				return "", err
 			}
-			if key == "metrics_cmd" && name.Value != "cmd" {
-				words = append(words, name.Value)
-			}
-			switch {
-			case key == "report_cmd" && name.Value == "dest":
-				words = append(words, quoteName(strings.Join(parts, "/"))+quote("/"+version))
-			case key == "metrics_cmd" && name.Value == "--namespace":
-				words = append(words, quoteName(strings.Join(parts, "")))
-			default:
-				words = append(words, parts...)
+			if key == "metrics_cmd" {
+				words = append(words, metricsWords(name.Value, parts)...)
+			} else {
+				words = append(words, reportWords(name.Value, parts, version, now)...)
 			}
 		}
 	}
 	return strings.Join(words, " "), nil
+}
+
+// texts returns the value of one of a command's pairs, which is a text or a list of texts, without any nulls.
+func (s *suite) texts(key, name string, value *yaml.Node) ([]string, error) {
+	var texts []string
+	for _, n := range yamlfile.Items(value) {
+		if n.Kind != yaml.ScalarNode {
+			return nil, errorAt(s.file, n, "%s: %.100s: must be text, or a list of texts", key, name)
+		}
+		if !yamlfile.IsNull(n) {
+			texts = append(texts, n.Value)
+		}
+	}
+	return texts, nil
+}
+
+// metricsWords returns the shell text for one pair of metrics_cmd. The parts of --namespace are joined
+// into a name, which is quoted to stay one word. Any other value is the user's own shell text.
+func metricsWords(name string, parts []string) []string {
+	switch name {
+	case "cmd":
+		return parts
+	case "--namespace":
+		return []string{name, quoteName(strings.Join(parts, ""))}
+	}
+	return append([]string{name}, parts...)
+}
+
+// reportWords returns the shell text for one pair of report_cmd. The parts of dest and the version are
+// joined into a path, which is quoted to stay one word. Any other value is the user's own shell text.
+func reportWords(name string, parts []string, version string, now time.Time) []string {
+	for i, part := range parts {
+		if part == "today()" {
+			parts[i] = now.Format("2006-1-2")
+		}
+	}
+	if name == "dest" {
+		return []string{quoteName(strings.Join(parts, "/")) + quote("/"+version)}
+	}
+	return parts
 }
 
 var (
@@ -89,27 +133,34 @@ func quote(text string) string {
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
-// quoteName leaves the shell only ~/ and variables to fill in.
-func quoteName(text string) (word string) {
-	from := 0
+// quoteName quotes text as one word, in which the shell expands only a leading ~/ and variables.
+func quoteName(text string) string {
+	var word strings.Builder
+	done := 0
 	for _, at := range expansion.FindAllStringIndex(text, -1) {
-		part := text[at[0]:at[1]]
-		if part != "~/" {
-			part = `"` + part + `"`
+		expanded := text[at[0]:at[1]]
+		if expanded != "~/" {
+			expanded = `"` + expanded + `"`
 		}
-		word, from = word+quote(text[from:at[0]])+part, at[1]
+		word.WriteString(quote(text[done:at[0]]))
+		word.WriteString(expanded)
+		done = at[1]
 	}
-	return word + quote(text[from:])
+	word.WriteString(quote(text[done:]))
+	return word.String()
 }
 
-func shell(ctx context.Context, key, command string, env compat.Env) error {
+// runCommand runs a suite's command, if it has one, in a shell.
+func runCommand(ctx context.Context, key, command string, env compat.Env) error {
 	if command == "" {
 		return nil
 	}
 	cmd := exec.CommandContext(ctx, "sh", "-c", command)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = env.Out, env.Log, 5*time.Second
+	cmd.Stdout = env.Out
+	cmd.Stderr = env.Log
+	cmd.WaitDelay = 5 * time.Second
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s failed: %w", key, err) // the command may hold a secret
+		return fmt.Errorf("%s failed: %w", key, err) // The command itself is left out, since it may hold a secret.
 	}
 	return nil
 }

@@ -28,7 +28,7 @@ const (
 // folders are where one cell's files go. By default they are the same one.
 type folders struct{ work, report string }
 
-// clear removes an earlier cell's figures, so that none is taken for the next one's, and nothing else.
+// clear removes an earlier cell's figures, so that none is taken for the next one's. It removes nothing else.
 func (f folders) clear() error {
 	names := []string{resultFile, serverLog, statsFile}
 	for _, m := range allMetrics {
@@ -37,8 +37,8 @@ func (f folders) clear() error {
 	return errors.Join(remove(f.work, names...), remove(f.report, reportFile, latencyPlot, profilePlot))
 }
 
-// prepare finds out before the load, and not after it, that the files have nowhere to go.
-func prepare(dirs ...string) error {
+// checkWritable finds out before the load, and not after it, that the files have nowhere to go.
+func checkWritable(dirs ...string) error {
 	for _, dir := range dirs {
 		if err := os.MkdirAll(dir, 0o777); err != nil {
 			return err
@@ -46,41 +46,21 @@ func prepare(dirs ...string) error {
 		probe, err := os.CreateTemp(dir, ".probe")
 		if err != nil {
 			return err
-		} else if err := errors.Join(probe.Close(), os.Remove(probe.Name())); err != nil {
+		}
+		if err := errors.Join(probe.Close(), os.Remove(probe.Name())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// A writer writes the content of one file.
 type writer func(io.Writer) error
 
 // save writes a cell's files, and returns their paths.
-func (f folders) save(c *cell, s *sample, r *row) (paths []string, err error) {
-	work, report := func(name string) string { return filepath.Join(f.work, name) }, func(name string) string { return filepath.Join(f.report, name) }
-	files := map[string]writer{
-		report(reportFile): r.write,
-		work(resultFile):   func(w io.Writer) error { return s.writeResult(w, c) },
-		work(serverLog):    contents(filepath.Join(s.dir, store.ServerLog)),
-	}
-	for _, m := range c.metrics() {
-		files[work(m.file+".txt")] = lines(s.server[m.file])
-	}
-	if c.on("generate_graphs") {
-		files[report(latencyPlot)], files[report(profilePlot)] = s.plotLatency, s.plotProfile
-	}
-	if c.name != "" {
-		files[work(statsFile)] = r.writeStats
-	}
-	// The user's own file may stand where its copy would.
-	input, properties := c.settings["input"], c.settings["config_properties"]
-	if to := work("input"); !sameFile(to, input) {
-		files[to] = contents(input)
-	}
-	if to := work(filepath.Join("conf", filepath.Base(properties))); !sameFile(to, properties) {
-		files[to] = c.writeProperties
-	}
-	paths = slices.Sorted(maps.Keys(files))
+func (f folders) save(c *cell, s *sample, r *row) ([]string, error) {
+	files := f.files(c, s, r)
+	paths := slices.Sorted(maps.Keys(files))
 	for _, path := range paths {
 		if err := store.WriteFile(path, files[path]); err != nil {
 			return nil, err
@@ -89,37 +69,77 @@ func (f folders) save(c *cell, s *sample, r *row) (paths []string, err error) {
 	return paths, nil
 }
 
-func (c *cell) writeProperties(w io.Writer) error {
-	err := contents(c.settings["config_properties"])(w)
-	if err == nil && c.cpuLauncher {
-		_, err = fmt.Fprintf(w, "\n%s\n", strings.Join(cpuLauncher, "\n"))
+// files returns the writer of each of a cell's files, by its path.
+func (f folders) files(c *cell, s *sample, r *row) map[string]writer {
+	work := func(name string) string { return filepath.Join(f.work, name) }
+	report := func(name string) string { return filepath.Join(f.report, name) }
+	files := map[string]writer{
+		report(reportFile): r.write,
+		work(resultFile):   func(w io.Writer) error { return s.writeResult(w, c) },
+		work(serverLog):    fileContents(filepath.Join(s.dir, store.ServerLog)),
 	}
+	for _, m := range c.metrics() {
+		files[work(m.file+".txt")] = numberLines(s.server[m.file])
+	}
+	if c.on("generate_graphs") {
+		files[report(latencyPlot)] = s.plotLatency
+		files[report(profilePlot)] = s.plotProfile
+	}
+	if c.name != "" {
+		files[work(statsFile)] = r.writeStats
+	}
+
+	// The input and the properties are copied, unless the user's own file is already at the copy's path.
+	input := c.settings["input"]
+	inputCopy := work("input")
+	if !sameFile(inputCopy, input) {
+		files[inputCopy] = fileContents(input)
+	}
+	properties := c.settings["config_properties"]
+	propertiesCopy := work(filepath.Join("conf", filepath.Base(properties)))
+	if !sameFile(propertiesCopy, properties) {
+		files[propertiesCopy] = c.writeProperties
+	}
+	return files
+}
+
+func (c *cell) writeProperties(w io.Writer) error {
+	if err := copyTo(w, c.settings["config_properties"]); err != nil {
+		return err
+	}
+	if !c.cpuLauncher {
+		return nil
+	}
+	_, err := fmt.Fprintf(w, "\n%s\n", strings.Join(cpuLauncherProperties, "\n"))
 	return err
 }
 
-func lines(values []float64) writer {
+// numberLines writes one value a line.
+func numberLines(values []float64) writer {
 	return func(w io.Writer) error {
 		buffer := bufio.NewWriter(w)
 		for _, v := range values {
-			fmt.Fprintln(buffer, float(v))
+			fmt.Fprintln(buffer, formatFloat(v))
 		}
 		return buffer.Flush()
 	}
 }
 
-func contents(path string) writer {
-	return func(w io.Writer) error {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		_, err = io.Copy(w, file)
-		return err
-	}
+func fileContents(path string) writer {
+	return func(w io.Writer) error { return copyTo(w, path) }
 }
 
-func copyFile(to, from string) error { return store.WriteFile(to, contents(from)) }
+func copyTo(w io.Writer, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
+}
+
+func copyFile(to, from string) error { return store.WriteFile(to, fileContents(from)) }
 
 func sameFile(a, b string) bool {
 	one, _ := os.Stat(a)
@@ -132,6 +152,7 @@ func isLink(path string) bool {
 	return err == nil && info.Mode()&fs.ModeSymlink != 0
 }
 
+// remove removes those of the files that exist.
 func remove(dir string, names ...string) error {
 	for _, name := range names {
 		if err := os.Remove(filepath.Join(dir, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -141,24 +162,34 @@ func remove(dir string, names ...string) error {
 	return nil
 }
 
-// tarball packs files, each under the name that maps to its path. As in tar, a name loses its leading slash.
+// tarball writes a .tar.gz. files maps each name in the archive to the path of the file to pack.
 func tarball(files map[string]string) writer {
 	return func(w io.Writer) error {
-		zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // the level is a valid one
+		zipped, _ := gzip.NewWriterLevel(w, gzip.BestSpeed) // Only a bad level is an error.
 		archive := tar.NewWriter(zipped)
 		for _, name := range slices.Sorted(maps.Keys(files)) {
-			info, err := os.Stat(files[name])
-			if err == nil {
-				name := strings.TrimPrefix(filepath.ToSlash(name), "/")
-				err = archive.WriteHeader(&tar.Header{Name: name, Size: info.Size(), Mode: 0o644, ModTime: info.ModTime()})
-			}
-			if err == nil {
-				err = contents(files[name])(archive)
-			}
-			if err != nil {
+			if err := addToTar(archive, name, files[name]); err != nil {
 				return err
 			}
 		}
 		return errors.Join(archive.Close(), zipped.Close())
 	}
+}
+
+// addToTar packs one file. As with the tar command, its name loses any leading slash.
+func addToTar(archive *tar.Writer, name, path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	header := &tar.Header{
+		Name:    strings.TrimPrefix(filepath.ToSlash(name), "/"),
+		Size:    info.Size(),
+		Mode:    0o644,
+		ModTime: info.ModTime(),
+	}
+	if err := archive.WriteHeader(header); err != nil {
+		return err
+	}
+	return copyTo(archive, path)
 }

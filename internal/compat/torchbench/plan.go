@@ -2,7 +2,6 @@ package torchbench
 
 import (
 	"cmp"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -12,26 +11,44 @@ import (
 
 // flagNames are the tool's own names for our flags.
 var flagNames = map[string]string{
-	"--model": "--url", "--body": "--input", "--content-type": "--content_type", "--docker-args": "--docker_runtime", "--path": "--inference_model_url",
-	"--torchserve-workers": "--workers", "--torchserve-batch-size": "--batch_size", "--torchserve-batch-delay": "--batch_delay",
+	"--model":                  "--url",
+	"--body":                   "--input",
+	"--content-type":           "--content_type",
+	"--docker-args":            "--docker_runtime",
+	"--path":                   "--inference_model_url",
+	"--torchserve-workers":     "--workers",
+	"--torchserve-batch-size":  "--batch_size",
+	"--torchserve-batch-delay": "--batch_delay",
 }
 
+// document returns the cell as a document of a plan.
 func (c *cell) document() plan.Values {
 	s := c.settings
 	v := plan.Values{
-		"engine": "torchserve", "model": s["url"], "api": "raw", "path": s.path(), "torchserve.properties": s["config_properties"],
-		"body": s["input"], "content_type": s["content_type"],
-		"concurrency": s.concurrency(), "requests": s.number("requests"), "warmup": s.number("requests") / 10, "timeout": "300s",
+		"engine":                "torchserve",
+		"model":                 s["url"],
+		"torchserve.properties": s["config_properties"],
+
+		"api":          "raw",
+		"path":         s.path(),
+		"body":         s["input"],
+		"content_type": s["content_type"],
+
+		"concurrency": s.concurrency(),
+		"requests":    s.number("requests"),
+		"warmup":      s.number("requests") / 10,
+		"timeout":     "300s",
 	}
 	if c.name != "" {
 		v["title"] = c.name
 	}
 	if !s.workflow() {
-		v["torchserve.workers"], v["torchserve.batch_size"] = s.number("workers"), s.number("batch_size")
+		v["torchserve.workers"] = s.number("workers")
+		v["torchserve.batch_size"] = s.number("batch_size")
 		v["torchserve.batch_delay"] = s["batch_delay"] + "ms"
 	}
 	if c.cpuLauncher {
-		v["torchserve.extra_properties"] = cpuLauncher
+		v["torchserve.extra_properties"] = cpuLauncherProperties
 	}
 	if s["exec_env"] == "docker" {
 		s.setDocker(v)
@@ -39,19 +56,23 @@ func (c *cell) document() plan.Values {
 	return v
 }
 
-var cpuLauncher = []string{"cpu_launcher_enable=true", "cpu_launcher_args=--use_logical_core"}
+var cpuLauncherProperties = []string{"cpu_launcher_enable=true", "cpu_launcher_args=--use_logical_core"}
 
 func (s settings) setDocker(v plan.Values) {
-	image, args := "pytorch/torchserve:latest", shellWords(s["docker_runtime"])
+	defaultImage := "pytorch/torchserve:latest"
+	args := shellWords(s["docker_runtime"])
 	if gpus := strings.Join(shellWords(s["gpus"]), " "); gpus != "" {
-		image, args = image+"-gpu", append(args, "--gpus", gpus)
+		defaultImage += "-gpu"
+		args = append(args, "--gpus", gpus)
 	}
-	if v["image"] = cmp.Or(s["image"], image); args != nil {
+	v["image"] = cmp.Or(s["image"], defaultImage)
+	if args != nil {
 		v["docker_args"] = args
 	}
-	// benchmark-ab.py mounts tmp_dir at /tmp. Here the archive alone is mounted.
-	if below, inTmp := strings.CutPrefix(s["url"], "file:///tmp/"); inTmp {
-		v["model"] = filepath.Join(cmp.Or(s["tmp_dir"], os.TempDir()), below)
+	// benchmark-ab.py mounts tmp_dir at /tmp, so a URL below /tmp names a file
+	// in tmp_dir. Here only the archive is mounted, so it needs that real path.
+	if relative, ok := strings.CutPrefix(s["url"], "file:///tmp/"); ok {
+		v["model"] = filepath.Join(s.folder("tmp_dir"), relative)
 	}
 	if s.on("backend_profiling") {
 		v["env"] = map[string]any{"TS_BENCHMARK": "True"}
@@ -64,7 +85,8 @@ var (
 )
 
 // shellWords splits and unquotes text that benchmark-ab.py hands to a shell, and expands nothing.
-func shellWords(text string) (words []string) {
+func shellWords(text string) []string {
+	var words []string
 	for _, word := range shellWord.FindAllString(text, -1) {
 		words = append(words, quoted.ReplaceAllString(word, "$1$2"))
 	}

@@ -18,7 +18,7 @@ import (
 const (
 	latencyPlot = "predict_latency.png"
 	profilePlot = "api-profile1.png"
-	// A4 on its side, at 100 dots an inch.
+	// The page is A4 on its side, at 100 dots an inch.
 	pageWidth, pageHeight = 1170, 827
 )
 
@@ -29,6 +29,7 @@ var (
 	face = inconsolata.Regular8x16
 )
 
+// profiled are the server's times that the profile plot shows.
 var profiled = []struct {
 	file, title string
 	colour      color.RGBA
@@ -41,35 +42,48 @@ var profiled = []struct {
 
 // plotLatency draws a bar for each batch. Where several share a pixel, the highest shows.
 func (s *sample) plotLatency(w io.Writer) error {
-	page, values := newPage(), s.server["predict"]
-	p := page.panel(page.Bounds(), "Prediction latency", "Requests", "Prediction time", float64(len(values)), highest(values))
+	values := s.server["predict"]
+	page := newPage()
+	text := labels{title: "Prediction latency", x: "Requests", y: "Prediction time"}
+	p := page.panel(page.Bounds(), text, float64(len(values)), highest(values))
 	for i, v := range values {
-		top, foot := p.at(float64(i)+0.1, v), p.at(float64(i)+0.9, 0)
-		page.fill(image.Rect(top.X, top.Y, max(foot.X, top.X+1), foot.Y), blue)
+		topLeft := p.at(float64(i)+0.1, v)
+		bottomRight := p.at(float64(i)+0.9, 0)
+		right := max(bottomRight.X, topLeft.X+1) // A bar is at least a pixel wide.
+		page.fill(image.Rect(topLeft.X, topLeft.Y, right, bottomRight.Y), blue)
 	}
 	return png.Encode(w, page.RGBA)
 }
 
-// plotProfile draws every step-th value of the server's four times, apart and together.
+// plotProfile draws the server's four times: each in a panel of its own, in two rows
+// of two, and all together in a third row. A long run is thinned to about 100 points.
 func (s *sample) plotProfile(w io.Writer) error {
-	const x, y = "Percentage of queries", "Time (ms)"
-	page, step := newPage(), max(1, len(s.latencies)/100)
+	step := max(1, len(s.latencies)/100)
 	series := make([][]float64, len(profiled))
 	for i, metric := range profiled {
 		for chunk := range slices.Chunk(s.server[metric.file], step) {
 			series[i] = append(series[i], chunk[0])
 		}
 	}
-	all := page.panel(image.Rect(0, pageHeight*2/3, pageWidth, pageHeight), "Combined Graph", x, y, 100, highest(slices.Concat(series...)))
+
+	page := newPage()
+	text := labels{title: "Combined Graph", x: "Percentage of queries", y: "Time (ms)"}
+	lastRow := image.Rect(0, pageHeight*2/3, pageWidth, pageHeight)
+	combined := page.panel(lastRow, text, 100, highest(slices.Concat(series...)))
 	for i, metric := range profiled {
-		box := image.Rect(0, 0, pageWidth/2, pageHeight/3).Add(image.Pt(i%2*pageWidth/2, i/2*pageHeight/3))
-		page.panel(box, metric.title, x, y, 100, highest(series[i])).line(series[i], metric.colour)
-		all.line(series[i], metric.colour)
+		column, row := i%2, i/2
+		corner := image.Pt(column*pageWidth/2, row*pageHeight/3)
+		box := image.Rect(0, 0, pageWidth/2, pageHeight/3).Add(corner)
+		text.title = metric.title
+		own := page.panel(box, text, 100, highest(series[i]))
+		own.line(series[i], metric.colour)
+		combined.line(series[i], metric.colour)
 	}
 	return png.Encode(w, page.RGBA)
 }
 
-func highest(values []float64) (most float64) {
+func highest(values []float64) float64 {
+	var most float64
 	for _, v := range values {
 		most = max(most, v)
 	}
@@ -88,15 +102,22 @@ func (p page) fill(r image.Rectangle, c color.Color) {
 	draw.Draw(p.RGBA, r, image.NewUniform(c), image.Point{}, draw.Src)
 }
 
-// text is centred on a point.
+func textWidth(text string) int { return len(text) * face.Advance }
+
+// text draws text centred on a point.
 func (p page) text(text string, centre image.Point) {
-	d := font.Drawer{Dst: p.RGBA, Src: image.NewUniform(ink), Face: face, Dot: fixed.P(centre.X-len(text)*face.Advance/2, centre.Y+4)}
+	d := font.Drawer{
+		Dst:  p.RGBA,
+		Src:  image.NewUniform(ink),
+		Face: face,
+		Dot:  fixed.P(centre.X-textWidth(text)/2, centre.Y+4),
+	}
 	d.DrawString(text)
 }
 
-// upright is text that reads upwards.
-func (p page) upright(text string, centre image.Point) {
-	half := len(text) * face.Advance / 2
+// verticalText draws text that reads upwards. It draws the text level, and copies that with a quarter turn.
+func (p page) verticalText(text string, centre image.Point) {
+	half := textWidth(text) / 2
 	level := page{image.NewRGBA(image.Rect(-half, -10, half, 10))}
 	level.fill(level.Bounds(), color.White)
 	level.text(text, image.Point{})
@@ -110,33 +131,48 @@ func (p page) upright(text string, centre image.Point) {
 // A panel is a pair of axes that start at 0.
 type panel struct {
 	page
-	area       image.Rectangle
-	right, top float64
+	area       image.Rectangle // the pixels between the axes
+	maxX, maxY float64
 }
 
-func (p page) panel(box image.Rectangle, title, xLabel, yLabel string, right, top float64) panel {
+// labels are a panel's title and the names of its axes.
+type labels struct{ title, x, y string }
+
+// panel draws an empty chart in box, with axes that reach at least maxX and maxY.
+func (p page) panel(box image.Rectangle, text labels, maxX, maxY float64) panel {
+	if maxY < 1e-3 {
+		maxY = 1
+	}
+	yStep := tickStep(maxY)
 	area := image.Rect(box.Min.X+90, box.Min.Y+36, box.Max.X-30, box.Max.Y-52)
-	if top < 1e-3 {
-		top = 1
-	}
-	step := tickStep(top)
-	axes := panel{p, area, max(1, right), step * math.Ceil(top/step)}
-	label := func(v float64) string { return strconv.FormatFloat(v, 'f', -1, 32) }
-	for y := 0.0; y < axes.top+step/2; y += step {
-		at := axes.at(0, y)
-		p.fill(image.Rect(area.Min.X, at.Y, area.Max.X, at.Y+1), grid)
-		p.text(label(y), at.Sub(image.Pt(8+len(label(y))*face.Advance/2, 0)))
-	}
-	for x := 0.0; x <= axes.right; x += max(1, tickStep(axes.right)) {
-		p.text(label(x), axes.at(x, 0).Add(image.Pt(0, 14)))
-	}
-	p.fill(image.Rect(area.Min.X-1, area.Min.Y, area.Min.X, area.Max.Y+1), ink)
-	p.fill(image.Rect(area.Min.X, area.Max.Y, area.Max.X, area.Max.Y+1), ink)
+	axes := panel{page: p, area: area, maxX: max(1, maxX), maxY: yStep * math.Ceil(maxY/yStep)}
+	axes.drawTicks(yStep)
+
+	yAxis := image.Rect(area.Min.X-1, area.Min.Y, area.Min.X, area.Max.Y+1)
+	xAxis := image.Rect(area.Min.X, area.Max.Y, area.Max.X, area.Max.Y+1)
+	p.fill(yAxis, ink)
+	p.fill(xAxis, ink)
+
 	middle := area.Min.Add(area.Max).Div(2)
-	p.text(title, image.Pt(middle.X, area.Min.Y-16))
-	p.text(xLabel, image.Pt(middle.X, area.Max.Y+36))
-	p.upright(yLabel, image.Pt(box.Min.X+20, middle.Y))
+	p.text(text.title, image.Pt(middle.X, area.Min.Y-16))
+	p.text(text.x, image.Pt(middle.X, area.Max.Y+36))
+	p.verticalText(text.y, image.Pt(box.Min.X+20, middle.Y))
 	return axes
+}
+
+// drawTicks draws the numbers along both axes, and a grid line at each number of the y axis.
+func (p panel) drawTicks(yStep float64) {
+	format := func(v float64) string { return strconv.FormatFloat(v, 'f', -1, 32) }
+	for y := 0.0; y < p.maxY+yStep/2; y += yStep {
+		at := p.at(0, y)
+		p.fill(image.Rect(p.area.Min.X, at.Y, p.area.Max.X, at.Y+1), grid)
+		label := format(y)
+		p.text(label, at.Sub(image.Pt(8+textWidth(label)/2, 0)))
+	}
+	xStep := max(1, tickStep(p.maxX))
+	for x := 0.0; x <= p.maxX; x += xStep {
+		p.text(format(x), p.at(x, 0).Add(image.Pt(0, 14)))
+	}
 }
 
 // tickStep is the round number that divides a span into at most six parts.
@@ -150,19 +186,23 @@ func tickStep(span float64) float64 {
 	return 10 * unit
 }
 
+// at returns the pixel of a point on the axes.
 func (p panel) at(x, y float64) image.Point {
-	return image.Pt(p.area.Min.X+int(x/p.right*float64(p.area.Dx())), p.area.Max.Y-int(max(0, y)/p.top*float64(p.area.Dy())))
+	across := int(x / p.maxX * float64(p.area.Dx()))
+	up := int(max(0, y) / p.maxY * float64(p.area.Dy()))
+	return image.Pt(p.area.Min.X+across, p.area.Max.Y-up)
 }
 
-// line spreads the values over the panel's width.
+// line draws a line through the values, spread over the panel's width.
 func (p panel) line(values []float64, c color.Color) {
-	point := func(i int) image.Point { return p.at(p.right*float64(i)/float64(max(1, len(values)-1)), values[i]) }
+	segments := float64(max(1, len(values)-1))
+	point := func(i int) image.Point { return p.at(p.maxX*float64(i)/segments, values[i]) }
 	for i := range values {
 		from := point(max(0, i-1))
-		way := point(i).Sub(from)
-		steps := max(1, way.X, way.Y, -way.Y)
+		delta := point(i).Sub(from)
+		steps := max(1, delta.X, delta.Y, -delta.Y)
 		for n := range steps + 1 {
-			dot := from.Add(way.Mul(n).Div(steps))
+			dot := from.Add(delta.Mul(n).Div(steps))
 			p.fill(image.Rect(dot.X-1, dot.Y-1, dot.X+1, dot.Y+1), c)
 		}
 	}

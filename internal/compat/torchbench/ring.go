@@ -24,16 +24,17 @@ const (
 	updateName  = "update-artifacts"
 	updateShort = "TorchServe's update_artifacts.py: the rolling store of past runs"
 
-	usualReports   = "/tmp/ts_benchmark"
-	usualArtifacts = "/tmp/ts_artifacts"
-	// ringSize is the number of ids. One is always free, and that gap is all that tells the newest run from the oldest.
+	defaultReports   = "/tmp/ts_benchmark"
+	defaultArtifacts = "/tmp/ts_artifacts"
+	// ringSize is the number of ids that the store's runs go round. One id is
+	// always free, and that gap is all that tells the newest run from the oldest.
 	ringSize = 30
 )
 
 func update(_ context.Context, args []string, env compat.Env) error {
 	p := newParser(updateName, "Stand in for "+updateShort+".")
-	from := p.String("input_dir", usualReports, "the `folder` of the run to add")
-	dir := p.String("output_dir", usualArtifacts, "the store's `folder`")
+	from := p.String("input_dir", defaultReports, "the `folder` of the run to add")
+	dir := p.String("output_dir", defaultArtifacts, "the store's `folder`")
 	if err := p.parse(args, 0, env.Out); err != nil {
 		return err
 	}
@@ -41,14 +42,16 @@ func update(_ context.Context, args []string, env compat.Env) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range cells { // a damaged report would spoil a month of baselines
+	// Check every report first, because a damaged one would spoil a month of baselines.
+	for _, name := range cells {
 		if _, err := readRow(filepath.Join(*from, name, reportFile)); err != nil {
 			return err
 		}
 	}
-	kept, free := ring(*dir)
+	kept, free := readRing(*dir)
 	if free < 0 {
-		return fmt.Errorf("%s has a run at each of the ids 0 to %d, so its oldest is unknown: remove that one", *dir, ringSize-1)
+		return fmt.Errorf("%s has a run at each of the ids 0 to %d, so its oldest is unknown: remove that one",
+			*dir, ringSize-1)
 	}
 	run := filepath.Join(*dir, strconv.Itoa(free))
 	fmt.Fprintln(env.Out, "Creating artifacts ", run)
@@ -61,41 +64,55 @@ func update(_ context.Context, args []string, env compat.Env) error {
 		return nil
 	}
 	fmt.Fprintln(env.Out, "Removing artifacts ", kept[0])
-	return retire(kept[0])
+	return removeRun(kept[0])
 }
 
-// ring returns the folders of a store's runs, the oldest first, and its lowest free id, or -1.
-func ring(dir string) (runs []string, free int) {
-	var newer []string
-	free = -1
+// readRing returns the folders of a store's runs, the oldest first, and its lowest free id, or -1 if none is free.
+// The runs below that id are the newer ones, since each new run takes the lowest free id.
+func readRing(dir string) ([]string, int) {
+	var older, newer []string
+	free := -1
 	for id := range ringSize {
 		run := filepath.Join(dir, strconv.Itoa(id))
-		if cells, _ := cellsIn(run); cells == nil && free < 0 {
-			newer, runs, free = runs, nil, id
-		} else if cells != nil {
-			runs = append(runs, run)
+		used := hasReports(run)
+		switch {
+		case used && free < 0:
+			newer = append(newer, run)
+		case used:
+			older = append(older, run)
+		case free < 0:
+			free = id
 		}
 	}
-	return slices.Concat(runs, newer), free
+	return slices.Concat(older, newer), free
 }
 
-// subfolders lists none for a folder that is missing.
-func subfolders(dir string) (names []string, err error) {
+// subfolders names the folders in dir that are not hidden. A missing dir has none.
+func subfolders(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
+	var names []string
 	for _, entry := range entries {
-		if info, err := os.Stat(filepath.Join(dir, entry.Name())); err == nil && info.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
-			names = append(names, entry.Name())
+		name := entry.Name()
+		if !strings.HasPrefix(name, ".") && isFolder(filepath.Join(dir, name)) {
+			names = append(names, name)
 		}
 	}
 	return names, err
 }
 
+// isFolder is also true of a link to a folder.
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
 // cellsIn names the cells that have a report in a run's folder.
-func cellsIn(run string) (cells []string, err error) {
+func cellsIn(run string) ([]string, error) {
 	names, err := subfolders(run)
+	var cells []string
 	for _, name := range names {
 		if _, err := os.Stat(filepath.Join(run, name, reportFile)); !errors.Is(err, fs.ErrNotExist) {
 			cells = append(cells, name)
@@ -104,35 +121,50 @@ func cellsIn(run string) (cells []string, err error) {
 	return cells, err
 }
 
+func hasReports(run string) bool {
+	cells, _ := cellsIn(run)
+	return cells != nil
+}
+
 // reportedCells is cellsIn for a run that must have some.
 func reportedCells(run string) ([]string, error) {
 	cells, err := cellsIn(run)
-	if err == nil && cells == nil {
-		err = fmt.Errorf("no report was generated: %s holds no <cell>/%s", run, reportFile)
+	if err != nil {
+		return nil, err
 	}
-	return cells, err
+	if cells == nil {
+		return nil, fmt.Errorf("no report was generated: %s holds no <cell>/%s", run, reportFile)
+	}
+	return cells, nil
 }
 
 // clearCells removes those files from the cells of a run, and a cell's folder if that empties it.
-func clearCells(run string, cells []string, files ...string) (err error) {
+func clearCells(run string, cells []string, files ...string) error {
+	var errs []error
 	for _, name := range cells {
-		if dir := filepath.Join(run, name); !isLink(dir) { // a link is the user's, as is what it leads to
-			err = errors.Join(err, remove(dir, files...))
-			_ = os.Remove(dir) // it stays if it holds anything else
+		dir := filepath.Join(run, name)
+		if isLink(dir) {
+			continue // A link belongs to the user, and so does what it leads to.
 		}
+		errs = append(errs, remove(dir, files...))
+		_ = os.Remove(dir) // The folder stays if it holds anything else.
 	}
-	return err
+	return errors.Join(errs...)
 }
 
-// retire frees a run's id.
-func retire(run string) error {
+// removeRun removes a run's reports from the store, to free its id.
+func removeRun(run string) error {
 	cells, err := cellsIn(run)
 	if !isLink(run) {
 		err = errors.Join(err, clearCells(run, cells, reportFile))
-		_ = os.Remove(run) // it stays if it holds anything else
+		_ = os.Remove(run) // The folder stays if it holds anything else.
 	}
-	if left, _ := cellsIn(run); err == nil && left != nil {
-		return fmt.Errorf("%s is the oldest run, but its %s is reached by a link: move that out, to free the id", run, left[0])
+	if err != nil {
+		return err
 	}
-	return err
+	if left, _ := cellsIn(run); left != nil {
+		return fmt.Errorf("%s is the oldest run, but its %s is reached by a link: move that out, to free the id",
+			run, left[0])
+	}
+	return nil
 }

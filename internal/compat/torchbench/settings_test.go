@@ -21,13 +21,15 @@ func inFolder(t *testing.T, files map[string]string) {
 	WriteFiles(t, ".", files)
 }
 
+// WriteFiles writes files below dir. It is exported for the tests in torchbench_test.
 func WriteFiles(t *testing.T, dir string, files map[string]string) {
 	t.Helper()
 	for name, text := range files {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			t.Fatal(err)
-		} else if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		}
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -41,7 +43,9 @@ func wantError(t *testing.T, err error, phrase string) {
 }
 
 func TestAFlagBeatsTheConfigAndThatThePlan(t *testing.T) {
-	inFolder(t, map[string]string{"c.json": `{"requests": "50", "concurrency": 7.0, "handler_profiling": true, "gpus": 2, "workers": null, "other": []}`})
+	inFolder(t, map[string]string{"c.json": `{
+		"requests": "50", "concurrency": 7.0, "handler_profiling": true, "gpus": 2, "workers": null, "other": []
+	}`})
 	s, err := readSettings(strings.Fields("-c 3 resnet152_batch --config c.json"), new(runOptions), silent)
 	if err != nil {
 		t.Fatal(err)
@@ -57,20 +61,27 @@ func TestAFlagBeatsTheConfigAndThatThePlan(t *testing.T) {
 }
 
 func TestEveryShortForm(t *testing.T) {
-	args := "-u a.war -e DOCKER -g all -di image -dr -bs -c2 -r 030 -bs=4 -bd 0 -w 6 -i in -ic a/b -bp yes -hp True -gg 1 -cp p -imu x/y --quiet -rl r -td t -bb Locust"
+	args := "-u a.war -e DOCKER -g all -di image -dr -bs -c2 -r 030 -bs=4 -bd 0 -w 6 -i in -ic a/b " +
+		"-bp yes -hp True -gg 1 -cp p -imu x/y --quiet -rl r -td t -bb Locust"
 	s, err := readSettings(strings.Fields(args), new(runOptions), silent)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i, want := range strings.Fields("a.war docker all image -bs 2 30 4 0 6 in a/b true true true p x/y r t locust") {
+	const values = "a.war docker all image -bs 2 30 4 0 6 in a/b true true true p x/y r t locust"
+	for i, want := range strings.Fields(values) {
 		if name := options[i].name; s[name] != want {
 			t.Errorf("%s is %q, want %q", name, s[name], want)
 		}
 	}
-	s["docker_runtime"], s["image"] = `--runtime=nvidia -v "/my models":/m`, ""
+
+	s["docker_runtime"] = `--runtime=nvidia -v "/my models":/m`
+	s["image"] = ""
 	v := (&cell{settings: s}).document()
-	if want := []string{"--runtime=nvidia", "-v", "/my models:/m", "--gpus", "all"}; !reflect.DeepEqual(v["docker_args"], want) ||
-		v["image"] != "pytorch/torchserve:latest-gpu" || v["path"] != "/wfpredict/benchmark" || v["warmup"] != 3 || v["env"] == nil {
+	wantArgs := []string{"--runtime=nvidia", "-v", "/my models:/m", "--gpus", "all"}
+	if !reflect.DeepEqual(v["docker_args"], wantArgs) || v["image"] != "pytorch/torchserve:latest-gpu" {
+		t.Errorf("the image is %v, with the args %q", v["image"], v["docker_args"])
+	}
+	if v["path"] != "/wfpredict/benchmark" || v["warmup"] != 3 || v["env"] == nil {
 		t.Errorf("the plan is %v", v)
 	}
 }
@@ -78,9 +89,16 @@ func TestEveryShortForm(t *testing.T) {
 func TestBadSettings(t *testing.T) {
 	inFolder(t, map[string]string{"list.json": "[1]", "bad.json": "{\n\"workers\": 1.5}"})
 	for args, want := range map[string]string{
-		"sook": `"sook" is no test plan: those are bert_batch`, "soak soak": "follows no flag", "--nope 1": "unknown flag", "-r": "needs an argument",
-		"-r 0": `--requests: "0" is not a whole number from 1`, "-gg maybe": "neither true nor false", "-bb wrk": "neither ab nor locust",
-		"--config list.json": "one JSON object", "--config bad.json": "bad.json:2: workers", "--config none.json": "none.json",
+		"sook":               `"sook" is no test plan: those are bert_batch`,
+		"soak soak":          "follows no flag",
+		"--nope 1":           "unknown flag",
+		"-r":                 "needs an argument",
+		"-r 0":               `--requests: "0" is not a whole number from 1`,
+		"-gg maybe":          "neither true nor false",
+		"-bb wrk":            "neither ab nor locust",
+		"--config list.json": "one JSON object",
+		"--config bad.json":  "bad.json:2: workers",
+		"--config none.json": "none.json",
 	} {
 		_, err := readSettings(strings.Fields(args), new(runOptions), silent)
 		wantError(t, err, want)
@@ -100,8 +118,17 @@ net:
 
 func TestASuiteExpandsInStringOrder(t *testing.T) {
 	const eager = "eager_net_w1_b16 eager_net_w1_b2 eager_net_w4_b16 eager_net_w4_b2"
-	for hardware, want := range map[string]string{"": eager, "gpu": eager, "graviton": eager, "neuron": "chip_net_w1_b1 chip_net_w4_b1"} {
-		inFolder(t, map[string]string{"s.yaml": "models: [a.yaml, b.yaml]\nhardware: " + hardware, modelsDir + "/a.yaml": models, "b.yaml": strings.Replace(models, "net.mar", "later.mar", 1)})
+	for hardware, want := range map[string]string{
+		"":         eager,
+		"gpu":      eager,
+		"graviton": eager,
+		"neuron":   "chip_net_w1_b1 chip_net_w4_b1",
+	} {
+		inFolder(t, map[string]string{
+			"s.yaml":              "models: [a.yaml, b.yaml]\nhardware: " + hardware,
+			modelsDir + "/a.yaml": models,
+			"b.yaml":              strings.Replace(models, "net.mar", "later.mar", 1),
+		})
 		p, err := Config.Read(t.Context(), compat.File{Path: "s.yaml", Log: io.Discard})
 		if err != nil {
 			t.Fatal(err)
@@ -110,7 +137,11 @@ func TestASuiteExpandsInStringOrder(t *testing.T) {
 		var names []string
 		for _, c := range cells {
 			names = append(names, c.Name)
-			if pinned := c.Server.TorchServe.ExtraProperties != nil; c.Server.Model != "file:///later.mar" || c.Workload.ContentType != "application/jpg" || pinned != (hardware == "") {
+			pinned := c.Server.TorchServe.ExtraProperties != nil
+			if pinned != (hardware == "") {
+				t.Errorf("on %q, %s has its workers pinned: %v", hardware, c.Name, pinned)
+			}
+			if c.Server.Model != "file:///later.mar" || c.Workload.ContentType != "application/jpg" {
 				t.Errorf("on %q, %s is %v", hardware, c.Name, c.Params())
 			}
 		}
@@ -149,7 +180,8 @@ report_cmd: [cmd: cp -r, source: /from/*, dest: ["s3://${BUCKET}", today(), *har
 		s, err := readSuite(file, io.Discard)
 		if err != nil {
 			t.Fatal(err)
-		} else if got, err := s.version(installed, now); got != want {
+		}
+		if got, err := s.version(installed, now); got != want {
 			t.Errorf("%s: got %q and %v, want %q", file, got, err, want)
 		}
 		return s

@@ -7,6 +7,7 @@ import (
 	"github.com/inferbench/inferbench/internal/store"
 )
 
+// statistics are the columns that stats_metrics.json has, with their names and units there.
 var statistics = []struct{ name, column, unit string }{
 	{"throughput", "TS throughput", "Count/Second"},
 	{"total_latency_P50", "TS latency P50", "Milliseconds"},
@@ -34,19 +35,31 @@ type datum struct {
 
 type dimension struct{ Name, Value string }
 
+// A decimal is a number that JSON writes as Python would.
 type decimal float64
 
-func (d decimal) MarshalJSON() ([]byte, error) { return []byte(float(float64(d))), nil }
+func (d decimal) MarshalJSON() ([]byte, error) { return []byte(formatFloat(float64(d))), nil }
 
 // writeStats writes stats_metrics.json.
 func (r *row) writeStats(w io.Writer) error {
-	// Cutting "mar)" off the link leaves a dot, which the names of users' series have.
-	model := r.text["Model"]
-	stem := []rune(model[strings.LastIndex(model, "/")+1:])
-	stem = stem[:max(0, len(stem)-4)]
+	prefix := r.metricPrefix()
 	data := make([]datum, len(statistics))
 	for i, s := range statistics {
-		data[i] = datum{string(stem) + "_" + s.name, []dimension{{"batch_size", r.text["Batch size"]}}, s.unit, decimal(r.numbers[s.column])}
+		data[i] = datum{
+			MetricName: prefix + "_" + s.name,
+			Dimensions: []dimension{{Name: "batch_size", Value: r.text["Batch size"]}},
+			Unit:       s.unit,
+			Value:      decimal(r.numbers[s.column]),
+		}
 	}
 	return store.EncodeJSON(w, data)
+}
+
+// metricPrefix returns the name of the model's archive, with "mar)" cut off the end of its link.
+// That leaves a dot, as in "vgg11.", which must stay because users' series already have it in their names.
+func (r *row) metricPrefix() string {
+	link := r.text["Model"]
+	name := []rune(link[strings.LastIndex(link, "/")+1:])
+	end := max(0, len(name)-len("mar)"))
+	return string(name[:end])
 }

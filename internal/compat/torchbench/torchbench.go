@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/inferbench/inferbench/internal/compat"
@@ -27,38 +26,48 @@ const (
 )
 
 func benchmarkAB(ctx context.Context, args []string, env compat.Env) error {
-	var o runOptions
-	s, err := readSettings(args, &o, env)
+	var options runOptions
+	s, err := readSettings(args, &options, env)
 	if err != nil {
 		return err
-	} else if err := cmp.Or(s.checkFile("input"), s.checkFile("config_properties")); err != nil {
-		return err
+	}
+	for _, name := range []string{"input", "config_properties"} {
+		if err := s.checkFile(name); err != nil {
+			return err
+		}
 	}
 	c := &cell{settings: s}
 	p, err := argparse.Plan(flagNames, c.document())
 	if err != nil {
 		return err
-	} else if err := o.apply(p); err != nil {
+	}
+	if err := options.apply(p); err != nil {
 		return err
 	}
-	below := func(name string) string { return filepath.Join(cmp.Or(s[name], os.TempDir()), workFolder) }
-	f := folders{work: below("tmp_dir"), report: below("report_location")}
-	if err := prepare(f.work, f.report); err != nil {
+	f := folders{
+		work:   filepath.Join(s.folder("tmp_dir"), workFolder),
+		report: filepath.Join(s.folder("report_location"), workFolder),
+	}
+	if err := checkWritable(f.work, f.report); err != nil {
 		return err
 	}
-	run, err := env.Run(ctx, p, o.Options)
+
+	run, err := env.Run(ctx, p, options.Options)
 	if err != nil {
 		return err
-	} else if err := f.clear(); err != nil { // only now, so that a run which cannot start costs no report
+	}
+	// The old files are removed after the run, so that a run which cannot start leaves the last report.
+	if err := f.clear(); err != nil {
 		return err
-	} else if len(run.Cells) == 0 {
+	}
+	if len(run.Cells) == 0 {
 		return errors.New("nothing was measured")
 	}
 	measured, err := readSample(run.Dir, &run.Cells[0], c.number("requests"))
 	if err != nil {
 		return fmt.Errorf("there is no report: %w", err)
 	}
-	c.noteGaps(measured, env.Log)
+	c.warnOfMissingMetrics(measured, env.Log)
 	if _, err := f.save(c, measured, newReport(c, measured)); err != nil {
 		return err
 	}
@@ -66,11 +75,13 @@ func benchmarkAB(ctx context.Context, args []string, env compat.Env) error {
 	return nil
 }
 
-// noteGaps warns of a 0.0 that is no measurement. The host's metrics are missing from any short run.
-func (c *cell) noteGaps(s *sample, log io.Writer) {
+// warnOfMissingMetrics warns of columns whose 0.0 is not a measurement.
+// It says nothing of the host's metrics, which any short run lacks.
+func (c *cell) warnOfMissingMetrics(s *sample, log io.Writer) {
+	where := cmp.Or(c.name, reportFile)
 	for _, m := range c.metrics() {
 		if !m.host && len(s.server[m.file]) == 0 {
-			fmt.Fprintf(log, "%s: the server logged no %s, so its columns are 0.0\n", cmp.Or(c.name, reportFile), m.name)
+			fmt.Fprintf(log, "%s: the server logged no %s, so its columns are 0.0\n", where, m.name)
 		}
 	}
 }
