@@ -14,9 +14,10 @@ import (
 func (a *app) planCommand() *cobra.Command {
 	var asJSON, asYAML, schema bool
 	cmd := &cobra.Command{
-		Use:     "plan [FILE]",
-		Short:   "List a plan's cells, and run nothing",
-		Long:    "List the cells of a plan, of another tool's config or of flags. It needs no network, GPU, dataset or credentials.",
+		Use:   "plan [FILE]",
+		Short: "List a plan's cells, and run nothing",
+		Long: "List the cells of a plan, of another tool's config or of flags. " +
+			"It needs no network, GPU, dataset or credentials.",
 		Example: "  inferbench plan examples/sweep.yaml\n  inferbench plan nm-vllm-config.json --yaml > plan.yaml",
 		Args:    planArgs,
 	}
@@ -34,15 +35,16 @@ func (a *app) planCommand() *cobra.Command {
 			return err
 		}
 		cells, err := p.Cells()
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
+		}
+		switch {
 		case asYAML:
 			text, err := p.YAML()
 			fmt.Fprintf(a.out, "%s", text)
 			return err
 		case asJSON:
-			return store.EncodeJSON(a.out, map[string]any{"cells": previews(cells)})
+			return store.EncodeJSON(a.out, map[string]any{"cells": previewCells(cells)})
 		}
 		a.listCells(cells)
 		return nil
@@ -50,18 +52,19 @@ func (a *app) planCommand() *cobra.Command {
 	return cmd
 }
 
-type preview struct {
+// A cellPreview is one cell as plan --json prints it.
+type cellPreview struct {
 	Name    string      `json:"name"`
 	ID      string      `json:"id"`
 	Params  plan.Params `json:"params"`
 	Seconds *float64    `json:"seconds"`
 }
 
-func previews(cells []plan.Cell) []preview {
-	all := make([]preview, len(cells))
+func previewCells(cells []plan.Cell) []cellPreview {
+	all := make([]cellPreview, len(cells))
 	for i, c := range cells {
 		params := c.Params()
-		all[i] = preview{Name: c.Name, ID: params.ID(), Params: params}
+		all[i] = cellPreview{Name: c.Name, ID: params.ID(), Params: params}
 		if d, known := c.Time(); known {
 			all[i].Seconds = new(d.Seconds())
 		}
@@ -76,7 +79,8 @@ func (a *app) listCells(cells []plan.Cell) {
 	for i, c := range cells {
 		text := "?"
 		if d, known := c.Time(); known {
-			total, text = total+d, plan.ShortDuration(d.Round(time.Second))
+			total += d
+			text = plan.ShortDuration(d.Round(time.Second))
 		} else {
 			unknown++
 		}
@@ -85,7 +89,12 @@ func (a *app) listCells(cells []plan.Cell) {
 		}
 	}
 	a.out.Table(columns)
-	fmt.Fprintf(a.out, "\n%d cell%s", len(cells), "s"[:min(1, len(cells)-1)])
+
+	noun := "cells"
+	if len(cells) == 1 {
+		noun = "cell"
+	}
+	fmt.Fprintf(a.out, "\n%d %s", len(cells), noun)
 	if unknown < len(cells) {
 		fmt.Fprintf(a.out, ", %s of load", plan.ShortDuration(total.Round(time.Second)))
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -27,64 +26,90 @@ type keyFlag struct {
 	values []string
 }
 
-func (f *keyFlag) Set(v string) error { f.values = append(f.values, v); return nil }
-func (f *keyFlag) String() string     { return f.key.Default }
-func (f *keyFlag) Type() string       { return f.key.Kind() }
+func (f *keyFlag) Set(v string) error {
+	f.values = append(f.values, v)
+	return nil
+}
+
+func (f *keyFlag) String() string { return f.key.Default }
+func (f *keyFlag) Type() string   { return f.key.Kind() }
 
 // planFlags are the flags that describe the work.
 type planFlags struct {
 	keys         []*keyFlag
 	placeholders []string
 	apiKey       string
-	// then is what the file's reader wants done with the results.
+	// then is what the reader of another tool's config wants done with the results, such as writing its files.
 	then func(*compat.Run) error
 }
 
 // addPlanFlags adds a flag for each key of a plan.
 func addPlanFlags(cmd *cobra.Command) *planFlags {
-	all, flags := &planFlags{}, cmd.Flags()
+	all := &planFlags{}
+	flags := cmd.Flags()
 	flags.SortFlags = false
 	cmd.SetUsageFunc(usageBySection)
 	for _, k := range plan.Keys {
-		if k.Flag == "" {
-			continue
+		if k.Flag != "" {
+			all.keys = append(all.keys, addKeyFlag(cmd, k))
 		}
-		f := &keyFlag{key: k}
-		if flag := flags.VarPF(f, k.Flag, "", k.Usage()); k.Kind() == "bool" {
-			flag.NoOptDefVal = "true"
-		}
-		flags.Lookup(k.Flag).Annotations = map[string][]string{sectionNote: {cmp.Or(k.Section, "top")}}
-		if len(k.Words) > 0 {
-			_ = cmd.RegisterFlagCompletionFunc(k.Flag, cobra.FixedCompletions(k.Words, cobra.ShellCompDirectiveNoFileComp)) // the flag is there
-		}
-		all.keys = append(all.keys, f)
 	}
-	flags.StringArrayVarP(&all.placeholders, "placeholder", "A", nil, "fill a placeholder of another tool's config, as `key=value`")
-	// Defined only to explain its absence, and without quoting the key as an unknown flag's error might.
+	flags.StringArrayVarP(&all.placeholders, "placeholder", "A", nil,
+		"fill a placeholder of another tool's config, as `key=value`")
+	// This flag exists only to be refused with an explanation. The error for an unknown flag might quote the key.
 	flags.StringVar(&all.apiKey, "api-key", "", "")
 	flags.Lookup("api-key").Hidden = true
 	return all
 }
 
-const sectionNote = "section"
+func addKeyFlag(cmd *cobra.Command, k *plan.Key) *keyFlag {
+	value := &keyFlag{key: k}
+	flag := cmd.Flags().VarPF(value, k.Flag, "", k.Usage())
+	flag.Annotations = map[string][]string{sectionAnnotation: {cmp.Or(k.Section, topLevel)}}
+	if k.Kind() == "bool" {
+		flag.NoOptDefVal = "true"
+	}
+	if len(k.Words) > 0 {
+		words := cobra.FixedCompletions(k.Words, cobra.ShellCompDirectiveNoFileComp)
+		_ = cmd.RegisterFlagCompletionFunc(k.Flag, words) // It fails only for a flag that is missing or has one.
+	}
+	return value
+}
+
+const (
+	// sectionAnnotation gives the section of a flag's key. A flag that is no plan key has none.
+	sectionAnnotation = "section"
+	// topLevel is that annotation for a key that stands in no section.
+	topLevel = "top"
+)
+
+var usageSections = []struct{ annotation, heading string }{
+	{"", "Flags"},
+	{"load", "Load"},
+	{topLevel, "SLO, repeats and money"},
+	{"workload", "Workload"},
+	{"server", "Server"},
+	{"hosts", "Hosts"},
+}
 
 // usageBySection lists the flags under the sections of a plan, since there are too many for one list.
 func usageBySection(cmd *cobra.Command) error {
-	fmt.Fprintf(cmd.OutOrStderr(), "Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
-	for _, section := range [][2]string{
-		{"", "Flags"}, {"load", "Load"}, {"top", "SLO, repeats and money"}, {"workload", "Workload"}, {"server", "Server"}, {"hosts", "Hosts"},
-	} {
-		var part pflag.FlagSet
+	out := cmd.OutOrStderr()
+	width := term.Open(os.Stdout).Width()
+	fmt.Fprintf(out, "Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
+	for _, section := range usageSections {
+		var flags pflag.FlagSet
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			if strings.Join(f.Annotations[sectionNote], "") == section[0] {
-				part.AddFlag(f)
+			if strings.Join(f.Annotations[sectionAnnotation], "") == section.annotation {
+				flags.AddFlag(f)
 			}
 		})
-		fmt.Fprintf(cmd.OutOrStderr(), "\n%s:\n%s", section[1], part.FlagUsagesWrapped(term.Open(os.Stdout).Width()))
+		fmt.Fprintf(out, "\n%s:\n%s", section.heading, flags.FlagUsagesWrapped(width))
 	}
 	return nil
 }
 
+// planArgs allows one file, and catches the "false" of "--stream false", which would be taken for that file.
 func planArgs(cmd *cobra.Command, args []string) error {
 	if slices.Contains(args, "false") || slices.Contains(args, "true") {
 		return errors.New("a switch takes its value after '=', as in --stream=false")
@@ -93,50 +118,82 @@ func planArgs(cmd *cobra.Command, args []string) error {
 }
 
 // read returns the plan of the file, if there is one, with the flags that were given over its keys.
-func (all *planFlags) read(cmd *cobra.Command, files []string) (p *plan.Plan, err error) {
+func (all *planFlags) read(cmd *cobra.Command, files []string) (*plan.Plan, error) {
 	if all.apiKey != "" {
-		return nil, errors.New("a key on the command line shows in process lists and shell history\nPut it in OPENAI_API_KEY, or name its place with --api-key-env or --api-key-file")
+		return nil, errors.New("a key on the command line shows in process lists and shell history\n" +
+			"Put it in OPENAI_API_KEY, or name its place with --api-key-env or --api-key-file")
 	}
-	if p = plan.New(); len(files) > 0 {
-		if p, err = all.readFile(cmd.Context(), compat.File{Path: files[0], ToRun: cmd.Name() == "run", Log: cmd.ErrOrStderr()}); err != nil {
+	p := plan.New()
+	if len(files) > 0 {
+		var err error
+		p, err = all.readFile(cmd, files[0])
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, f := range all.keys {
-		if f.values != nil {
-			if err := p.Set(f.key, f.values...); err != nil {
-				return nil, err
-			}
+		if f.values == nil {
+			continue
+		}
+		if err := p.Set(f.key, f.values...); err != nil {
+			return nil, err
 		}
 	}
 	return p, nil
 }
 
-// readFile tells a config's tool by its top-level keys.
-func (all *planFlags) readFile(ctx context.Context, f compat.File) (*plan.Plan, error) {
-	f.Placeholders, f.Then = map[string]string{}, func(do func(*compat.Run) error) { all.then = do }
-	for _, given := range all.placeholders {
-		name, value, ok := strings.Cut(given, "=")
-		if f.Placeholders[name] = value; !ok {
-			return nil, fmt.Errorf("-A: %q is not key=value", given)
-		}
-	}
-	text, err := textfile.Read(f.Path, yamlfile.MaxBytes)
+// readFile reads a plan, or the config of another tool, which it tells by its top-level keys.
+func (all *planFlags) readFile(cmd *cobra.Command, path string) (*plan.Plan, error) {
+	placeholders, err := all.parsePlaceholders()
 	if err != nil {
 		return nil, err
 	}
-	documents, err := yamlfile.Parse(f.Path, text)
+	text, err := textfile.Read(path, yamlfile.MaxBytes)
+	if err != nil {
+		return nil, err
+	}
+	documents, parseErr := yamlfile.Parse(path, text)
 	for _, config := range configs {
-		// Some tools' files are not YAML until their placeholders are filled.
-		if len(documents) > 0 && yamlfile.Get(documents[0], config.Key) != nil || err != nil && bytes.Contains(append([]byte("\n"), text...), []byte("\n"+config.Key+":")) {
-			return config.Read(ctx, f)
+		hasKey := len(documents) > 0 && yamlfile.Get(documents[0], config.Key) != nil
+		if parseErr != nil { // Some tools' files are not YAML until their placeholders are filled.
+			hasKey = hasLineWithPrefix(text, config.Key+":")
+		}
+		if hasKey {
+			return config.Read(cmd.Context(), compat.File{
+				Path:         path,
+				Placeholders: placeholders,
+				ToRun:        cmd.Name() == "run",
+				Log:          cmd.ErrOrStderr(),
+				Then:         func(do func(*compat.Run) error) { all.then = do },
+			})
 		}
 	}
-	if err != nil {
-		return nil, err
+	if parseErr != nil {
+		return nil, parseErr
 	}
 	if len(documents) == 1 && torchbench.IsModelFile(documents[0]) {
-		return nil, fmt.Errorf("%s is a TorchServe model file: name the suite file that lists it under models", f.Path)
+		return nil, fmt.Errorf("%s is a TorchServe model file: name the suite file that lists it under models", path)
 	}
-	return plan.FromFile(f.Path, documents)
+	return plan.FromFile(path, documents)
+}
+
+func (all *planFlags) parsePlaceholders() (map[string]string, error) {
+	placeholders := map[string]string{}
+	for _, given := range all.placeholders {
+		name, value, ok := strings.Cut(given, "=")
+		if !ok {
+			return nil, fmt.Errorf("-A: %q is not key=value", given)
+		}
+		placeholders[name] = value
+	}
+	return placeholders, nil
+}
+
+func hasLineWithPrefix(text []byte, prefix string) bool {
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(line, []byte(prefix)) {
+			return true
+		}
+	}
+	return false
 }

@@ -35,10 +35,13 @@ func (a Arg) plain() any {
 	case len(a.Values) != 1:
 		return a.Values
 	}
-	if v := number(a.Values[0]); Format(v) == a.Values[0] && json.Valid([]byte(a.Values[0])) {
+	// Text is a number only if writing that number gives the same text, so that 007 and 1e3 stay as they are.
+	text := a.Values[0]
+	v := number(text)
+	if Format(v) == text && json.Valid([]byte(text)) {
 		return v
 	}
-	return a.Values[0]
+	return text
 }
 
 func (a *Args) parse(n *yaml.Node) error {
@@ -46,32 +49,43 @@ func (a *Args) parse(n *yaml.Node) error {
 		return errors.New("must map names to values, such as {max-model-len: 4096}")
 	}
 	for name, v := range yamlfile.Pairs(n) {
-		arg := Arg{Name: name.Value, Values: []string{v.Value}}
-		switch literal := yamlfile.Get(v, "literal"); {
-		case strings.Trim(arg.Name, "-") == "" || strings.ContainsAny(arg.Name, "= \x00"):
-			return fmt.Errorf("%q is not a name", arg.Name)
-		case yamlfile.IsNull(v):
-			return fmt.Errorf("%s has no value; a bare flag is true", arg.Name)
-		case literal != nil:
-			var list List
-			if err := list.parse(literal); err != nil {
-				return fmt.Errorf("%s: literal %w", arg.Name, err)
-			}
-			if arg.Values = list; list == nil {
-				return fmt.Errorf("%s: literal is empty", arg.Name)
-			}
-		case v.Kind != yaml.ScalarNode: // engines take their nested settings as JSON
-			object, err := toJSON(v)
-			if err != nil {
-				return fmt.Errorf("%s: %w", arg.Name, err)
-			}
-			arg.Values[0] = Format(object)
-		case v.ShortTag() == "!!bool":
-			arg.Values[0], arg.Switch = strings.ToLower(v.Value), true
+		arg, err := parseArg(name.Value, v)
+		if err != nil {
+			return err
 		}
 		*a = append(*a, arg)
 	}
 	return nil
+}
+
+func parseArg(name string, v *yaml.Node) (Arg, error) {
+	if strings.Trim(name, "-") == "" || strings.ContainsAny(name, "= \x00") {
+		return Arg{}, fmt.Errorf("%q is not a name", name)
+	}
+	if yamlfile.IsNull(v) {
+		return Arg{}, fmt.Errorf("%s has no value; a bare flag is true", name)
+	}
+	if literal := yamlfile.Get(v, "literal"); literal != nil {
+		var list List
+		if err := list.parse(literal); err != nil {
+			return Arg{}, fmt.Errorf("%s: literal %w", name, err)
+		}
+		if list == nil {
+			return Arg{}, fmt.Errorf("%s: literal is empty", name)
+		}
+		return Arg{Name: name, Values: list}, nil
+	}
+	if v.Kind != yaml.ScalarNode { // Engines take their nested settings as JSON.
+		object, err := toJSON(v)
+		if err != nil {
+			return Arg{}, fmt.Errorf("%s: %w", name, err)
+		}
+		return Arg{Name: name, Values: []string{Format(object)}}, nil
+	}
+	if v.ShortTag() == "!!bool" {
+		return Arg{Name: name, Values: []string{strings.ToLower(v.Value)}, Switch: true}, nil
+	}
+	return Arg{Name: name, Values: []string{v.Value}}, nil
 }
 
 func (a *Args) plain() any {
@@ -111,38 +125,44 @@ func (a *Args) toFlags(flag string) []string {
 	return args
 }
 
-var secretName = regexp.MustCompile(`(?i)(^|[-_])(api[-_]?key|(hf|hub|access|auth)[-_]token|secret|password|access[-_]key)$`)
-
-// checkSecrets keeps what looks like a secret out of results and command lines.
-func (a Args) checkSecrets(inEnvironment bool) error {
-	for _, arg := range a {
-		switch {
-		case arg.Switch || !secretName.MatchString(arg.Name):
-		case !inEnvironment:
-			return fmt.Errorf("%s would put a secret on a command line: give the engine its variable instead, as in env: {VLLM_API_KEY: \"${OPENAI_API_KEY}\"}", arg.Name)
-		case !Variable.MatchString(strings.Join(arg.Values, "")):
-			return fmt.Errorf("%s would put a secret in the results: give it as \"${VARIABLE}\"", arg.Name)
-		}
-	}
-	return nil
-}
-
 // fromFlag reads name=value, where a list in brackets is an axis and a name alone is true.
 func (*Args) fromFlag(uses []string) (*yaml.Node, error) {
-	m := newMapping()
-	for _, v := range uses {
-		name, text, hasValue := strings.Cut(v, "=")
-		n := scalar(text)
-		if !hasValue {
-			n = scalar("true")
-		} else if strings.HasPrefix(text, "[") {
+	mapping := newMapping()
+	for _, use := range uses {
+		name, text, hasValue := strings.Cut(use, "=")
+		switch {
+		case !hasValue:
+			put(mapping, name, scalar("true"))
+		case strings.HasPrefix(text, "["):
 			lists, err := yamlfile.Parse(name, []byte(text))
 			if err != nil {
 				return nil, err
 			}
-			n = lists[0]
+			put(mapping, name, lists[0])
+		default:
+			put(mapping, name, scalar(text))
 		}
-		put(m, name, n)
 	}
-	return m, nil
+	return mapping, nil
+}
+
+var secretName = regexp.MustCompile(
+	`(?i)(^|[-_])(api[-_]?key|(hf|hub|access|auth)[-_]token|secret|password|access[-_]key)$`)
+
+func (a Arg) looksSecret() bool { return !a.Switch && secretName.MatchString(a.Name) }
+
+// checkSecrets keeps what looks like a secret out of command lines and results.
+func (s Server) checkSecrets() *keyError {
+	for _, arg := range s.Args {
+		if arg.looksSecret() {
+			return invalid("args", "%s would put a secret on a command line: "+
+				`give the engine its variable instead, as in env: {VLLM_API_KEY: "${OPENAI_API_KEY}"}`, arg.Name)
+		}
+	}
+	for _, arg := range s.Env {
+		if arg.looksSecret() && !Variable.MatchString(strings.Join(arg.Values, "")) {
+			return invalid("env", `%s would put a secret in the results: give it as "${VARIABLE}"`, arg.Name)
+		}
+	}
+	return nil
 }

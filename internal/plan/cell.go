@@ -32,12 +32,6 @@
 // the interface value, or a slice of structs whose fields have these same tags.
 package plan
 
-import (
-	"cmp"
-	"math"
-	"time"
-)
-
 // A Cell is one combination of a plan's values: what one row of results measures.
 type Cell struct {
 	// Name tells the cell from the others of its plan.
@@ -50,9 +44,11 @@ type Cell struct {
 	severalHosts bool
 	// Index is the cell's place in its run.
 	Index int
-	// ExcludedAt are the numbers that "all" GPUs and "max" copies may not turn out to be, or the plan leaves the cell out.
+	// ExcludedAt lists what exclude says of "all" GPUs and "max" copies.
+	// If they turn out to be one of these, the cell is left out.
 	ExcludedAt []Footprint
-	// Moved holds, by key, the paths that the plan gave for files that are now somewhere else. The identity keeps those.
+	// Moved holds, by key, the paths that the plan gave for files that have been moved.
+	// The cell's identity keeps those paths.
 	Moved map[string]any
 
 	Host     Host     `key:"hosts" help:"the machines to run on (default: this one)"`
@@ -77,71 +73,3 @@ type Cell struct {
 
 // SaltOff is the Salt that leaves prompts as they are.
 const SaltOff = "off"
-
-// Load says when to send.
-type Load struct {
-	Concurrency int           `key:"concurrency" min:"1" max:"1000000" help:"requests kept in flight; with a rate, their cap (default 1)"`
-	Rate        Rate          `key:"rate" help:"requests a second, whether or not earlier ones have ended; inf sends all at once"`
-	Arrival     string        `key:"arrival" default:"poisson" of:"poisson even" help:"how a rate's requests are spaced"`
-	Burstiness  float64       `key:"burstiness" default:"1" min:"0.001" max:"1000" help:"the shape of gamma-distributed gaps: 1 is Poisson, less is burstier"`
-	RampTo      float64       `key:"ramp_to" min:"0.000001" max:"1000000" help:"move the rate to this over the cell"`
-	Ramp        string        `key:"ramp" default:"linear" of:"linear exponential" help:"the ramp's shape"`
-	Speed       float64       `key:"speed" default:"1" min:"0.000001" max:"1000000" help:"replay a trace this many times as fast"`
-	Requests    int           `key:"requests" min:"1" max:"10000000000" help:"stop after this many measured requests"`
-	Duration    time.Duration `key:"duration" help:"stop sending after this time (default 30s without requests)"`
-	Warmup      Warmup        `key:"warmup" help:"unmeasured requests first: a count, or a time (default: one a slot, or a second's worth of a rate)"`
-	Timeout     time.Duration `key:"timeout" default:"10m" is:"setting" help:"fail a request that takes longer"`
-
-	Shards    int     `key:"shards" min:"1" max:"10000" is:"setting" help:"spread the load over this many pods of a kubernetes host"`
-	Offline   bool    `key:"offline" help:"drain a saturated server: all requests at once, unstreamed (default 1000 of them)"`
-	Search    string  `key:"search" of:"rate concurrency" help:"find the highest load that meets the SLO, starting from the one given"`
-	SearchMax float64 `key:"search_max" default:"10000" min:"0.01" max:"1000000" is:"setting" help:"the highest load that a search tries"`
-
-	// Replay says that the workload's trace gives the due times.
-	Replay bool
-}
-
-// DefaultLength is a prompt's or a reply's length in tokens where nothing gives one.
-const DefaultLength = 128
-
-// Scheduled reports whether the loop is open: requests have due times.
-func (l Load) Scheduled() bool { return l.Rate > 0 || l.Replay }
-
-// Paced reports whether those due times are spread out, and not all at once.
-func (l Load) Paced() bool { return l.Scheduled() && !math.IsInf(float64(l.Rate), 1) }
-
-// Burst reports whether every request is in flight at once.
-func (l Load) Burst() bool { return l.Scheduled() && !l.Paced() && l.Concurrency == 0 }
-
-// Level reports whether the offered rate is meant to stay the same through the cell.
-func (l Load) Level() bool { return l.Paced() && l.RampTo == 0 && !l.Replay }
-
-// Warm returns the warm-up, with its default worked out.
-func (l Load) Warm() Warmup {
-	switch {
-	case l.Warmup.Given:
-		return l.Warmup
-	case l.Replay:
-		return Warmup{}
-	case l.Paced():
-		return Warmup{Requests: min(int(math.Ceil(float64(l.Rate))), cmp.Or(l.Concurrency, math.MaxInt))}
-	}
-	return Warmup{Requests: l.Concurrency}
-}
-
-// Time returns about how long the cell will send for, if that is known beforehand.
-func (c Cell) Time() (d time.Duration, known bool) {
-	l := c.Load
-	byRate := func(requests int, rate float64) time.Duration {
-		return time.Duration(min(float64(requests)/rate, 1e6) * 1e9)
-	}
-	if d = l.Duration; l.Level() && l.Requests > 0 {
-		byCount := byRate(l.Requests/c.Workload.Turns, float64(l.Rate))
-		d = min(cmp.Or(d, byCount), byCount)
-	}
-	warmup := l.Warm().Duration
-	if l.Paced() && !l.Replay {
-		warmup += byRate(l.Warm().Requests, float64(l.Rate))
-	}
-	return (d + warmup) * time.Duration(c.Repeat), d > 0 && l.Search+c.Unsupported == ""
-}

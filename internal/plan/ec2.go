@@ -41,7 +41,8 @@ type EC2 struct {
 	UserDataTimeout time.Duration `key:"user_data_timeout" help:"how long the user data may run (default: until the deadline)"`
 	Keep            bool          `key:"keep" help:"leave the instance running after the run"`
 
-	// TokenInUserData says that the user asked for the Hugging Face token there, and has been warned. No plan can.
+	// TokenInUserData says that the user asked for the Hugging Face token to be put in the user data,
+	// and has been warned. No key of a plan sets it.
 	TokenInUserData bool
 }
 
@@ -70,7 +71,8 @@ const TagPrefix = "inferbench:"
 // NoRange is the ssh_from that opens no port.
 const NoRange = "none"
 
-var ec2Spellings = []struct {
+// ec2Formats are what the ids and names of EC2 look like.
+var ec2Formats = []struct {
 	key, example string
 	pattern      *regexp.Regexp
 }{
@@ -86,55 +88,77 @@ var ec2Spellings = []struct {
 
 func (c *Cell) resolveEC2() *keyError {
 	e, s := &c.Host.EC2, c.Host.SSH
-	for _, spelling := range ec2Spellings {
-		if text := Lookup(spelling.key).in(c.fields()).String(); text != "" && !spelling.pattern.MatchString(text) {
-			return blame(spelling.key, "%q is not like %s", text, spelling.example)
+	for _, format := range ec2Formats {
+		text := Lookup(format.key).in(c.fields()).String()
+		if text != "" && !format.pattern.MatchString(text) {
+			return invalid(format.key, "%q is not like %s", text, format.example)
 		}
 	}
-	if e.InstanceType+e.InstanceID == "" {
-		return blame("ec2.instance_type", "missing: give a type to launch, or an instance_id")
+	if e.InstanceType == "" && e.InstanceID == "" {
+		return invalid("ec2.instance_type", "missing: give a type to launch, or an instance_id")
 	}
-	var forLaunches []string
-	for _, k := range Keys.below("hosts", []string{"ec2"}) {
-		if k.word() != "instance_id" && k.word() != "region" && k.word() != "keep" {
-			forLaunches = append(forLaunches, k.Name)
-		}
-	}
-	launches := e.InstanceID == ""
-	if err := c.check(
-		s.oneRoute(),
-		when(false, "cannot go with ec2, which finds the address", "ssh.address"),
-		when(launches, "is for an instance to launch, so it cannot go with instance_id", forLaunches...),
-		when(!launches, "is for a machine that exists: one that we launch gets its host key from us", "ssh.host_key"),
-		when(!launches || e.KeyName != "", "needs ec2.key_name, the key pair that it belongs to", "ssh.identity_file"),
-		when(e.SecurityGroups == nil, "cannot go with security_groups, whose rules are left as they are", "ec2.ssh_from"),
-		when(!e.Spot, "cannot go with spot", "ec2.capacity_reservation_id", "ec2.capacity_reservation_group"),
-		when(e.Reservation == "", "cannot go with capacity_reservation_id", "ec2.capacity_reservation_group"),
-		when(e.Reservation+e.ReservationGroup == "", "cannot go with a named reservation", "ec2.capacity_reservation_preference"),
-		when(e.EBS.Type == "" || TakesIOPS(e.EBS.Type), "is only for gp3, io1 and io2", "ec2.ebs.iops"),
-		when(e.EBS.Type == "" || e.EBS.Type == "gp3", "is only for gp3", "ec2.ebs.throughput"),
-		when(e.EBS.IOPS != 0 || !strings.HasPrefix(e.EBS.Type, "io"), e.EBS.Type+" needs ec2.ebs.iops", "ec2.ebs.type"),
-		when(e.EBS.Device != "" || e.EBS.Boots(), e.EBS.Type+" cannot be a root volume: name another ec2.ebs.device", "ec2.ebs.type"),
-	); err != nil {
+	if err := c.check(slices.Concat(e.rules(s), e.EBS.rules())...); err != nil {
 		return err
 	}
-	if launches && s.Jump != "" && e.SSHFrom == nil && e.SecurityGroups == nil {
-		return blame("ssh.jump", "needs ec2.ssh_from with the jump host's address, or ec2.security_groups")
+	if e.InstanceID == "" && s.Jump != "" && e.SSHFrom == nil && e.SecurityGroups == nil {
+		return invalid("ssh.jump", "needs ec2.ssh_from with the jump host's address, or ec2.security_groups")
 	}
 	c.nameHost(cmp.Or(e.InstanceID, e.InstanceType))
-	return cmp.Or(e.checkRanges(s), e.checkTags())
+	if err := e.checkRanges(s); err != nil {
+		return err
+	}
+	return e.checkTags()
+}
+
+func (e *EC2) rules(s SSH) []rule {
+	launches := e.InstanceID == ""
+	return []rule{
+		s.oneRoute(),
+		never("cannot go with ec2, which finds the address", "ssh.address"),
+		onlyIf(launches, "is for an instance to launch, so it cannot go with instance_id", launchKeys()...),
+		onlyIf(!launches, "is for a machine that exists: one that we launch gets its host key from us", "ssh.host_key"),
+		onlyIf(!launches || e.KeyName != "", "needs ec2.key_name, the key pair that it belongs to",
+			"ssh.identity_file"),
+		onlyIf(e.SecurityGroups == nil,
+			"cannot go with security_groups, whose rules are left as they are", "ec2.ssh_from"),
+		onlyIf(!e.Spot, "cannot go with spot", "ec2.capacity_reservation_id", "ec2.capacity_reservation_group"),
+		onlyIf(e.Reservation == "", "cannot go with capacity_reservation_id", "ec2.capacity_reservation_group"),
+		onlyIf(e.Reservation == "" && e.ReservationGroup == "",
+			"cannot go with a named reservation", "ec2.capacity_reservation_preference"),
+	}
+}
+
+// launchKeys names the keys of ec2 that mean nothing for an instance that exists.
+func launchKeys() []string {
+	var names []string
+	for _, k := range Keys.below("hosts", []string{"ec2"}) {
+		if !slices.Contains([]string{"instance_id", "region", "keep"}, k.word()) {
+			names = append(names, k.Name)
+		}
+	}
+	return names
+}
+
+func (e EBS) rules() []rule {
+	return []rule{
+		onlyIf(e.Type == "" || TakesIOPS(e.Type), "is only for gp3, io1 and io2", "ec2.ebs.iops"),
+		onlyIf(e.Type == "" || e.Type == "gp3", "is only for gp3", "ec2.ebs.throughput"),
+		onlyIf(e.IOPS != 0 || !strings.HasPrefix(e.Type, "io"), e.Type+" needs ec2.ebs.iops", "ec2.ebs.type"),
+		onlyIf(e.Device != "" || e.Boots(),
+			e.Type+" cannot be a root volume: name another ec2.ebs.device", "ec2.ebs.type"),
+	}
 }
 
 func (e *EC2) checkRanges(s SSH) *keyError {
 	if slices.Equal(e.SSHFrom, List{NoRange}) {
 		if s.ProxyCommand == "" {
-			return blame("ec2.ssh_from", "none needs ssh.proxy_command, as no port is open")
+			return invalid("ec2.ssh_from", "none needs ssh.proxy_command, as no port is open")
 		}
 		return nil
 	}
 	for _, text := range e.SSHFrom {
 		if _, err := ParseRange(text); err != nil {
-			return blame("ec2.ssh_from", "%q is not an address or a range, such as 203.0.113.0/24", text)
+			return invalid("ec2.ssh_from", "%q is not an address or a range, such as 203.0.113.0/24", text)
 		}
 	}
 	return nil
@@ -150,19 +174,20 @@ func ParseRange(text string) (netip.Prefix, error) {
 }
 
 func (e *EC2) checkTags() *keyError {
-	if len(e.Tags) > 40 { // EC2 allows 50, with ours
-		return blame("ec2.tags", "may be 40 at most")
+	if len(e.Tags) > 40 { // EC2 allows 50, which must include ours.
+		return invalid("ec2.tags", "may be 40 at most")
 	}
 	for _, name := range slices.Sorted(maps.Keys(e.Tags)) {
 		switch e.Tags[name].(type) {
 		case map[string]any, []any, nil:
-			return blame("ec2.tags", "%s needs one value", name)
+			return invalid("ec2.tags", "%s needs one value", name)
 		}
-		if lower := strings.ToLower(name); strings.HasPrefix(lower, TagPrefix) || strings.HasPrefix(lower, "aws:") {
-			return blame("ec2.tags", "%s is a reserved name", name)
+		lower := strings.ToLower(name)
+		if strings.HasPrefix(lower, TagPrefix) || strings.HasPrefix(lower, "aws:") {
+			return invalid("ec2.tags", "%s is a reserved name", name)
 		}
 		if name == "" || len([]rune(name)) > 128 || len([]rune(Format(e.Tags[name]))) > 256 {
-			return blame("ec2.tags", "a name has 1 to 128 characters, and a value 256 at most")
+			return invalid("ec2.tags", "a name has 1 to 128 characters, and a value 256 at most")
 		}
 	}
 	return nil

@@ -190,7 +190,7 @@ func (e *expansion) add(cell Cell, from parsed) *keyError {
 // checkUnambiguous refuses a cell or a host that would be taken for an earlier one, though they differ.
 func (e *expansion) checkUnambiguous(c Cell) *keyError {
 	if earlier, seen := e.hosts[c.Host.Name]; seen && !reflect.DeepEqual(earlier, c.Host) {
-		return blame("host", "two different hosts are called %s: give each a name of its own", c.Host.Label())
+		return invalid("host", "two different hosts are called %s: give each a name of its own", c.Host.Label())
 	}
 	e.hosts[c.Host.Name] = c.Host
 
@@ -199,9 +199,9 @@ func (e *expansion) checkUnambiguous(c Cell) *keyError {
 	earlier, seen := e.settings[id]
 	switch {
 	case seen && earlier.url != settings.url:
-		return blame("url", "two servers differ only in their address: give each a name")
+		return invalid("url", "two servers differ only in their address: give each a name")
 	case seen && earlier != settings:
-		return blame("title", "the same cell stands twice, with another slo or repeat: give each document a title")
+		return invalid("title", "the same cell stands twice, with another slo or repeat: give each document a title")
 	}
 	e.settings[id] = settings
 	return nil

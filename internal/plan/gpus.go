@@ -7,14 +7,15 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// GPUs is a number of them, 0 where none was given, or AllGPUs.
+// GPUs is a number of GPUs, 0 where none was given, or AllGPUs.
 type GPUs int
 
-// AllGPUs stands for as many as are visible, until a run finds out.
+// AllGPUs stands for as many as are visible, until a run has counted them.
 const AllGPUs GPUs = -1
 
 func (g *GPUs) parse(n *yaml.Node) error {
-	switch v := number(n.Value); {
+	v := number(n.Value)
+	switch {
 	case strings.EqualFold(n.Value, "all"):
 		*g = AllGPUs
 	case wholeWithin(v, 1, 4096):
@@ -35,8 +36,8 @@ func (g *GPUs) plain() any {
 func (*GPUs) kind() string   { return "gpus" }
 func (*GPUs) schema() schema { return anyOf(countSchema(), schema{"const": "all"}) }
 
-// Copies is a number of servers, or 0 where none was given. Until a run finds out,
-// -n stands for as many as the GPUs have room for, up to n.
+// Copies is a number of servers, or 0 where none was given. Until a run has counted the GPUs,
+// -n stands for "max n": as many as they have room for, up to n.
 type Copies int
 
 const (
@@ -46,17 +47,18 @@ const (
 )
 
 func (c *Copies) parse(n *yaml.Node) error {
-	text, fitted := strings.CutPrefix(strings.ToLower(n.Value), "max")
+	text, isMax := strings.CutPrefix(strings.ToLower(n.Value), "max")
 	v := number(strings.TrimSpace(text))
-	if fitted && text == "" {
+	if isMax && text == "" {
 		v = mostCopies
 	}
 	if !wholeWithin(v, 1, mostCopies) {
 		return fmt.Errorf("%q is not a number of servers, max, or such as 'max 4'", n.Value)
 	}
-	if *c = Copies(v); fitted {
-		*c = -*c
+	if isMax {
+		v = -v
 	}
+	*c = Copies(v)
 	return nil
 }
 
@@ -73,37 +75,43 @@ func (c *Copies) plain() any {
 func (*Copies) kind() string   { return "copies" }
 func (*Copies) schema() schema { return anyOf(countSchema(), matching("^max( [1-9][0-9]*)?$")) }
 
-// A Footprint is what the visible GPUs may decide of a server.
+// A Footprint is the settings of a server that may depend on how many GPUs are visible.
 type Footprint struct {
 	TensorParallel GPUs
 	Copies         Copies
 }
 
-// Footprint returns the server's.
+// Footprint returns the server's footprint as the plan gives it.
 func (s Server) Footprint() Footprint { return Footprint{s.TensorParallel, s.Copies} }
 
 // Among turns "all" and "max" into numbers, for that many GPUs.
-func (s Footprint) Among(visible int) Footprint {
-	if s.TensorParallel == AllGPUs {
-		s.TensorParallel = GPUs(visible)
+func (f Footprint) Among(visible int) Footprint {
+	if f.TensorParallel == AllGPUs {
+		f.TensorParallel = GPUs(visible)
 	}
-	if s.Copies < 0 {
-		s.Copies = min(-s.Copies, Copies(visible/s.Each()))
+	if f.Copies < 0 {
+		f.Copies = min(-f.Copies, Copies(visible/f.Each()))
 	}
-	return s
+	return f
 }
 
 // Each returns how many GPUs a copy has.
-func (s Footprint) Each() int { return max(1, int(s.TensorParallel)) }
+func (f Footprint) Each() int { return max(1, int(f.TensorParallel)) }
 
-// excludedFootprints returns those that the cell may turn out to have, and that are excluded.
-func (p parsed) excludedFootprints(cell Cell) (sizes []Footprint) {
-	open := cell.Server.Footprint()
-	for visible := 1; visible <= mostGPUs && open.Among(visible) != open; visible++ {
-		size := open.Among(visible)
-		if cell.Server.TensorParallel, cell.Server.Copies = size.TensorParallel, size.Copies; p.excludes(cell) {
-			sizes = append(sizes, size)
+// excludedFootprints returns the footprints that the cell may turn out to have, and that exclude lists.
+func (p parsed) excludedFootprints(cell Cell) []Footprint {
+	given := cell.Server.Footprint()
+	var excluded []Footprint
+	for visible := 1; visible <= mostGPUs; visible++ {
+		settled := given.Among(visible)
+		if settled == given {
+			break // It does not depend on the GPUs.
+		}
+		cell.Server.TensorParallel = settled.TensorParallel
+		cell.Server.Copies = settled.Copies
+		if p.excludes(cell) {
+			excluded = append(excluded, settled)
 		}
 	}
-	return sizes
+	return excluded
 }

@@ -44,13 +44,13 @@ func (h Host) Remote() bool { return h.Kind() != "" }
 
 func (c *Cell) resolveHost() *keyError {
 	h := &c.Host
-	sharded := c.Load.Shards > 0
 	if err := c.check(
-		when(!h.EC2.Given && !h.SSH.Given, "cannot go with ssh or ec2", "kubernetes"),
-		when(h.Kubernetes.Given, "needs a kubernetes host", "shards"),
-		when(!c.Server.Managed(), "needs the url of a server that already runs", "shards"),
-		when(!c.Load.Burst() && !c.Load.Offline || c.Load.Concurrency > 0 || c.Load.Warm() == Warmup{Given: c.Load.Warmup.Given}, "cannot go with a warm-up before a burst, since the shards would not burst together", "shards"),
-		when(!sharded, "cannot go with shards", "setup"),
+		onlyIf(!h.EC2.Given && !h.SSH.Given, "cannot go with ssh or ec2", "kubernetes"),
+		onlyIf(h.Kubernetes.Given, "needs a kubernetes host", "shards"),
+		onlyIf(!c.Server.Managed(), "needs the url of a server that already runs", "shards"),
+		onlyIf(!c.Load.warmsUpBeforeBurst(),
+			"cannot go with a warm-up before a burst, since the shards would not burst together", "shards"),
+		onlyIf(c.Load.Shards == 0, "cannot go with shards", "setup"),
 	); err != nil {
 		return err
 	}
@@ -65,5 +65,17 @@ func (c *Cell) resolveHost() *keyError {
 	if h.Name == LocalHost {
 		h.Name = ""
 	}
-	return c.check(when(false, "is for a remote host", "setup", "upload"))
+	return c.check(never("is for a remote host", "setup", "upload"))
+}
+
+// nameHost calls a host after its address or type, unless it has a name.
+// One mapping with a list makes several hosts, which cannot share that name, so it is added to each.
+func (c *Cell) nameHost(addressOrType string) {
+	switch {
+	case c.Host.Name == "":
+		c.Host.Name = addressOrType
+	case c.severalHosts:
+		c.Host.Name += "-" + addressOrType
+	}
+	c.severalHosts = false
 }

@@ -22,7 +22,7 @@ func (c Cell) Params() Params {
 	if c.Probe > 0 {
 		params["probe"] = c.Probe
 	} else {
-		delete(params, c.Load.Search) // a search is the same wherever it starts
+		delete(params, c.Load.Search) // A search is the same whatever load it starts from.
 	}
 	if c.Load.Search != "" {
 		params["slo"] = c.SLO.String()
@@ -38,14 +38,15 @@ func (keys keySet) params(root reflect.Value, moved map[string]any) Params {
 		}
 		v, isDefault := k.plain(root, moved)
 		shownAtDefault := k.has("shown") && v != ""
-		switch {
-		case isDefault && !shownAtDefault:
-		case k.isPerName():
-			for name, one := range v.(map[string]any) {
-				params[k.Name+"."+name] = one
-			}
-		default:
+		if isDefault && !shownAtDefault {
+			continue
+		}
+		if !k.isPerName() {
 			params[k.Name] = v
+			continue
+		}
+		for name, one := range v.(map[string]any) {
+			params[k.Name+"."+name] = one
 		}
 	}
 	return params
@@ -63,7 +64,10 @@ func (p Params) Text(name string) string {
 		return Format(v)
 	}
 	shapesRate := slices.Contains([]string{"arrival", "burstiness", "ramp"}, name)
-	if k := Lookup(name); k != nil && (!shapesRate || p["rate"] != nil) {
+	if shapesRate && p["rate"] == nil {
+		return "" // Its default does not apply either.
+	}
+	if k := Lookup(name); k != nil {
 		return k.Default
 	}
 	return ""
@@ -77,10 +81,11 @@ func Format(v any) string {
 	case float64:
 		return strconv.FormatFloat(v, 'f', -1, 64)
 	}
-	text, _ := json.Marshal(v) // parameters are made of what JSON has
+	text, _ := json.Marshal(v) // Parameters are made of what JSON has.
 	return string(text)
 }
 
+// keyIndex returns the position in Keys of the part of a name before its first dot. Other names come last.
 func keyIndex(name string) int {
 	parent, _, _ := strings.Cut(name, ".")
 	if i, known := keyIndexes[parent]; known {
@@ -121,22 +126,33 @@ func Distinct(cells []Cell) []Cell {
 	seen := map[string]bool{}
 	for _, c := range cells {
 		p := c.Params()
-		if id := p.ID(); !seen[id] {
-			seen[id], kept, params = true, append(kept, c), append(params, p)
+		id := p.ID()
+		if seen[id] {
+			continue
 		}
+		seen[id] = true
+		kept = append(kept, c)
+		params = append(params, p)
 	}
-	names, titles := Telling(params), map[string]int{}
-	for _, c := range kept {
+	nameCells(kept, params)
+	return kept
+}
+
+// nameCells calls each cell by its title if no other has that, and otherwise by the parameters that tell it apart.
+func nameCells(cells []Cell, params []Params) {
+	titles := map[string]int{}
+	for _, c := range cells {
 		titles[c.Title]++
 	}
-	for i, p := range params {
-		if title := kept[i].Title; title != "" && titles[title] == 1 {
-			kept[i].Name = title
+	names := Telling(params)
+	for i := range cells {
+		c := &cells[i]
+		if c.Title != "" && titles[c.Title] == 1 {
+			c.Name = c.Title
 		} else {
-			kept[i].Name = cmp.Or(p.Describe(names), "default")
+			c.Name = cmp.Or(params[i].Describe(names), "default")
 		}
 	}
-	return kept
 }
 
 // Describe writes those parameters that have a value, as in "model=m concurrency=8".

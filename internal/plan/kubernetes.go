@@ -44,38 +44,49 @@ type Pod struct {
 var namespaceName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$`)
 
 func (c *Cell) resolveKubernetes() *keyError {
-	k, s := &c.Host.Kubernetes, &c.Server
-	if err := c.check(
-		when(false, "is for Docker, and a pod has none: use kubernetes.volumes or pod_template", "docker_args"),
-		when(s.Engine+s.Command != "", "needs engine or command in a pod, where the image's own entrypoint is not run", "image"),
-		when(s.Image == "", "cannot go with the server's image, which is the pod's", "kubernetes.image"),
-		when(k.InferbenchImage == "", "cannot go with inferbench_image, which needs no upload", "kubernetes.bootstrap_image"),
-	); err != nil {
+	if err := c.checkKubernetes(); err != nil {
 		return err
 	}
-	switch {
-	case k.Namespace != "" && !namespaceName.MatchString(k.Namespace):
-		return blame("kubernetes.namespace", "%q is not a name of lower-case letters, digits and dashes", k.Namespace)
-	case k.GPUs > 0 && int(s.TensorParallel) > k.GPUs:
-		return blame("tensor_parallel", "is %d, and the pod asks for %d GPUs", s.TensorParallel, k.GPUs)
-	case s.Engine != "" && s.Engine != "sim" && s.Image+k.Image+s.Program == "" && c.Host.Setup == nil && k.PodTemplate == nil:
-		return blame("image", "missing: a pod needs an image that has %s", s.Engine)
-	}
-	for _, volume := range k.Volumes {
-		if place, _ := volume["mountPath"].(string); !path.IsAbs(place) {
-			return blame("kubernetes.volumes", "each needs a mountPath, such as /models")
-		}
-	}
+	k, s := &c.Host.Kubernetes, &c.Server
 	if s.Managed() {
 		s.Pod = Pod{InImage: s.Image != "", GPUs: k.GPUs}
 	}
 	k.Image = cmp.Or(k.Image, s.Image)
 
 	// Each image and each GPU count is a pod, and so a host, of its own.
-	name := cmp.Or(c.Host.Name, path.Base(cmp.Or(s.Image, "kubernetes")))
-	if c.severalHosts {
-		name += fmt.Sprintf("-%dgpu", k.GPUs)
+	if c.Host.Name == "" {
+		c.Host.Name = path.Base(cmp.Or(s.Image, "kubernetes"))
 	}
-	c.Host.Name, c.severalHosts = name, false
+	c.nameHost(fmt.Sprintf("%dgpu", k.GPUs))
+	return nil
+}
+
+func (c *Cell) checkKubernetes() *keyError {
+	k, s := c.Host.Kubernetes, c.Server
+	if err := c.check(
+		never("is for Docker, and a pod has none: use kubernetes.volumes or pod_template", "docker_args"),
+		onlyIf(s.Engine != "" || s.Command != "",
+			"needs engine or command in a pod, where the image's own entrypoint is not run", "image"),
+		onlyIf(s.Image == "", "cannot go with the server's image, which is the pod's", "kubernetes.image"),
+		onlyIf(k.InferbenchImage == "",
+			"cannot go with inferbench_image, which needs no upload", "kubernetes.bootstrap_image"),
+	); err != nil {
+		return err
+	}
+	mayHaveEngine := s.Image != "" || k.Image != "" || s.Program != "" || c.Host.Setup != nil || k.PodTemplate != nil
+	switch {
+	case k.Namespace != "" && !namespaceName.MatchString(k.Namespace):
+		return invalid("kubernetes.namespace", "%q is not a name of lower-case letters, digits and dashes", k.Namespace)
+	case k.GPUs > 0 && int(s.TensorParallel) > k.GPUs:
+		return invalid("tensor_parallel", "is %d, and the pod asks for %d GPUs", s.TensorParallel, k.GPUs)
+	case s.realEngine() && !mayHaveEngine:
+		return invalid("image", "missing: a pod needs an image that has %s", s.Engine)
+	}
+	for _, volume := range k.Volumes {
+		mountPath, _ := volume["mountPath"].(string)
+		if !path.IsAbs(mountPath) {
+			return invalid("kubernetes.volumes", "each needs a mountPath, such as /models")
+		}
+	}
 	return nil
 }

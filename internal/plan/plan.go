@@ -13,10 +13,10 @@ import (
 type Plan struct{ documents []*document }
 
 type document struct {
-	root *yaml.Node // a mapping; a node with no line came from a flag, or from another tool's config
-	file string     // where it came from; empty for flags
-	dir  string     // what its paths are relative to; empty for the working directory
-	made bool       // from another tool's config
+	root      *yaml.Node // a mapping; a node with no line came from a flag, or from another tool's config
+	file      string     // where it came from; empty for flags
+	dir       string     // what its paths are relative to; empty for the working directory
+	converted bool       // from another tool's config
 }
 
 // The keys of a document that describe no cell.
@@ -27,35 +27,45 @@ const (
 )
 
 // New returns the plan that flags alone fill in.
-func New() *Plan {
+func New() *Plan { return &Plan{documents: []*document{newDocument()}} }
+
+func newDocument() *document {
 	root := newMapping()
 	put(root, version, scalar("1"))
-	return &Plan{documents: []*document{{root: root}}}
+	return &document{root: root}
 }
 
 // FromFile returns the plan of a file's documents. Cells checks their keys.
 func FromFile(path string, roots []*yaml.Node) (*Plan, error) {
+	if len(roots) == 0 {
+		return nil, fmt.Errorf("%s is empty", path)
+	}
 	p := &Plan{}
 	for _, root := range roots {
-		if root.Kind != yaml.MappingNode {
-			return nil, fmt.Errorf("%s:%d: a plan is a mapping of keys such as server, workload and load", path, root.Line)
-		}
-		if v := yamlfile.Get(root, version); v != nil && v.Value != "1" {
-			return nil, fmt.Errorf("%s:%d: version: this inferbench reads plans of version 1, not %q", path, v.Line, v.Value)
-		}
-		d := &document{root: root, file: path, dir: filepath.Dir(path)}
-		if from := yamlfile.Get(root, pathsFrom); from != nil {
-			d.dir = Cell{Dir: d.dir}.Path(from.Value)
-		}
-		if d.dir == "." {
-			d.dir = ""
+		d, err := documentFromFile(path, root)
+		if err != nil {
+			return nil, err
 		}
 		p.documents = append(p.documents, d)
 	}
-	if p.documents == nil {
-		return nil, fmt.Errorf("%s is empty", path)
-	}
 	return p, nil
+}
+
+func documentFromFile(path string, root *yaml.Node) (*document, error) {
+	d := &document{root: root, file: path, dir: filepath.Dir(path)}
+	if root.Kind != yaml.MappingNode {
+		return nil, d.locate(errorAtNode(root, "a plan is a mapping of keys such as server, workload and load"))
+	}
+	if v := yamlfile.Get(root, version); v != nil && v.Value != "1" {
+		return nil, d.locate(errorAtNode(v, "version: this inferbench reads plans of version 1, not %q", v.Value))
+	}
+	if from := yamlfile.Get(root, pathsFrom); from != nil {
+		d.dir = Cell{Dir: d.dir}.Path(from.Value)
+	}
+	if d.dir == "." {
+		d.dir = ""
+	}
+	return d, nil
 }
 
 // Path returns where a file that the cell names is.
@@ -74,32 +84,43 @@ type Values map[string]any
 func Of(documents ...Values) (*Plan, error) {
 	p := &Plan{}
 	for _, values := range documents {
-		d := New().documents[0]
-		for name := range values {
-			if Lookup(name) == nil {
-				return nil, fmt.Errorf("a plan has no key %s", name)
-			}
-		}
-		for _, k := range Keys {
-			if v, given := values[k.Name]; given {
-				n := new(yaml.Node)
-				if err := n.Encode(v); err != nil {
-					return nil, fmt.Errorf("%s: %w", k.Name, err)
-				}
-				clearLines(n)
-				mapping := descend(d.sections(k.Section)[0], k.groups()...)
-				put(mapping, k.word(), n)
-			}
+		d, err := documentFromValues(values)
+		if err != nil {
+			return nil, err
 		}
 		p.documents = append(p.documents, d)
 	}
 	return p, nil
 }
 
+func documentFromValues(values Values) (*document, error) {
+	for name := range values {
+		if Lookup(name) == nil {
+			return nil, fmt.Errorf("a plan has no key %s", name)
+		}
+	}
+	d := newDocument()
+	for _, k := range Keys {
+		v, given := values[k.Name]
+		if !given {
+			continue
+		}
+		n := new(yaml.Node)
+		if err := n.Encode(v); err != nil {
+			return nil, fmt.Errorf("%s: %w", k.Name, err)
+		}
+		clearLines(n)
+		section := d.sections(k.Section)[0]
+		put(descend(section, k.groups()...), k.word(), n)
+	}
+	return d, nil
+}
+
 // Origin says which file a plan of Of was made from, so that its errors name that and not flags.
 func (p *Plan) Origin(file string) {
 	for _, d := range p.documents {
-		d.file, d.made = file, true
+		d.file = file
+		d.converted = true
 	}
 }
 
@@ -116,7 +137,7 @@ func (d *document) locate(e *parseError) error {
 	switch {
 	case e.node.Line > 0 || e.key == nil:
 		return fmt.Errorf("%s:%d: %w", d.file, e.node.Line, e)
-	case d.made || e.key.Flag == "":
+	case d.converted || e.key.Flag == "":
 		return fmt.Errorf("%s: %w", d.file, e)
 	}
 	return fmt.Errorf("--%s: %s", e.key.Flag, e.problem)

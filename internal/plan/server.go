@@ -49,11 +49,16 @@ type Server struct {
 }
 
 // Managed reports whether inferbench starts the server.
-func (s Server) Managed() bool { return s.Engine+s.Command+s.Image != "" }
+func (s Server) Managed() bool { return s.Engine != "" || s.Command != "" || s.Image != "" }
 
 // Process returns only the settings that make the server's process what it is. Cells that agree in them share one.
 func (s Server) Process() Server {
-	s.CheckModel, s.API, s.Path, s.InputName, s.Stream, s.LengthField = false, "", "", "", false, ""
+	s.CheckModel = false
+	s.API = ""
+	s.Path = ""
+	s.InputName = ""
+	s.Stream = false
+	s.LengthField = ""
 	return s
 }
 
@@ -65,12 +70,13 @@ func (s Server) PostPath() string {
 func (c *Cell) resolveServer() *keyError {
 	s := &c.Server
 	if err := c.check(
-		when(!s.Managed(), "is for a server that already runs, so it cannot go with engine, command or image", "url"),
-		when(s.Managed(), "is for a server that inferbench starts: it needs engine, command or image",
+		onlyIf(!s.Managed(), "is for a server that already runs, so it cannot go with engine, command or image",
+			"url"),
+		onlyIf(s.Managed(), "is for a server that inferbench starts: it needs engine, command or image",
 			"tensor_parallel", "copies", "args", "env", "port", "health", "start_timeout"),
-		when(s.Engine == "", "cannot go with engine: use program and args", "command"),
-		when(s.Engine != "", "needs engine", "program"),
-		when(s.Image != "", "needs image", "docker_args"),
+		onlyIf(s.Engine == "", "cannot go with engine: use program and args", "command"),
+		onlyIf(s.Engine != "", "needs engine", "program"),
+		onlyIf(s.Image != "", "needs image", "docker_args"),
 	); err != nil {
 		return err
 	}
@@ -80,33 +86,56 @@ func (c *Cell) resolveServer() *keyError {
 	if api.Lookup(s.API).Framing == api.Whole {
 		s.Stream = false
 	}
-	for _, path := range []*string{&s.Path, &s.Health} {
-		if *path != "" && (*path)[0] != '/' {
-			*path = "/" + *path
-		}
-	}
-	for name, args := range map[string]Args{"args": s.Args, "env": s.Env} {
-		if err := args.checkSecrets(name == "env"); err != nil {
-			return blame(name, "%v", err)
-		}
+	s.Path = withLeadingSlash(s.Path)
+	s.Health = withLeadingSlash(s.Health)
+	if err := s.checkSecrets(); err != nil {
+		return err
 	}
 	switch {
 	case s.APIKeyEnv != "" && s.APIKeyFile != "":
-		return blame("api_key_file", "give either this or api_key_env")
+		return invalid("api_key_file", "give either this or api_key_env")
 	case s.APIKeyEnv != "" && !variableName.MatchString(s.APIKeyEnv):
-		return blame("api_key_env", "takes the name of an environment variable, not the key itself")
-	case s.Engine != "" && s.Engine != "sim" && s.Model == "":
-		return blame("model", "missing: %s needs a model to serve", s.Engine)
-	case s.Managed(), c.Unsupported != "":
+		return invalid("api_key_env", "takes the name of an environment variable, not the key itself")
+	case s.realEngine() && s.Model == "":
+		return invalid("model", "missing: %s needs a model to serve", s.Engine)
+	}
+	if s.Managed() || c.Unsupported != "" {
 		return nil
-	case s.URL == "":
-		return blame("url", "missing: give a running server's address, such as http://localhost:8000, or an engine to start")
-	case !strings.Contains(s.URL, "://"):
+	}
+	return s.resolveURL()
+}
+
+// realEngine reports whether the server is an engine other than the simulated one, which needs no model or image.
+func (s Server) realEngine() bool { return s.Engine != "" && s.Engine != "sim" }
+
+// The URL may hold a password, so no message quotes it.
+func (s *Server) resolveURL() *keyError {
+	if s.URL == "" {
+		return invalid("url",
+			"missing: give a running server's address, such as http://localhost:8000, or an engine to start")
+	}
+	if !strings.Contains(s.URL, "://") {
 		s.URL = "http://" + s.URL
 	}
-	// The URL may hold a password, so no message quotes it.
-	if u, err := url.Parse(s.URL); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" {
-		return blame("url", "not an HTTP address such as http://localhost:8000")
+	if _, ok := parseHTTP(s.URL); !ok {
+		return invalid("url", "not an HTTP address such as http://localhost:8000")
 	}
 	return nil
+}
+
+// parseHTTP parses an address, and reports whether it is one of HTTP or HTTPS with a host.
+func parseHTTP(address string) (*url.URL, bool) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return nil, false
+	}
+	isHTTP := u.Scheme == "http" || u.Scheme == "https"
+	return u, isHTTP && u.Hostname() != ""
+}
+
+func withLeadingSlash(path string) string {
+	if path == "" || strings.HasPrefix(path, "/") {
+		return path
+	}
+	return "/" + path
 }

@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/inferbench/inferbench/internal/metric"
+	"github.com/inferbench/inferbench/internal/yamlfile"
 )
 
 // An SLO is a set of limits that a cell meets or misses.
@@ -31,7 +32,8 @@ func (s SLO) MaxErrorRate() float64 {
 func exampleLimit() string { return metric.TTFT.Name() + "_p99" }
 
 func (*SLO) help() string {
-	return fmt.Sprintf("limits such as %s=500ms,%s_p50=50ms,%s=1%%", exampleLimit(), metric.TPOT.Name(), metric.ErrorRate)
+	return fmt.Sprintf("limits such as %s=500ms,%s_p50=50ms,%s=1%%",
+		exampleLimit(), metric.TPOT.Name(), metric.ErrorRate)
 }
 
 func (s *SLO) parse(n *yaml.Node) error {
@@ -39,32 +41,44 @@ func (s *SLO) parse(n *yaml.Node) error {
 		return fmt.Errorf("must map limits to values, such as {%s: 500ms}", exampleLimit())
 	}
 	*s = SLO{}
-	for i := 0; i < len(n.Content); i += 2 {
-		name, text := strings.ToLower(n.Content[i].Value), n.Content[i+1].Value
-		if n.Content[i+1].Kind != yaml.ScalarNode {
+	for key, v := range yamlfile.Pairs(n) {
+		name := strings.ToLower(key.Value)
+		if v.Kind != yaml.ScalarNode {
 			return fmt.Errorf("%s takes one value: an SLO is never an axis", name)
 		}
-		if name == metric.ErrorRate {
-			percent, isPercent := strings.CutSuffix(text, "%")
-			share := number(percent)
-			if isPercent {
-				share /= 100
-			}
-			if !(share >= 0 && share < 1) {
-				return fmt.Errorf("%s: %q is not a share below 1, such as 0.01 or 1%%", name, text)
-			}
-			s.ErrorRate = &share
-			continue
-		}
-		limit, err := metric.NewLimit(name, 0)
-		if err != nil {
+		if err := s.set(name, v.Value); err != nil {
 			return err
 		}
-		if limit.Max, err = positiveDuration(text); err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		s.Limits = append(s.Limits, limit)
 	}
+	return nil
+}
+
+func (s *SLO) set(name, text string) error {
+	if name == metric.ErrorRate {
+		return s.setErrorRate(text)
+	}
+	limit, err := metric.NewLimit(name, 0)
+	if err != nil {
+		return err
+	}
+	limit.Max, err = positiveDuration(text)
+	if err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	s.Limits = append(s.Limits, limit)
+	return nil
+}
+
+func (s *SLO) setErrorRate(text string) error {
+	digits, isPercent := strings.CutSuffix(text, "%")
+	share := number(digits)
+	if isPercent {
+		share /= 100
+	}
+	if !within(share, 0, 1) || share == 1 {
+		return fmt.Errorf("%s: %q is not a share below 1, such as 0.01 or 1%%", metric.ErrorRate, text)
+	}
+	s.ErrorRate = &share
 	return nil
 }
 
@@ -102,4 +116,14 @@ func (s *SLO) toFlags(flag string) []string { return []string{flag, s.String()} 
 func (s SLO) String() string {
 	limits := Params(s.plain().(map[string]any))
 	return strings.ReplaceAll(limits.Describe(limits.Names()), " ", ",")
+}
+
+// checkSLO refuses a limit on a latency that the cell's replies will not have.
+func (c *Cell) checkSLO() *keyError {
+	for _, limit := range c.SLO.Limits {
+		if limit.Latency.NeedsStream() && !c.Server.Stream {
+			return invalid("slo", "%s needs streamed replies; limit %s instead", limit.Name, metric.E2E.Name())
+		}
+	}
+	return nil
 }

@@ -1,9 +1,6 @@
 package plan
 
-import (
-	"cmp"
-	"strings"
-)
+import "strings"
 
 // SSH says how to reach a machine. What it leaves out comes from ~/.ssh/config.
 type SSH struct {
@@ -23,22 +20,15 @@ func (c *Cell) resolveSSH() *keyError {
 	s := c.Host.SSH
 	switch {
 	case s.Address == "":
-		return blame("ssh.address", "missing: give the machine's address")
+		return invalid("ssh.address", "missing: give the machine's address")
 	case strings.Contains(s.ProxyCommand, "{instance_id}") || strings.Contains(s.ProxyCommand, "{region}"):
-		return blame("ssh.proxy_command", "{instance_id} and {region} need ec2")
+		return invalid("ssh.proxy_command", "{instance_id} and {region} need ec2")
 	}
 	c.nameHost(s.Address)
 	return c.check(s.oneRoute())
 }
 
+// oneRoute is the rule that a machine is reached through jump hosts or through a command, but not both.
 func (s SSH) oneRoute() rule {
-	return when(s.ProxyCommand == "", "cannot go with proxy_command", "ssh.jump")
-}
-
-// nameHost calls a host after what it is. One mapping with a list makes several hosts, which cannot share its name.
-func (c *Cell) nameHost(what string) {
-	if c.Host.Name != "" && c.severalHosts {
-		c.Host.Name += "-" + what
-	}
-	c.Host.Name, c.severalHosts = cmp.Or(c.Host.Name, what), false
+	return onlyIf(s.ProxyCommand == "", "cannot go with proxy_command", "ssh.jump")
 }

@@ -73,6 +73,7 @@ func PublicURL(address string) string {
 	if err != nil {
 		return Redacted
 	}
-	u.User, u.RawQuery = nil, ""
+	u.User = nil
+	u.RawQuery = ""
 	return u.String()
 }

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"cmp"
-	"net/url"
 	"strings"
 	"time"
 )
@@ -30,7 +28,8 @@ func (s Server) IsTorchServe() bool { return s.Engine == "torchserve" || s.Torch
 
 // Registers reports whether the model is an archive for TorchServe to load, and not the name of one that it has.
 func (s Server) Registers() bool {
-	return s.IsTorchServe() && (s.Managed() || s.Workflow() || strings.HasSuffix(s.Model, ".mar") || strings.Contains(s.Model, "/"))
+	isArchive := s.Workflow() || strings.HasSuffix(s.Model, ".mar") || strings.Contains(s.Model, "/")
+	return s.IsTorchServe() && (s.Managed() || isArchive)
 }
 
 // Workflow reports whether the model is a TorchServe workflow, whose archive sets its own workers and batches.
@@ -40,50 +39,73 @@ func (s Server) Workflow() bool {
 }
 
 func (c *Cell) resolveTorchServe() *keyError {
-	s, t := &c.Server, &c.Server.TorchServe
+	s := &c.Server
 	if !s.IsTorchServe() {
 		return nil
 	}
+	t := &s.TorchServe
 	t.Given = true
 	registration := []string{"torchserve.workers", "torchserve.batch_size", "torchserve.batch_delay"}
 	if err := c.check(
-		when(s.Engine == "torchserve" || !s.Managed(), "needs engine: torchserve, or a running one's url", "torchserve"),
-		when(s.Managed(), "is for a server that inferbench starts", "torchserve.properties", "torchserve.extra_properties"),
-		when(!s.Managed(), "is for a server that already runs", "torchserve.management_url", "torchserve.key_file", "torchserve.metrics_log"),
-		when(s.Registers(), "needs a model to register: a .mar file or URL", registration...),
-		when(!s.Workflow(), "has no effect on a workflow, whose archive sets it", registration...),
-		when(t.KeyFile == "", "cannot go with key_file", "api_key_env", "api_key_file"),
-		when(false, "does not apply to TorchServe: use workers", "tensor_parallel", "copies"),
+		onlyIf(s.Engine == "torchserve" || !s.Managed(), "needs engine: torchserve, or a running one's url",
+			"torchserve"),
+		onlyIf(s.Managed(), "is for a server that inferbench starts",
+			"torchserve.properties", "torchserve.extra_properties"),
+		onlyIf(!s.Managed(), "is for a server that already runs",
+			"torchserve.management_url", "torchserve.key_file", "torchserve.metrics_log"),
+		onlyIf(s.Registers(), "needs a model to register: a .mar file or URL", registration...),
+		onlyIf(!s.Workflow(), "has no effect on a workflow, whose archive sets it", registration...),
+		onlyIf(t.KeyFile == "", "cannot go with key_file", "api_key_env", "api_key_file"),
+		never("does not apply to TorchServe: use workers", "tensor_parallel", "copies"),
 	); err != nil {
 		return err
 	}
-	if t.BatchDelay%time.Millisecond != 0 || t.BatchDelay > 24*time.Hour {
-		return blame("torchserve.batch_delay", "must be whole milliseconds, and at most 24h")
-	}
-	for _, line := range t.ExtraProperties {
-		if !strings.Contains(line, "=") || strings.ContainsAny(line, "\r\n") {
-			return blame("torchserve.extra_properties", "each must be one line of name=value")
-		}
-	}
-	switch u, err := url.Parse(t.ManagementURL); {
-	case t.ManagementURL == "" && s.Registers() && !s.Managed():
-		return blame("torchserve.management_url", "missing: give the address that registers models, such as http://localhost:8081")
-	case t.ManagementURL != "" && (err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil):
-		return blame("torchserve.management_url", "not an HTTP address such as http://localhost:8081")
+	if err := s.checkTorchServeValues(); err != nil {
+		return err
 	}
 	if s.API == Lookup("api").Default {
 		s.API = "raw"
 	}
+	if s.API != "raw" || s.Path != "" {
+		return nil
+	}
+	return s.resolvePredictionPath()
+}
+
+func (s Server) checkTorchServeValues() *keyError {
+	t := s.TorchServe
+	if t.BatchDelay%time.Millisecond != 0 || t.BatchDelay > 24*time.Hour {
+		return invalid("torchserve.batch_delay", "must be whole milliseconds, and at most 24h")
+	}
+	for _, line := range t.ExtraProperties {
+		if !strings.Contains(line, "=") || strings.ContainsAny(line, "\r\n") {
+			return invalid("torchserve.extra_properties", "each must be one line of name=value")
+		}
+	}
+	if t.ManagementURL == "" && s.Registers() && !s.Managed() {
+		return invalid("torchserve.management_url",
+			"missing: give the address that registers models, such as http://localhost:8081")
+	}
+	if t.ManagementURL == "" {
+		return nil
+	}
+	if u, ok := parseHTTP(t.ManagementURL); !ok || u.User != nil {
+		return invalid("torchserve.management_url", "not an HTTP address such as http://localhost:8081")
+	}
+	return nil
+}
+
+// resolvePredictionPath sets the path at which TorchServe serves the model.
+func (s *Server) resolvePredictionPath() *keyError {
 	switch {
-	case s.API != "raw":
 	case s.Workflow():
-		s.Path = cmp.Or(s.Path, "/wfpredict/"+TorchServeName)
+		s.Path = "/wfpredict/" + TorchServeName
 	case s.Registers():
-		s.Path = cmp.Or(s.Path, "/predictions/"+TorchServeName)
+		s.Path = "/predictions/" + TorchServeName
 	case s.Model != "":
-		s.Path = cmp.Or(s.Path, "/predictions/"+s.Model)
-	case s.Path == "":
-		return blame("model", "missing: give an archive to register, or the name of a model that the server has")
+		s.Path = "/predictions/" + s.Model
+	default:
+		return invalid("model", "missing: give an archive to register, or the name of a model that the server has")
 	}
 	return nil
 }

@@ -48,35 +48,47 @@ type Workload struct {
 }
 
 const (
-	// SyntheticImages is the Images that are made, not read.
+	// DefaultLength is a prompt's or a reply's length in tokens where nothing gives one.
+	DefaultLength = 128
+	// SyntheticImages is the value of Images that has them generated, not read.
 	SyntheticImages = "synthetic"
-	// Estimate is the Tokenizer that asks nothing of the server.
+	// Estimate is the value of Tokenizer that asks nothing of the server.
 	Estimate = "estimate"
-	// Words is the Tokenizer that estimates four tokens for three words.
+	// Words is the value of Tokenizer that estimates four tokens for three words.
 	Words = "words"
 	// imageRequests is how many requests a cell with images sends where nothing says.
 	imageRequests = 100
 )
 
 func (c *Cell) workloadRules() []rule {
-	w, protocol := c.Workload, api.Lookup(c.Server.API)
+	w := c.Workload
+	protocol := api.Lookup(c.Server.API)
 	notHere := "does not apply to the protocol " + c.Server.API
 	return []rule{
-		when(protocol.Prompts, notHere, "input_tokens", "extra_body", "dataset", "prompt", "prefix_tokens", "trace", "tokenizer"),
-		when(!protocol.Prompts, "needs the protocol raw", "body", "content_type"),
-		when(protocol.Generates, notHere, "output_tokens", "output_column", "length_column", "turns"),
-		when(protocol.Images, notHere, "images"),
-		when(w.Trace == "", "cannot go with a trace, which gives each request's lengths", "input_tokens", "output_tokens", "dataset", "prompt", "images", "prefix_tokens", "turns"),
-		when(w.Dataset+w.Prompt == "", "sets the length of synthetic prompts; a dataset's rows are chosen with min_input_tokens and max_input_tokens", "input_tokens"),
-		when(w.Dataset != "", "needs a dataset", "more_datasets", "where", "prompt_column", "output_column", "length_column", "min_input_tokens", "max_input_tokens", "min_output_tokens", "max_total_tokens", "sample_space"),
-		when(w.Prompt == "", "cannot go with prompt", "prompt_column", "turns"),
-		when(w.OutputColumn == "", "cannot go with output_column", "length_column"),
-		when(w.Images != "", "needs images", "image_column", "image_quality", "images_per_request", "image_hit_rate"),
-		when(w.Images == SyntheticImages, "needs images: synthetic; other images are sent at their own size", "image_size"),
-		when(w.PrefixTokens > 0, "needs prefix_tokens", "prefix_hit_rate"),
-		when(w.Images == "", "cannot go with images, whose repeats share all the text before them", "prefix_hit_rate"),
-		when(w.Images != "" || w.PrefixTokens > 0, "needs images or prefix_tokens", "hit_order"),
-		when(w.Turns > 1, "needs turns above 1", "think_time"),
+		onlyIf(protocol.Prompts, notHere,
+			"input_tokens", "extra_body", "dataset", "prompt", "prefix_tokens", "trace", "tokenizer"),
+		onlyIf(!protocol.Prompts, "needs the protocol raw", "body", "content_type"),
+		onlyIf(protocol.Generates, notHere, "output_tokens", "output_column", "length_column", "turns"),
+		onlyIf(protocol.Images, notHere, "images"),
+
+		onlyIf(w.Trace == "", "cannot go with a trace, which gives each request's lengths",
+			"input_tokens", "output_tokens", "dataset", "prompt", "images", "prefix_tokens", "turns"),
+		onlyIf(w.Dataset == "" && w.Prompt == "", "sets the length of synthetic prompts; "+
+			"a dataset's rows are chosen with min_input_tokens and max_input_tokens", "input_tokens"),
+		onlyIf(w.Dataset != "", "needs a dataset",
+			"more_datasets", "where", "prompt_column", "output_column", "length_column",
+			"min_input_tokens", "max_input_tokens", "min_output_tokens", "max_total_tokens", "sample_space"),
+		onlyIf(w.Prompt == "", "cannot go with prompt", "prompt_column", "turns"),
+		onlyIf(w.OutputColumn == "", "cannot go with output_column", "length_column"),
+
+		onlyIf(w.Images != "", "needs images", "image_column", "image_quality", "images_per_request", "image_hit_rate"),
+		onlyIf(w.Images == SyntheticImages,
+			"needs images: synthetic; other images are sent at their own size", "image_size"),
+		onlyIf(w.PrefixTokens > 0, "needs prefix_tokens", "prefix_hit_rate"),
+		onlyIf(w.Images == "", "cannot go with images, whose repeats share all the text before them",
+			"prefix_hit_rate"),
+		onlyIf(w.Images != "" || w.PrefixTokens > 0, "needs images or prefix_tokens", "hit_order"),
+		onlyIf(w.Turns > 1, "needs turns above 1", "think_time"),
 	}
 }
 
@@ -84,23 +96,39 @@ func (c *Cell) resolveWorkload() *keyError {
 	if err := c.check(c.workloadRules()...); err != nil {
 		return err
 	}
-	w, l, protocol := &c.Workload, &c.Load, api.Lookup(c.Server.API)
-	switch l.Replay = w.Trace != ""; {
-	case !protocol.Prompts && w.Body == "":
-		return blame("body", "missing: name the file to post")
-	case l.Requests > 0:
+	w := &c.Workload
+	protocol := api.Lookup(c.Server.API)
+	if !protocol.Prompts && w.Body == "" {
+		return invalid("body", "missing: name the file to post")
+	}
+	if err := c.resolveRequests(); err != nil {
+		return err
+	}
+	c.Load.Replay = w.Trace != ""
+
+	lengthsFromFile := w.Dataset != "" || w.Trace != ""
+	if w.InputTokens.IsZero() && protocol.Prompts && !lengthsFromFile && w.Prompt == "" {
+		w.InputTokens = Fixed(DefaultLength)
+	}
+	if w.OutputTokens.IsZero() && protocol.Generates && !lengthsFromFile {
+		w.OutputTokens = Fixed(DefaultLength)
+	}
+	return nil
+}
+
+// resolveRequests sees to it that a workload that is prepared as a whole knows its number of requests.
+func (c *Cell) resolveRequests() *keyError {
+	w, l := &c.Workload, &c.Load
+	if l.Requests > 0 {
+		return nil
+	}
+	switch {
 	case w.Images != "" && l.Duration == 0:
 		l.Requests = imageRequests
 	case w.Images != "":
-		return blame("images", "are encoded before the load starts, so they need their number: set requests")
+		return invalid("images", "are encoded before the load starts, so they need their number: set requests")
 	case w.HitOrder == "shuffled":
-		return blame("hit_order", "shuffling needs the number of requests: set requests")
-	}
-	if w.InputTokens.IsZero() && protocol.Prompts && w.Dataset+w.Prompt+w.Trace == "" {
-		w.InputTokens = Fixed(DefaultLength)
-	}
-	if w.OutputTokens.IsZero() && protocol.Generates && w.Dataset+w.Trace == "" {
-		w.OutputTokens = Fixed(DefaultLength)
+		return invalid("hit_order", "shuffling needs the number of requests: set requests")
 	}
 	return nil
 }

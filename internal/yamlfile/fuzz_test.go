@@ -54,9 +54,11 @@ func FuzzAliasesAgreeWithTheLibrary(f *testing.F) {
 	f.Add("a: &a [*a]")
 	f.Fuzz(func(t *testing.T, text string) {
 		documents, err := yamlfile.Parse("f", []byte(text))
+		if err != nil || strings.Contains(text, "!") { // A tag can make the library decode a string.
+			return
+		}
 		var want any
-		// A tag can make the library decode a string.
-		if err != nil || strings.Contains(text, "!") || yaml.Unmarshal([]byte(text), &want) != nil || !allText(want) {
+		if yaml.Unmarshal([]byte(text), &want) != nil || !allText(want) {
 			return
 		}
 		if got := plain(documents[0]); !reflect.DeepEqual(got, want) {
@@ -67,14 +69,23 @@ func FuzzAliasesAgreeWithTheLibrary(f *testing.F) {
 
 func FuzzJSONAgreesWithEncodingJSON(f *testing.F) {
 	for _, text := range []string{
-		"{\n\t\"a\": [\"\\ud83d\\ude00\\\\ud83d\", {\"<<\": {}}]\n}", `{"url": "http:\/\/a"}`, "\t[\"a\"]", "[\"a \u0085 b\u2028 c\x7f\"]",
-		"{\"a\"\n: \"b\"}", `["\ud83d"]`, `{"` + strings.Repeat("k", 1100) + `": "v"}`,
+		"{\n\t\"a\": [\"\\ud83d\\ude00\\\\ud83d\", {\"<<\": {}}]\n}",
+		`{"url": "http:\/\/a"}`,
+		"\t[\"a\"]",
+		"[\"a \u0085 b\u2028 c\x7f\"]",
+		"{\"a\"\n: \"b\"}",
+		`["\ud83d"]`,
+		`{"` + strings.Repeat("k", 1100) + `": "v"}`,
 	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
+		mayNestTooDeep := strings.Count(text, "[")+strings.Count(text, "{") > 100
+		if mayNestTooDeep || !utf8.ValidString(text) {
+			return
+		}
 		var want any
-		if json.Unmarshal([]byte(text), &want) != nil || !allText(want) || !utf8.ValidString(text) || strings.Count(text, "[")+strings.Count(text, "{") > 100 {
+		if json.Unmarshal([]byte(text), &want) != nil || !allText(want) {
 			return
 		}
 		documents, err := yamlfile.Parse("f", []byte(text))
@@ -89,7 +100,8 @@ func FuzzJSONAgreesWithEncodingJSON(f *testing.F) {
 
 func TestAliasesCountTowardsTheSize(t *testing.T) {
 	text := "a: &a " + strings.Repeat("x", 1<<20) + "\nb: [*a, *a, *a, *a]"
-	if _, err := yamlfile.Parse("f", []byte(text)); err == nil || !strings.Contains(err.Error(), "over the limit of 4096 KiB") {
+	_, err := yamlfile.Parse("f", []byte(text))
+	if err == nil || !strings.Contains(err.Error(), "over the limit of 4096 KiB") {
 		t.Error(err)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"regexp"
 	"strconv"
 	"unicode/utf8"
@@ -33,42 +32,22 @@ func Read(path string) ([]*yaml.Node, error) {
 	return Parse(path, text)
 }
 
-// jsonPart matches a tab, or a string with the colon that makes it a key.
-var jsonPart = regexp.MustCompile(`\t|"(?:[^"\\]|\\.)*"(?:\s*:)?`)
-
-// respell writes a jsonPart, on the same lines, without what YAML lacks: some escapes
-// and characters, tabs that indent, a line break before a colon, and long keys that "?" does not announce.
-func respell(part []byte) []byte {
-	end := bytes.LastIndexByte(part, '"') + 1
-	var text string
-	if json.Unmarshal(part[:end], &text) != nil {
-		return []byte(" ")
-	}
-	quoted := strconv.AppendQuote(nil, text)
-	if end < len(part) {
-		return fmt.Appendf(nil, "? %s:%s", quoted, bytes.Repeat([]byte("\n"), bytes.Count(part, []byte("\n"))))
-	}
-	return quoted
-}
-
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
 // Parse is Read for text that is already in hand. Empty documents are left out.
-func Parse(path string, text []byte) (documents []*yaml.Node, err error) {
+func Parse(path string, text []byte) ([]*yaml.Node, error) {
 	if json.Valid(text) && utf8.Valid(text) {
-		text = jsonPart.ReplaceAllFunc(text, respell)
+		text = jsonToYAML(text)
 	}
-	e := expander{path: path, left: maxNodes}
-	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	e := expander{path: path}
+	var documents []*yaml.Node
+	for {
 		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		err := decoder.Decode(&document)
+		if errors.Is(err, io.EOF) {
 			return documents, nil
-		} else if err != nil {
-			message := err.Error()
-			if parts := syntaxError.FindStringSubmatch(message); parts != nil && parts[1] != "" {
-				path, message = path+":"+parts[1], message[len(parts[0]):]
-			}
-			return nil, fmt.Errorf("%s: %s", path, message)
+		}
+		if err != nil {
+			return nil, syntaxError(path, err)
 		}
 		root, err := e.expand(document.Content[0], 0)
 		if err != nil {
@@ -80,104 +59,35 @@ func Parse(path string, text []byte) (documents []*yaml.Node, err error) {
 	}
 }
 
-type expander struct {
-	path string
-	left int
-	size int
+var errorWithLine = regexp.MustCompile(`(?s)^yaml: line (\d+): (.*)`)
+
+// syntaxError puts the library's error in the form path:line: message.
+func syntaxError(path string, err error) error {
+	if parts := errorWithLine.FindStringSubmatch(err.Error()); parts != nil {
+		return fmt.Errorf("%s:%s: %s", path, parts[1], parts[2])
+	}
+	return fmt.Errorf("%s: %w", path, err)
 }
 
-func (e *expander) expand(n *yaml.Node, depth int) (*yaml.Node, error) {
-	if e.left--; e.left < 0 || depth > maxDepth {
-		return nil, fmt.Errorf("%s:%d: with its aliases written out, the file has over %d values or nests over %d deep", e.path, n.Line, maxNodes, maxDepth)
-	}
-	if n.Kind == yaml.AliasNode {
-		return e.expand(n.Alias, depth+1)
-	}
-	if e.size += len(n.Value); e.size > MaxBytes {
-		return nil, fmt.Errorf("%s:%d: with its aliases written out, the file is over the limit of %d KiB", e.path, n.Line, MaxBytes>>10)
-	}
-	plain := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value, Line: n.Line}
-	for _, child := range n.Content {
-		child, err := e.expand(child, depth+1)
-		if err != nil {
-			return nil, err
+// jsonPart matches a tab, or a string with the colon that makes it a key.
+var jsonPart = regexp.MustCompile(`\t|"(?:[^"\\]|\\.)*"(?:\s*:)?`)
+
+// jsonToYAML rewrites the parts of JSON that are not YAML, and keeps everything on its line. Those are some escapes
+// and characters, tabs that indent, a line break before a colon, and a long key that has no "?" before it.
+func jsonToYAML(text []byte) []byte {
+	return jsonPart.ReplaceAllFunc(text, func(part []byte) []byte {
+		end := bytes.LastIndexByte(part, '"') + 1
+		var decoded string
+		if json.Unmarshal(part[:end], &decoded) != nil {
+			return []byte(" ") // It is a tab.
 		}
-		plain.Content = append(plain.Content, child)
-	}
-	if plain.Kind == yaml.MappingNode {
-		merge(plain)
-	}
-	return plain, nil
-}
-
-// merge replaces each "<<" with those pairs of its mappings that n lacks.
-func merge(n *yaml.Node) {
-	var own, sources []*yaml.Node
-	has := map[string]bool{}
-	for key, value := range Pairs(n) {
-		if key.Tag == "!!merge" {
-			sources = append(sources, Items(value)...)
-		} else {
-			has[key.Value], own = true, append(own, key, value)
+		quoted := strconv.AppendQuote(nil, decoded)
+		isKey := end < len(part)
+		if !isKey {
+			return quoted
 		}
-	}
-	n.Content = own
-	for _, source := range sources {
-		for key, value := range Pairs(source) {
-			if !has[key.Value] {
-				has[key.Value], n.Content = true, append(n.Content, key, value)
-			}
-		}
-	}
+		newline := []byte("\n")
+		lineBreaks := bytes.Repeat(newline, bytes.Count(part, newline))
+		return fmt.Appendf(nil, "? %s:%s", quoted, lineBreaks)
+	})
 }
-
-// Repeated returns the first of a mapping's keys that it has again further on, or nil.
-func Repeated(n *yaml.Node) *yaml.Node {
-	seen := map[string]*yaml.Node{}
-	for key := range Pairs(n) {
-		if first := seen[key.Value]; first != nil {
-			return first
-		}
-		seen[key.Value] = key
-	}
-	return nil
-}
-
-// Pairs yields a mapping's keys and values in order, and nothing for any other node, or nil.
-func Pairs(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
-	return func(yield func(key, value *yaml.Node) bool) {
-		for i := 0; n != nil && n.Kind == yaml.MappingNode && i < len(n.Content); i += 2 {
-			if !yield(n.Content[i], n.Content[i+1]) {
-				return
-			}
-		}
-	}
-}
-
-// Get follows a path of keys, or returns nil. Of a repeated key, the last counts.
-func Get(n *yaml.Node, path ...string) *yaml.Node {
-	for _, name := range path {
-		var found *yaml.Node
-		for key, value := range Pairs(n) {
-			if key.Value == name {
-				found = value
-			}
-		}
-		n = found
-	}
-	return n
-}
-
-// Items returns a list's items, any other node as a list of one, and nothing for nil.
-func Items(n *yaml.Node) []*yaml.Node {
-	switch {
-	case n == nil:
-		return nil
-	case n.Kind == yaml.SequenceNode:
-		return n.Content
-	}
-	return []*yaml.Node{n}
-}
-
-// IsNull reports whether a value is missing or null.
-func IsNull(n *yaml.Node) bool { return n == nil || n.Tag == "!!null" }
