@@ -53,7 +53,7 @@ func TestFiles(t *testing.T) {
 			"server/torchserve.properties=p upload required input",
 			"workload/body=b upload required input",
 		}},
-		{"server: {url: x, model: m, api: chat, torchserve: {key_file: k, metrics_log: l}}\nworkload: {body: b}", []string{
+		{"server: {url: x, model: m, torchserve: {key_file: k, metrics_log: l}}\nworkload: {body: b}", []string{
 			"server/torchserve.key_file=k required",
 			"server/torchserve.metrics_log=l required",
 			"workload/body=b upload required input",
@@ -76,8 +76,9 @@ func TestMovingFilesKeepsTheIdentityAndOtherCells(t *testing.T) {
 	if got := fmt.Sprint(moved.Workload.Dataset, moved.Workload.MoreDatasets); got != "there/a[there/b there/c]" {
 		t.Errorf("the moved cell has %s", got)
 	}
-	if got := fmt.Sprint(original.Workload.Dataset, original.Workload.MoreDatasets, original.Moved); got != "a[b c] map[]" {
-		t.Errorf("the original has %s", got)
+	w := original.Workload
+	if w.Dataset != "a" || !slices.Equal(w.MoreDatasets, List{"b", "c"}) || original.Moved != nil {
+		t.Errorf("the original has %s, %s and %v", w.Dataset, w.MoreDatasets, original.Moved)
 	}
 	if moved.Params().ID() != id {
 		t.Errorf("the identity became %v", moved.Params())

@@ -7,16 +7,21 @@ import (
 
 // A run resumes, and runs are compared, by identities that have been through results.json.
 func FuzzCellsKeepTheirIdentity(f *testing.F) {
-	for _, text := range []string{
-		"server: {url: x}\nload: {concurrency: [1, 8, 1], warmup: 2s}\nworkload: {input_tokens: [4, {min: 5, max: 6}, 9~2]}\nexclude: [{concurrency: 8}]",
-		"server: &s {engine: vllm, model: m, tensor_parallel: [1, all], args: {a: [1, true], b: 0.5}}\nslo: {ttft_p99: 1s}\nload: {search: rate}",
-		"server: {url: x, headers: {a: b}}\nworkload: {extra_body: {a: [1, {b: null}], c: 1e3}}\nload: [{rate: [inf, 2.5]}, {rate: 1, ramp_to: 3}]\nseed: 7",
-		"server: {url: x}\nseed: 9007199254740993",
-		"server: {url: x}\nworkload: {extra_body: {a: .nan}}",
-		"title: a\nserver: {url: x}\n---\nhosts: [{name: b, ssh: c}]\nserver: {engine: sim}",
-	} {
-		f.Add(text)
-	}
+	f.Add(`server: {url: x}
+load: {concurrency: [1, 8, 1], warmup: 2s}
+workload: {input_tokens: [4, {min: 5, max: 6}, 9~2]}
+exclude: [{concurrency: 8}]`)
+	f.Add(`server: &s {engine: vllm, model: m, tensor_parallel: [1, all], args: {a: [1, true], b: 0.5}}
+slo: {ttft_p99: 1s}
+load: {search: rate}`)
+	f.Add(`server: {url: x, headers: {a: b}}
+workload: {extra_body: {a: [1, {b: null}], c: 1e3}}
+load: [{rate: [inf, 2.5]}, {rate: 1, ramp_to: 3}]
+seed: 7`)
+	f.Add("server: {url: x}\nseed: 9007199254740993")
+	f.Add("server: {url: x}\nworkload: {extra_body: {a: .nan}}")
+	f.Add("title: a\nserver: {url: x}\n---\nhosts: [{name: b, ssh: c}]\nserver: {engine: sim}")
+
 	f.Fuzz(func(t *testing.T, text string) {
 		cells, err := cellsOf(text)
 		if err != nil {
@@ -30,13 +35,29 @@ func FuzzCellsKeepTheirIdentity(f *testing.F) {
 				t.Fatalf("%s has no identity of its own", c.Name)
 			}
 			seen[id] = true
-			var stored Params // an extra body's integers may be too long for a float
-			if data, err := json.Marshal(c.Params()); err != nil || json.Unmarshal(data, &stored) != nil || stored.ID() != id && c.Workload.ExtraBody == nil {
-				t.Fatalf("%v is stored as %v: %v", c.Params(), stored, err)
-			}
-			if len(c.Flags()) == 0 || c.Repeat < 1 || c.Load.Concurrency < 0 || !(c.Load.Rate >= 0) || c.Load.Duration < 0 {
+			checkIdentitySurvivesJSON(t, c)
+
+			loadIsSane := c.Load.Concurrency >= 0 && c.Load.Rate >= 0 && c.Load.Duration >= 0
+			if len(c.Flags()) == 0 || c.Repeat < 1 || !loadIsSane {
 				t.Fatalf("%+v cannot be run", c)
 			}
 		}
 	})
+}
+
+func checkIdentitySurvivesJSON(t *testing.T, c Cell) {
+	data, err := json.Marshal(c.Params())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var stored Params
+	if err := json.Unmarshal(data, &stored); err != nil {
+		t.Fatal(err)
+	}
+	if c.Workload.ExtraBody != nil {
+		return // Its integers may be too long for a float.
+	}
+	if stored.ID() != c.Params().ID() {
+		t.Fatalf("%v is stored as %v", c.Params(), stored)
+	}
 }

@@ -37,6 +37,23 @@ func cellsOf(text string) ([]Cell, error) {
 	return p.Cells()
 }
 
+func mustExpand(t *testing.T, p *Plan) []Cell {
+	t.Helper()
+	cells, err := p.Cells()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cells
+}
+
+func namesOf(cells []Cell) []string {
+	var names []string
+	for _, c := range cells {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
 func onlyCell(t *testing.T, text string) Cell {
 	t.Helper()
 	cells, err := cellsOf(text)
@@ -74,5 +91,12 @@ func compileSchema(t *testing.T, s any) func(*yaml.Node) error {
 			return err
 		}
 		return compiled.Validate(throughJSON(t, v))
+	}
+}
+
+func wantError(t *testing.T, err error, want string) {
+	t.Helper()
+	if err == nil || err.Error() != want {
+		t.Errorf("got  %v\nwant %s", err, want)
 	}
 }

@@ -36,8 +36,25 @@ func TestSSHAndEC2Hosts(t *testing.T) {
 		for _, c := range cells {
 			names = append(names, c.Host.Name)
 		}
-		if got := fmt.Sprint(names, err); !strings.Contains(got, want) {
+		got := fmt.Sprint(names, err)
+		if !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", hosts, got, want)
+		}
+	}
+}
+
+func TestKubernetesHostNames(t *testing.T) {
+	for text, want := range map[string]string{
+		"hosts: {kubernetes: }\nserver: {url: x}":                                      "[kubernetes]",
+		"hosts: {name: a, kubernetes: {gpus: [1, 2]}}\nserver: {engine: sim}":          "[a-1gpu a-2gpu]",
+		"hosts: {kubernetes: {gpus: 1}}\nserver: {engine: sim, image: [r/a:1, r/b:2]}": "[a:1 b:2]",
+	} {
+		var names []string
+		for _, c := range mustExpand(t, mustRead(t, text)) {
+			names = append(names, c.Host.Name)
+		}
+		if fmt.Sprint(names) != want {
+			t.Errorf("%s\ngave %s, want %s", text, names, want)
 		}
 	}
 }
