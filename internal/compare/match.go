@@ -116,7 +116,7 @@ func anyCellHas(runs []archive.Run, key string) bool {
 func (o Options) nearestHint(m measurement, others []measurement) string {
 	var fewest []string
 	for _, other := range others[:min(len(others), 1000)] {
-		differing := plan.Telling([]plan.Params{o.withoutIgnored(m.Params), o.withoutIgnored(other.Params)})
+		differing := plan.Varying([]plan.Params{o.withoutIgnored(m.Params), o.withoutIgnored(other.Params)})
 		if fewest == nil || len(differing) < len(fewest) {
 			fewest = differing
 		}

@@ -101,8 +101,8 @@ func (p Params) Names() []string {
 	return names
 }
 
-// Telling names the parameters that tell cells apart, or those of the load where none does.
-func Telling(all []Params) []string {
+// Varying names the parameters that tell cells apart, or those of the load where none does.
+func Varying(all []Params) []string {
 	union := Params{}
 	for _, p := range all {
 		maps.Copy(union, p)
@@ -144,7 +144,7 @@ func nameCells(cells []Cell, params []Params) {
 	for _, c := range cells {
 		titles[c.Title]++
 	}
-	names := Telling(params)
+	names := Varying(params)
 	for i := range cells {
 		c := &cells[i]
 		if c.Title != "" && titles[c.Title] == 1 {

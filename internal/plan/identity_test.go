@@ -84,13 +84,13 @@ func TestTextGivesTheDefaultsThatApply(t *testing.T) {
 	}
 }
 
-func TestTelling(t *testing.T) {
+func TestVarying(t *testing.T) {
 	a := Params{"model": "m", "concurrency": 1, "turns": 1}
 	b := Params{"model": "n", "concurrency": 1, "args.x": true}
-	if got := Telling([]Params{a, b}); !slices.Equal(got, []string{"model", "args.x"}) {
+	if got := Varying([]Params{a, b}); !slices.Equal(got, []string{"model", "args.x"}) {
 		t.Errorf("two cells are told apart by %q", got)
 	}
-	if got := Telling([]Params{a}); !slices.Equal(got, []string{"concurrency"}) {
+	if got := Varying([]Params{a}); !slices.Equal(got, []string{"concurrency"}) {
 		t.Errorf("one cell is named by %q", got)
 	}
 }

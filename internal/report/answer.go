@@ -65,7 +65,7 @@ func Answers(r *results.Results) []Answer {
 	for _, w := range workloads {
 		a := answerOf(groups[w.ID()])
 		if len(workloads) > 1 {
-			a.Workload = w.Describe(plan.Telling(workloads))
+			a.Workload = w.Describe(plan.Varying(workloads))
 		}
 		if !r.Run.Complete {
 			a.addCaveat("The run was cut short, so a better cell may be missing.")

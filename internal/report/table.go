@@ -57,7 +57,7 @@ func varyingParams(cells []results.Cell) []string {
 	for i, c := range cells {
 		params[i] = c.Params
 	}
-	return plan.Telling(params)
+	return plan.Varying(params)
 }
 
 // heading gives the parameters that all cells share.

@@ -113,7 +113,7 @@ func newHistory(runs []archive.Run) *history {
 			params = append(params, c.Params)
 		}
 	}
-	names := plan.Telling(params)
+	names := plan.Varying(params)
 	for _, id := range ids {
 		h.Tracks = append(h.Tracks, newTrack(id, visits[id], names))
 	}

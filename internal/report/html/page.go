@@ -56,7 +56,7 @@ func newPage(runs []archive.Run) *page {
 	for i, c := range r.Cells {
 		params[i] = c.Params
 	}
-	p.Varying = plan.Telling(params)
+	p.Varying = plan.Varying(params)
 
 	keys, index := map[string]int{}, map[*results.Cell]int{}
 	for i := range r.Cells {

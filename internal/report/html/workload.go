@@ -75,7 +75,7 @@ func workloads(r *results.Results, p *page) (all []workload) {
 	for i, c := range r.Cells {
 		indexes[i], params[i] = i, report.Workload(c.Params)
 	}
-	names := plan.Telling(params)
+	names := plan.Varying(params)
 	for _, cells := range partition(indexes, func(i int) string { return params[i].ID() }) {
 		usable := slices.DeleteFunc(slices.Clone(cells), func(i int) bool {
 			return r.Cells[i].Verdict == measure.Invalid || r.Cells[i].Throughput.Requests == nil
@@ -95,7 +95,7 @@ func split(cells []results.Cell, members []int) (all []series, joined bool) {
 	for _, i := range members {
 		params = append(params, cells[i].Params)
 	}
-	names := slices.DeleteFunc(plan.Telling(params), func(name string) bool { return slices.Contains(loadParams, name) })
+	names := slices.DeleteFunc(plan.Varying(params), func(name string) bool { return slices.Contains(loadParams, name) })
 	describe := func(i int) string { return cells[i].Params.Describe(names) }
 	for joined = true; len(partition(members, describe)) > maxSeries; joined = false {
 		names = names[:len(names)-1]
