@@ -51,18 +51,10 @@ func Output(events []Event) (answer, reasoning string) {
 		event := &events[i]
 		switch event.Kind {
 		case TextEvent, ToolCallEvent:
-			answer = join(answer, event.Text)
+			answer += event.Text
 		case ReasoningEvent:
-			reasoning = join(reasoning, event.Text)
+			reasoning += event.Text
 		}
 	}
 	return answer, reasoning
-}
-
-// join is a + b, without a call into the runtime in the usual case of one event.
-func join(a, b string) string {
-	if a == "" {
-		return b
-	}
-	return a + b
 }

@@ -1,9 +1,6 @@
 package api
 
-import (
-	"strings"
-	"unsafe"
-)
+import "unsafe"
 
 // A stencil is an earlier message with its output cut out. Most streams repeat
 // one message with only that string changed, and a message that fits the
@@ -52,11 +49,19 @@ func (s *stencil) fit(data string, r *Reply) bool {
 		return false
 	}
 	text := data[s.at:end]
-	if strings.ContainsFunc(text, needsEscape) {
+	if needsEscapes(text) {
 		return false
 	}
 	r.Events = append(r.Events, Event{Kind: s.kind, ToolName: s.toolName, Text: text})
 	return true
 }
 
-func needsEscape(r rune) bool { return r < ' ' || r == '"' || r == '\\' }
+// needsEscapes reports whether text could not stand as it is between the quotes of a JSON string.
+func needsEscapes(text string) bool {
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] == '"' || text[i] == '\\' {
+			return true
+		}
+	}
+	return false
+}

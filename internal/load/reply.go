@@ -49,19 +49,25 @@ func (r *reply) reset(rec *record.Record, keepText bool) {
 
 // handle takes the events of one message. All its output is one chunk.
 func (r *reply) handle(stamp Stamp, events []api.Event) {
-	for i := range events {
-		switch events[i].Kind {
+	if len(events) == 1 && events[0].Kind == api.TextEvent { // nearly every message of a stream
+		r.addChunk(&stamp, events[0].Text, "")
+		return
+	}
+	for _, event := range events {
+		switch event.Kind {
 		case api.UsageEvent:
-			r.usage = events[i].Usage
+			r.usage = event.Usage
 		case api.EndEvent:
-			r.record.Finish = events[i].Text
+			r.record.Finish = event.Text
 		}
 	}
 	answer, reasoning := api.Output(events)
-	if answer == "" && reasoning == "" {
-		return
+	if answer != "" || reasoning != "" {
+		r.addChunk(&stamp, answer, reasoning)
 	}
+}
 
+func (r *reply) addChunk(stamp *Stamp, answer, reasoning string) {
 	tokens := tokenizer.EstimateChunk(answer) + tokenizer.EstimateChunk(reasoning)
 	r.estimated += tokens
 	r.runner.gauges.Tokens.Add(int64(tokens))
@@ -71,12 +77,12 @@ func (r *reply) handle(stamp Stamp, events []api.Event) {
 	}
 	r.noteClock(stamp)
 	if r.runner.traits.Streams {
-		r.timeChunk(&stamp, answer != "")
+		r.timeChunk(stamp, answer != "")
 	}
 }
 
 // noteClock records how far a stamp can be believed.
-func (r *reply) noteClock(stamp Stamp) {
+func (r *reply) noteClock(stamp *Stamp) {
 	r.record.UserClock = r.record.UserClock || !stamp.Kernel
 	r.record.ReadLag = max(r.record.ReadLag, record.From(stamp.Lag))
 }

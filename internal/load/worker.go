@@ -89,7 +89,7 @@ func (w *worker) exchange(t ticket, rec *record.Record) (time.Time, *Failure) {
 	var ended time.Time
 	if failure == nil {
 		ended = last.At
-		w.reply.noteClock(last)
+		w.reply.noteClock(&last)
 		rec.End = cmp.Or(rec.End, w.since(ended))
 	} else {
 		ended = time.Now()
