@@ -29,7 +29,8 @@ func systemAlarm(ctx context.Context) (alarm, error) {
 }
 
 func (a *kernelAlarm) until(t time.Time) bool {
-	if wait := time.Until(t); wait > 0 {
+	wait := time.Until(t)
+	if wait > 0 {
 		var expirations [8]byte
 		// Setting a valid timer cannot fail, and the read fails only when the context ends.
 		_ = unix.TimerfdSettime(a.fd, 0, &unix.ItimerSpec{Value: unix.NsecToTimespec(int64(wait))}, nil)

@@ -1,6 +1,7 @@
 package load_test
 
 import (
+	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -24,7 +25,8 @@ func TestCopiesGetTheirShareOfWholeConversations(t *testing.T) {
 			defer mu.Unlock()
 			served[i]++
 			w.Header().Set("Content-Type", "application/json")
-			_, _ = w.Write([]byte(`{"choices": [{"message": {"content": "a"}, "finish_reason": "length"}], "usage": {"prompt_tokens": 1, "completion_tokens": 1}}`))
+			fmt.Fprint(w, `{"choices": [{"message": {"content": "a"}, "finish_reason": "length"}], `+
+				`"usage": {"prompt_tokens": 1, "completion_tokens": 1}}`)
 		}))
 		defer server.Close()
 		urls = append(urls, &url.URL{Scheme: "http", Host: server.Listener.Addr().String(), Path: "/"})

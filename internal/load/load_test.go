@@ -23,7 +23,8 @@ func TestEverySlotHasItsOwnConnection(t *testing.T) {
 			full = make(chan struct{})
 		}
 		wave := full
-		if waiting++; waiting%500 == 0 {
+		waiting++
+		if waiting%500 == 0 {
 			close(full)
 		}
 		mu.Unlock()
@@ -37,7 +38,11 @@ func TestEverySlotHasItsOwnConnection(t *testing.T) {
 
 func TestCapDoesNotHideTheWait(t *testing.T) {
 	for _, warmup := range []string{"0", "", "10", "2s"} {
-		r := try(t, flags{"rate": "10", "arrival": "even", "concurrency": "1", "requests": "8", "warmup": warmup, "slo": "e2e_max=1s"}, lasting(500*ms))
+		given := flags{
+			"rate": "10", "arrival": "even", "concurrency": "1",
+			"requests": "8", "warmup": warmup, "slo": "e2e_max=1s",
+		}
+		r := try(t, given, lasting(500*ms))
 		want(t, "E2E", r.E2E.Mean, 500)
 		want(t, "mean E2E from due", r.E2EFromDue.Mean, 1900)
 		want(t, "longest E2E from due", r.E2EFromDue.Max, 3300)
@@ -132,7 +137,8 @@ func TestGrowingQueue(t *testing.T) {
 			r.wantVerdict(t, measure.Valid)
 			continue
 		}
-		if r.wantVerdict(t, measure.Suspect, codes...); math.Abs(*r.Steady.Requests-10) > 0.1 {
+		r.wantVerdict(t, measure.Suspect, codes...)
+		if math.Abs(*r.Steady.Requests-10) > 0.1 {
 			t.Errorf("the steady state is %v a second, from a server that does 10", *r.Steady.Requests)
 		}
 	}
@@ -147,7 +153,10 @@ func TestDurationLetsRequestsEnd(t *testing.T) {
 }
 
 func TestInterruptKeepsWhatWasMeasured(t *testing.T) {
-	for _, given := range []flags{{"concurrency": "2", "duration": "1m"}, {"rate": "5", "arrival": "even", "duration": "1m"}} {
+	for _, given := range []flags{
+		{"concurrency": "2", "duration": "1m"},
+		{"rate": "5", "arrival": "even", "duration": "1m"},
+	} {
 		r := tryUntil(t, 1100*ms, given, base)
 		r.wantBase(t)
 		r.wantVerdict(t, measure.Suspect, "interrupted")
@@ -170,8 +179,9 @@ func TestTimeSpentOnTheWarmupIsNotIdle(t *testing.T) {
 		}
 		c.end(11)
 	})
-	if math.Abs(*r.Throughput.Requests-10) > 0.02 || *r.SLO.Goodput != *r.Throughput.Requests || r.Tokens.Output != 16*11 {
-		t.Errorf("%v a second with goodput %v, from a server that does 10", *r.Throughput.Requests, *r.SLO.Goodput)
+	rate := *r.Throughput.Requests
+	if math.Abs(rate-10) > 0.02 || *r.SLO.Goodput != rate || r.Tokens.Output != 16*11 {
+		t.Errorf("%v a second with goodput %v, from a server that does 10", rate, *r.SLO.Goodput)
 	}
 }
 
@@ -179,7 +189,8 @@ func TestConversationsCarryTheRealReplies(t *testing.T) {
 	r := try(t, flags{"concurrency": "2", "requests": "8", "turns": "3", "think_time": "1s"}, func(c *call) {
 		messages := c.body["messages"].([]any)
 		for i := 1; i < len(messages); i += 2 {
-			if m := messages[i].(map[string]any); m["role"] != "assistant" || m["content"] != strings.Repeat(" word", 11) {
+			m := messages[i].(map[string]any)
+			if m["role"] != "assistant" || m["content"] != strings.Repeat(" word", 11) {
 				t.Errorf("message %d is %v", i, m)
 			}
 		}

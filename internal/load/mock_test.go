@@ -58,7 +58,7 @@ const (
 	finish = `{"choices":[{"index":0,"delta":{},"finish_reason":"length"}]}`
 )
 
-// tokens sends the base stream's tokens from one number up to another: the first at 200 ms, then one every 20 ms.
+// tokens sends the base reply's tokens from one number up to another. Token 0 is at 200 ms, and the rest 20 ms apart.
 func (c *call) tokens(from, to int, fields string) {
 	for i := from; i < to; i++ {
 		c.at(200*ms+time.Duration(i)*20*ms, delta(fields))
@@ -67,6 +67,7 @@ func (c *call) tokens(from, to int, fields string) {
 
 func (c *call) end(output int) { c.at(0, finish, usage(output), "[DONE]") }
 
+// base is the usual reply: 11 tokens, with a TTFT of 200 ms and a TPOT of 20 ms.
 func base(c *call) {
 	c.tokens(0, 11, word)
 	c.end(11)
@@ -91,6 +92,7 @@ type trial struct {
 	connections int
 }
 
+// pipes is a listener whose connections are in memory.
 type pipes struct {
 	conns  chan net.Conn
 	closed chan struct{}
@@ -104,7 +106,12 @@ func (p pipes) Accept() (net.Conn, error) {
 		return nil, net.ErrClosed
 	}
 }
-func (p pipes) Close() error   { close(p.closed); return nil }
+
+func (p pipes) Close() error {
+	close(p.closed)
+	return nil
+}
+
 func (p pipes) Addr() net.Addr { return &net.TCPAddr{} }
 
 func cellOf(t testing.TB, flags map[string]string) plan.Cell {
@@ -130,19 +137,20 @@ func cellOf(t testing.TB, flags map[string]string) plan.Cell {
 
 type flags = map[string]string
 
-func try(t *testing.T, given flags, serve func(*call)) (r trial) {
+// try runs the cell that the flags describe against a mock that answers each request with serve.
+func try(t *testing.T, given flags, serve func(*call)) trial {
 	t.Helper()
 	return tryUntil(t, time.Hour, given, serve)
 }
 
 // tryUntil interrupts the cell after a time.
-func tryUntil(t *testing.T, interrupt time.Duration, given flags, serve func(*call)) (r trial) {
+func tryUntil(t *testing.T, interrupt time.Duration, given flags, serve func(*call)) trial {
 	t.Helper()
 	return tryJob(t, interrupt, given, nil, serve)
 }
 
 // tryJob lets adjust change the job before it runs.
-func tryJob(t *testing.T, interrupt time.Duration, given flags, adjust func(*load.Job), serve func(*call)) (r trial) {
+func tryJob(t *testing.T, interrupt time.Duration, given flags, adjust func(*load.Job), serve func(*call)) trial {
 	t.Helper()
 	cell := cellOf(t, given)
 	return onMock(t, cell, serve, func(t *testing.T, job load.Job, r *trial) {
@@ -162,7 +170,8 @@ func tryJob(t *testing.T, interrupt time.Duration, given flags, adjust func(*loa
 			t.Fatal(err)
 		}
 		meter.EndRepeat(outcome)
-		r.Result, r.elapsed = meter.Result(), time.Since(start)
+		r.Result = meter.Result()
+		r.elapsed = time.Since(start)
 	})
 }
 
@@ -226,7 +235,8 @@ func jobOf(t testing.TB, cell plan.Cell, config transport.Config) load.Job {
 		if l.Arrival == "even" {
 			arrivals.Burstiness = math.Inf(1)
 		}
-		job.Warmup.Schedule, job.Measured.Schedule = arrivals.Schedule(), arrivals.Schedule()
+		job.Warmup.Schedule = arrivals.Schedule()
+		job.Measured.Schedule = arrivals.Schedule()
 	}
 	config.Protocol = api.Lookup(cell.Server.API)
 	config.Timeout = l.Timeout
@@ -243,7 +253,7 @@ func jobOf(t testing.TB, cell plan.Cell, config transport.Config) load.Job {
 	return job
 }
 
-// want holds figures against their right values, to within 0.01%.
+// want checks a figure against its right value, to within 0.01%.
 func want[T ~int | ~int64 | ~float64](t *testing.T, name string, got, right T) {
 	t.Helper()
 	if !(math.Abs(float64(got)-float64(right)) <= 1e-4*float64(right)) {
@@ -251,6 +261,7 @@ func want[T ~int | ~int64 | ~float64](t *testing.T, name string, got, right T) {
 	}
 }
 
+// wantBase checks that the requests that succeeded have the figures of the base reply.
 func (r trial) wantBase(t *testing.T) {
 	t.Helper()
 	if r.Requests.OK == 0 {

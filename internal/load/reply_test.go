@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,10 +13,10 @@ import (
 	"github.com/inferbench/inferbench/internal/record"
 )
 
-var ten = flags{"requests": "10"}
+var tenRequests = flags{"requests": "10"}
 
 func TestBaseStream(t *testing.T) {
-	r := try(t, ten, base)
+	r := try(t, tenRequests, base)
 	r.wantBase(t)
 	r.wantVerdict(t, measure.Valid)
 	want(t, "input tokens", r.Tokens.Input, 1280)
@@ -28,7 +29,7 @@ func TestBaseStream(t *testing.T) {
 
 func TestRoleChunkIsNoToken(t *testing.T) {
 	for _, content := range []string{`,"content":""`, `,"content":null`, ``} {
-		try(t, ten, func(c *call) {
+		try(t, tenRequests, func(c *call) {
 			c.at(5*ms, delta(`"role":"assistant"`+content))
 			base(c)
 		}).wantBase(t)
@@ -36,8 +37,12 @@ func TestRoleChunkIsNoToken(t *testing.T) {
 }
 
 func TestReasoning(t *testing.T) {
-	for _, thought := range []string{`"reasoning":" hm"`, `"reasoning_content":" hm"`, `"reasoning":" hm","reasoning_content":" hm"`} {
-		r := try(t, ten, func(c *call) {
+	for _, thought := range []string{
+		`"reasoning":" hm"`,
+		`"reasoning_content":" hm"`,
+		`"reasoning":" hm","reasoning_content":" hm"`,
+	} {
+		r := try(t, tenRequests, func(c *call) {
 			c.tokens(0, 5, thought)
 			c.tokens(5, 11, word)
 			c.at(0, finish, "[DONE]")
@@ -45,11 +50,12 @@ func TestReasoning(t *testing.T) {
 		r.wantBase(t)
 		want(t, "time to the first answer token", r.TTFAT.Mean, 300)
 
-		r = try(t, ten, func(c *call) {
+		r = try(t, tenRequests, func(c *call) {
 			c.tokens(0, 11, thought)
 			c.end(11)
 		})
-		if r.wantBase(t); r.TTFAT != nil {
+		r.wantBase(t)
+		if r.TTFAT != nil {
 			t.Errorf("with no answer, its time is %+v", r.TTFAT)
 		}
 	}
@@ -73,7 +79,8 @@ func TestCountsAreNeverTheLengthAsked(t *testing.T) {
 	hundred := flags{"requests": "10", "output_tokens": "100"}
 	r := try(t, hundred, func(c *call) {
 		c.tokens(0, 11, word)
-		c.at(0, `{"choices":[{"text":"","finish_reason":"stop"}],"usage":{"prompt_tokens":128,"completion_tokens":11}}`, "[DONE]")
+		last := `{"choices":[{"text":"","finish_reason":"stop"}],"usage":{"prompt_tokens":128,"completion_tokens":11}}`
+		c.at(0, last, "[DONE]")
 	})
 	r.wantBase(t)
 	r.wantVerdict(t, measure.Suspect, "output_length")
@@ -83,13 +90,14 @@ func TestCountsAreNeverTheLengthAsked(t *testing.T) {
 		c.at(0, finish, "[DONE]")
 	})
 	r.wantBase(t)
-	if r.wantVerdict(t, measure.Suspect, "tokens_estimated"); !r.Tokens.Estimated {
+	r.wantVerdict(t, measure.Suspect, "tokens_estimated")
+	if !r.Tokens.Estimated {
 		t.Error("the counts are not marked as estimates")
 	}
 }
 
 func TestLateUsage(t *testing.T) {
-	r := try(t, ten, func(c *call) {
+	r := try(t, tenRequests, func(c *call) {
 		c.tokens(0, 11, word)
 		c.at(0, finish)
 		c.at(700*ms, usage(11), "[DONE]")
@@ -100,7 +108,7 @@ func TestLateUsage(t *testing.T) {
 
 func TestErrorInsideAStream(t *testing.T) {
 	for _, failure := range []string{`{"error":{"message":"engine died"}}`, `{"error":"engine died"}`} {
-		r := try(t, ten, func(c *call) {
+		r := try(t, tenRequests, func(c *call) {
 			if c.number%3 != 0 {
 				base(c)
 				return
@@ -111,7 +119,8 @@ func TestErrorInsideAStream(t *testing.T) {
 		r.wantBase(t)
 		want(t, "successes", r.Requests.OK, 7)
 		r.wantVerdict(t, measure.Invalid, "requests_failed")
-		if right := (measure.ErrorKind{Kind: record.Server, Count: 3, Message: "engine died"}); len(r.Errors) != 1 || r.Errors[0] != right {
+		right := measure.ErrorKind{Kind: record.Server, Count: 3, Message: "engine died"}
+		if len(r.Errors) != 1 || r.Errors[0] != right {
 			t.Errorf("errors are %+v", r.Errors)
 		}
 	}
@@ -129,7 +138,8 @@ func TestOverloadIsNotRetried(t *testing.T) {
 		r.wantBase(t)
 		want(t, "requests seen", len(r.arrivals), 100)
 		want(t, "good requests", r.SLO.Good, 75)
-		if right := (measure.ErrorKind{Kind: fmt.Sprint("http_", status), Count: 25, Message: "busy"}); r.Errors[0] != right || r.SLO.Met {
+		right := measure.ErrorKind{Kind: fmt.Sprint("http_", status), Count: 25, Message: "busy"}
+		if r.Errors[0] != right || r.SLO.Met {
 			t.Errorf("errors are %+v, and the SLO %+v", r.Errors, r.SLO)
 		}
 	}
@@ -156,15 +166,24 @@ func TestBrokenRepliesFailTheirRequestOnly(t *testing.T) {
 		kind  string
 		serve func(*call)
 	}{
-		"clean end":  {record.Truncated, func(c *call) { c.tokens(0, 3, word) }},
-		"death":      {record.Truncated, func(c *call) { c.tokens(0, 3, word); panic(http.ErrAbortHandler) }},
-		"late death": {record.Connection, func(*call) { time.Sleep(5 * time.Second); panic(http.ErrAbortHandler) }},
-		"not JSON":   {record.Malformed, func(c *call) { c.at(0, "<html>") }},
-		"nothing":    {record.Malformed, func(c *call) { c.at(0, "[DONE]") }},
-		"abort":      {record.Server, func(c *call) { c.at(0, `{"choices":[{"finish_reason":"abort"}]}`, "[DONE]") }},
+		"clean end": {record.Truncated, func(c *call) { c.tokens(0, 3, word) }},
+		"death": {record.Truncated, func(c *call) {
+			c.tokens(0, 3, word)
+			panic(http.ErrAbortHandler)
+		}},
+		"late death": {record.Connection, func(*call) {
+			time.Sleep(5 * time.Second)
+			panic(http.ErrAbortHandler)
+		}},
+		"not JSON": {record.Malformed, func(c *call) { c.at(0, "<html>") }},
+		"nothing":  {record.Malformed, func(c *call) { c.at(0, "[DONE]") }},
+		"abort":    {record.Server, func(c *call) { c.at(0, `{"choices":[{"finish_reason":"abort"}]}`, "[DONE]") }},
 		"endless line": {record.Malformed, func(c *call) {
-			for piece, err := "data: "+strings.Repeat("x", 1<<16), error(nil); err == nil; {
-				_, err = io.WriteString(c.ResponseWriter, piece)
+			piece := "data: " + strings.Repeat("x", 1<<16)
+			for {
+				if _, err := io.WriteString(c.ResponseWriter, piece); err != nil {
+					return
+				}
 			}
 		}},
 	} {
@@ -175,7 +194,8 @@ func TestBrokenRepliesFailTheirRequestOnly(t *testing.T) {
 				base(request)
 			}
 		})
-		if r.wantBase(t); r.Requests.OK != 2 || r.Errors[0].Kind != c.kind {
+		r.wantBase(t)
+		if r.Requests.OK != 2 || r.Errors[0].Kind != c.kind {
 			t.Errorf("%s: %+v with %+v", name, r.Requests, r.Errors)
 		}
 	}
@@ -207,14 +227,16 @@ func TestLengthField(t *testing.T) {
 
 	strict := func(c *call) {
 		if c.body["max_tokens"] != nil {
-			http.Error(c.ResponseWriter, `{"error":{"message":"Unsupported parameter: 'max_tokens'"}}`, http.StatusBadRequest)
+			refusal := `{"error":{"message":"Unsupported parameter: 'max_tokens'"}}`
+			http.Error(c.ResponseWriter, refusal, http.StatusBadRequest)
 			return
 		}
 		generate(c, c.body["max_completion_tokens"])
 	}
 	r := try(t, asked, strict)
 	r.wantVerdict(t, measure.Invalid, "requests_failed")
-	if fix := r.Warnings[0].Fix; !strings.Contains(fix, "--length-field max_completion_tokens") {
+	fix := r.Warnings[0].Fix
+	if !strings.Contains(fix, "--length-field max_completion_tokens") {
 		t.Errorf("the fix does not name the setting: %s", fix)
 	}
 	asked["length_field"] = "max_completion_tokens"
@@ -240,9 +262,11 @@ func TestIgnoreEOS(t *testing.T) {
 
 func TestBuffering(t *testing.T) {
 	buffered := func(c *call) {
-		c.at(400*ms, strings.Split(strings.Repeat(delta(word)+"|", 11)+finish+"|"+usage(11)+"|[DONE]", "|")...)
+		events := slices.Repeat([]string{delta(word)}, 11)
+		events = append(events, finish, usage(11), "[DONE]")
+		c.at(400*ms, events...)
 	}
-	try(t, ten, func(c *call) {
+	try(t, tenRequests, func(c *call) {
 		if strings.Contains(c.Request.Header.Get("Accept-Encoding"), "gzip") {
 			buffered(c)
 		} else {
@@ -250,9 +274,10 @@ func TestBuffering(t *testing.T) {
 		}
 	}).wantBase(t)
 
-	r := try(t, ten, buffered)
+	r := try(t, tenRequests, buffered)
 	want(t, "TTFT", r.TTFT.Mean, 400)
-	if r.wantVerdict(t, measure.Suspect, "buffered"); r.TPOT != nil || r.ITL != nil {
+	r.wantVerdict(t, measure.Suspect, "buffered")
+	if r.TPOT != nil || r.ITL != nil {
 		t.Errorf("a buffered stream has TPOT %+v and ITL %+v", r.TPOT, r.ITL)
 	}
 }
@@ -260,24 +285,28 @@ func TestBuffering(t *testing.T) {
 func TestUnstreamed(t *testing.T) {
 	r := try(t, flags{"requests": "10", "stream": "false"}, func(c *call) {
 		time.Sleep(400 * ms)
-		fmt.Fprint(c.ResponseWriter, `{"choices":[{"message":{"content":"a b"},"finish_reason":"length"}],"usage":{"prompt_tokens":128,"completion_tokens":11}}`)
+		fmt.Fprint(c.ResponseWriter, `{"choices":[{"message":{"content":"a b"},"finish_reason":"length"}],`+
+			`"usage":{"prompt_tokens":128,"completion_tokens":11}}`)
 	})
 	want(t, "E2E", r.E2E.Mean, 400)
 	want(t, "tokens", r.Tokens.Output, 110)
-	if r.wantVerdict(t, measure.Valid); r.TTFT != nil || r.TPOT != nil || r.ITL != nil {
+	r.wantVerdict(t, measure.Valid)
+	if r.TTFT != nil || r.TPOT != nil || r.ITL != nil {
 		t.Errorf("a whole reply has the figures of a stream: %+v", r.Figures)
 	}
 }
 
 func TestTokensInNoChunk(t *testing.T) {
-	try(t, ten, func(c *call) {
+	try(t, tenRequests, func(c *call) {
 		c.tokens(0, 11, `"unknown":" word"`)
 		c.end(11)
 	}).wantVerdict(t, measure.Suspect, "output_unseen")
 }
 
 func TestWrongKeyStopsAtOnce(t *testing.T) {
-	r := try(t, flags{"rate": "0.5", "duration": "1m"}, func(c *call) { http.Error(c.ResponseWriter, "no", http.StatusUnauthorized) })
+	r := try(t, flags{"rate": "0.5", "duration": "1m"}, func(c *call) {
+		http.Error(c.ResponseWriter, "no", http.StatusUnauthorized)
+	})
 	r.wantVerdict(t, measure.Invalid, "requests_failed")
 	want(t, "requests", len(r.arrivals), 1)
 }

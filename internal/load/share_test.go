@@ -16,53 +16,70 @@ type numbered int
 func (n numbered) First() workload.Step              { return workload.Step{Item: workload.Item{Tokens: int(n)}} }
 func (numbered) Next(workload.Reply) []workload.Step { return nil }
 
-// dealt returns the due time of each request, by what its source was asked for: below zero in the warm-up.
-func dealt(t *testing.T, job Job, into map[int]time.Duration) {
+// addDueTimes adds the due time of each of an open loop's requests to a map, by the request's number.
+func addDueTimes(t *testing.T, job Job, into map[int]time.Duration) {
 	var began time.Duration
 	for _, p := range []Phase{job.Warmup, job.Measured} {
+		covers := func(index int, due time.Duration) bool {
+			requestsLeft := index < p.Requests || p.Requests == 0 && p.Duration > 0
+			return requestsLeft && (p.Duration == 0 || due < p.Duration)
+		}
 		due := p.Schedule()
-		for i := 0; (i < p.Requests || p.Requests == 0 && p.Duration > 0) && (p.Duration == 0 || due < p.Duration); i, due = i+1, p.Schedule() {
+		for i := 0; covers(i, due); i++ {
 			session, _ := p.Source(i)
-			item := session.First()
-			if _, twice := into[item.Tokens]; twice {
-				t.Fatalf("request %d is sent twice", item.Tokens)
+			number := session.First().Tokens
+			if _, twice := into[number]; twice {
+				t.Fatalf("request %d is sent twice", number)
 			}
-			into[item.Tokens] = began + due
+			into[number] = began + due
+			due = p.Schedule()
 		}
 		began += due
 	}
 }
 
+// numberedJob completes a job that has only its limits. The requests of its warm-up are numbered below zero.
+func numberedJob(job Job) Job {
+	job.Warmup.Source = func(i int) (Session, error) { return numbered(-1 - i), nil }
+	job.Warmup.Schedule = pace.Arrivals{Rate: 20, Burstiness: 1, Seed: 1}.Schedule()
+	job.Measured.Source = func(i int) (Session, error) { return numbered(i), nil }
+	job.Measured.Schedule = pace.Arrivals{Rate: 20, Burstiness: 1, Seed: 2}.Schedule()
+	return job
+}
+
+func randomLimits(rng *rand.Rand) Job {
+	var job Job
+	job.Concurrency = rng.IntN(12)
+	job.Measured.Requests = rng.IntN(40)
+	job.Warmup.Requests = rng.IntN(12)
+	job.Measured.Duration = time.Duration(rng.IntN(2)) * time.Second
+	if job.Measured.Requests == 0 {
+		job.Measured.Duration = time.Second
+	}
+	if job.Warmup.Requests > 9 {
+		job.Warmup = Phase{Duration: 300 * time.Millisecond}
+	}
+	return job
+}
+
 func TestSharesAddUpToTheWhole(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
 	for range 500 {
-		concurrency, requests, warmup := rng.IntN(12), rng.IntN(40), rng.IntN(12)
-		duration, warmTime := time.Duration(rng.IntN(2))*time.Second, time.Duration(0)
-		if requests == 0 {
-			duration = time.Second
-		}
-		if warmup > 9 {
-			warmup, warmTime = 0, 300*time.Millisecond
-		}
-		whole := func() Job {
-			schedule := func(seed uint64) pace.Schedule { return pace.Arrivals{Rate: 20, Burstiness: 1, Seed: seed}.Schedule() }
-			return Job{
-				Concurrency: concurrency,
-				Warmup:      Phase{func(i int) (Session, error) { return numbered(-1 - i), nil }, schedule(1), warmup, warmTime},
-				Measured:    Phase{func(i int) (Session, error) { return numbered(i), nil }, schedule(2), requests, duration},
-			}
-		}
-		alone, together := map[int]time.Duration{}, map[int]time.Duration{}
-		dealt(t, whole(), alone)
-		shards, slots := MostShards(concurrency, requests, 1+rng.IntN(7)), 0
+		limits := randomLimits(rng)
+		alone := map[int]time.Duration{}
+		addDueTimes(t, numberedJob(limits), alone)
+
+		together := map[int]time.Duration{}
+		shards := MostShards(limits.Concurrency, limits.Measured.Requests, 1+rng.IntN(7))
+		slots := 0
 		for i := range shards {
-			job := whole()
+			job := numberedJob(limits)
 			job.Share(i, shards)
-			dealt(t, job, together)
+			addDueTimes(t, job, together)
 			slots += job.Concurrency
 		}
-		if !maps.Equal(alone, together) || slots != concurrency {
-			t.Fatalf("%d shards of %d requests after %d, at concurrency %d, with %d slots:\n%v\nis not\n%v", shards, requests, warmup, concurrency, slots, together, alone)
+		if !maps.Equal(alone, together) || slots != limits.Concurrency {
+			t.Fatalf("%d shards of %+v, with %d slots:\n%v\nis not\n%v", shards, limits, slots, together, alone)
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 )
 
 func TestChunksThatShareALateRead(t *testing.T) {
-	prompt, late := func(read uint64) Stamp { return Stamp{Read: read} },
-		func(read uint64) Stamp { return Stamp{Read: read, Lag: 5 * time.Millisecond} }
+	onTime := func(read uint64) Stamp { return Stamp{Read: read} }
+	late := func(read uint64) Stamp { return Stamp{Read: read, Lag: 5 * time.Millisecond} }
 	for name, c := range map[string]struct {
 		stamps       []Stamp
 		shared, late int
@@ -18,13 +18,14 @@ func TestChunksThatShareALateRead(t *testing.T) {
 	}{
 		"late but apart":        {[]Stamp{late(1), late(2)}, 0, 0, false},
 		"the first two":         {[]Stamp{late(1), late(1), late(2), late(2)}, 2, 2, true},
-		"a burst, then a stall": {[]Stamp{prompt(1), prompt(1), late(2), late(2)}, 2, 1, false},
+		"a burst, then a stall": {[]Stamp{onTime(1), onTime(1), late(2), late(2)}, 2, 1, false},
 	} {
-		w := &reply{runner: &runner{gauges: &Gauges{}, traits: Traits{Streams: true}}, record: &record.Record{}}
+		folded := &reply{runner: &runner{gauges: &Gauges{}, traits: Traits{Streams: true}}, record: &record.Record{}}
 		for _, stamp := range c.stamps {
-			w.handle(stamp, []api.Event{{Kind: api.TextEvent, Text: "a"}})
+			folded.handle(stamp, []api.Event{{Kind: api.TextEvent, Text: "a"}})
 		}
-		if r := w.record; r.Shared != c.shared || r.Late != c.late || r.LateFirst != c.first {
+		r := folded.record
+		if r.Shared != c.shared || r.Late != c.late || r.LateFirst != c.first {
 			t.Errorf("%s: %+v", name, r)
 		}
 	}

@@ -5,11 +5,13 @@ import (
 	"strconv"
 )
 
-// AppendJSON appends what encoding/json makes of r. At high request rates, reflection would be a good part of the client's work.
+// AppendJSON appends what encoding/json makes of r. It is written out field by field, because at high request
+// rates reflection would be a good part of the client's work.
 func (r *Record) AppendJSON(b []byte) []byte {
 	b = append(b, '{')
 	if r.Repeat != 0 {
-		b = append(number(b, `"repeat":`, r.Repeat), ',')
+		b = number(b, `"repeat":`, r.Repeat)
+		b = append(b, ',')
 	}
 	b = number(b, `"index":`, r.Index)
 	b = flag(b, `,"warmup":true`, r.Warmup)
@@ -21,11 +23,7 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	b = optional(b, `,"first_us":`, r.First)
 	b = optional(b, `,"answer_us":`, r.Answer)
 	b = number(b, `,"end_us":`, r.End)
-	before := `,"gaps_us":[`
-	for _, gap := range r.Gaps {
-		b, before = number(b, before, gap), ","
-	}
-	b = flag(b, "]", len(r.Gaps) > 0)
+	b = list(b, `,"gaps_us":`, r.Gaps)
 	b = optional(b, `,"input_tokens":`, r.Input)
 	b = optional(b, `,"output_tokens":`, r.Output)
 	if r.Cached != nil {
@@ -52,10 +50,13 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	return append(b, '}')
 }
 
+// number appends a field. Each key comes with its quotes, its colon and any comma before it.
 func number[N int | Micros](b []byte, key string, n N) []byte {
-	return strconv.AppendInt(append(b, key...), int64(n), 10)
+	b = append(b, key...)
+	return strconv.AppendInt(b, int64(n), 10)
 }
 
+// optional appends a number unless it is 0.
 func optional[N int | Micros](b []byte, key string, n N) []byte {
 	if n == 0 {
 		return b
@@ -63,6 +64,20 @@ func optional[N int | Micros](b []byte, key string, n N) []byte {
 	return number(b, key, n)
 }
 
+// list appends a list unless it is empty.
+func list(b []byte, key string, times []Micros) []byte {
+	if len(times) == 0 {
+		return b
+	}
+	b = append(b, key...)
+	b = number(b, "[", times[0])
+	for _, t := range times[1:] {
+		b = number(b, ",", t)
+	}
+	return append(b, ']')
+}
+
+// flag appends a whole field if it is set.
 func flag(b []byte, field string, set bool) []byte {
 	if !set {
 		return b
@@ -70,10 +85,12 @@ func flag(b []byte, field string, set bool) []byte {
 	return append(b, field...)
 }
 
+// text appends a string unless it is empty.
 func text(b []byte, key, s string) []byte {
 	if s == "" {
 		return b
 	}
-	quoted, _ := json.Marshal(s) // any string will do
-	return append(append(b, key...), quoted...)
+	quoted, _ := json.Marshal(s) // a string cannot fail to encode
+	b = append(b, key...)
+	return append(b, quoted...)
 }

@@ -30,7 +30,9 @@ func wantEncodingJSON(t *testing.T, set uint64, n int64, text string) {
 			fields.Field(i).SetInt(n + int64(i))
 		}
 	}
-	if want, err := json.Marshal(r); err != nil || string(r.AppendJSON([]byte("\n"))) != "\n"+string(want) {
+	want, err := json.Marshal(r)
+	got := r.AppendJSON([]byte("\n"))
+	if err != nil || string(got) != "\n"+string(want) {
 		t.Fatalf("got  %s\nwant %s (%v)", r.AppendJSON(nil), want, err)
 	}
 }

@@ -12,16 +12,17 @@ func From(d time.Duration) Micros { return Micros((d + time.Microsecond/2) / tim
 // A Record is one line of requests.jsonl.
 type Record struct {
 	Repeat int  `json:"repeat,omitempty"` // from 0
-	Index  int  `json:"index"`            // in its repeat's warm-up or measured part
+	Index  int  `json:"index"`            // counted within its repeat's warm-up or measured part
 	Warmup bool `json:"warmup,omitempty"`
-	Turn   int  `json:"turn,omitempty"` // from 1, where Index is a conversation's
+	Turn   int  `json:"turn,omitempty"` // from 1 in a conversation, whose turns share one Index
 
 	// Due is the scheduled time in an open loop. In a closed loop it is when the slot fell free.
 	Due     Micros `json:"due_us"`
 	Held    Micros `json:"held_us,omitempty"`    // waited for a slot under the cap
 	Connect Micros `json:"connect_us,omitempty"` // spent opening a connection
 	Sent    Micros `json:"sent_us"`
-	// First and Answer are the first chunk with any output, and with output other than reasoning. 0 is none.
+	// First is when the first chunk of output came, and Answer the first that was not only reasoning.
+	// Each is 0 if there was no such chunk.
 	First  Micros   `json:"first_us,omitempty"`
 	Answer Micros   `json:"answer_us,omitempty"`
 	End    Micros   `json:"end_us"`            // the last output, else the end of the reply, or the failure
@@ -30,8 +31,8 @@ type Record struct {
 	Input       int  `json:"input_tokens,omitempty"`
 	Output      int  `json:"output_tokens,omitempty"`
 	Cached      *int `json:"cached_tokens,omitempty"`
-	Estimated   bool `json:"estimated,omitempty"`     // a count is not the server's
-	Tokenized   bool `json:"tokenized,omitempty"`     // but it is a tokenizer's
+	Estimated   bool `json:"estimated,omitempty"`     // a count is the client's, not the server's
+	Tokenized   bool `json:"tokenized,omitempty"`     // a tokenizer made all the client's counts
 	Counted     int  `json:"counted_input,omitempty"` // the prompt as a tokenizer counted it here
 	AskedInput  int  `json:"asked_input,omitempty"`   // 0 where the workload set no length
 	AskedOutput int  `json:"asked_output,omitempty"`  // the limit sent
@@ -39,7 +40,7 @@ type Record struct {
 	// What the workload shared on purpose.
 	Images   int  `json:"images,omitempty"`
 	ImageHit bool `json:"image_hit,omitempty"`       // an earlier request had the same images
-	Reusable int  `json:"reusable_tokens,omitempty"` // the prompt's start that an earlier request had too
+	Reusable int  `json:"reusable_tokens,omitempty"` // leading tokens that an earlier prompt had too
 
 	Status      int    `json:"status,omitempty"`
 	Finish      string `json:"finish,omitempty"`
@@ -51,7 +52,7 @@ type Record struct {
 	UserClock bool   `json:"user_clock,omitempty"`  // a read brought no kernel stamp
 	Shared    int    `json:"shared,omitempty"`      // chunks that came in one read with the chunk before
 	Late      int    `json:"late,omitempty"`        // those of them whose read was over 1 ms late
-	LateFirst bool   `json:"late_first,omitempty"`  // the second chunk is among those, so the first has its stamp
+	LateFirst bool   `json:"late_first,omitempty"`  // the first chunk shares a late read with the second
 	ReadLag   Micros `json:"read_lag_us,omitempty"` // the longest time from a stamp to its read
 }
 
@@ -72,10 +73,13 @@ func (r *Record) SendLag() Micros { return max(0, r.Sent-r.Due-r.Held-r.Connect)
 
 // Shift moves all the record's times, which leaves its latencies as they were.
 func (r *Record) Shift(by Micros) {
-	r.Due, r.Sent, r.End = r.Due+by, r.Sent+by, r.End+by
-	for _, t := range []*Micros{&r.First, &r.Answer} {
-		if *t > 0 {
-			*t += by
-		}
+	r.Due += by
+	r.Sent += by
+	r.End += by
+	if r.First > 0 {
+		r.First += by
+	}
+	if r.Answer > 0 {
+		r.Answer += by
 	}
 }
