@@ -11,13 +11,15 @@ var fieldAdvice = []struct{ word, advice string }{
 	{"stream_options", `Pass --extra-body '{"stream_options": null}'.`},
 	{"context", "Lower --input-tokens or --output-tokens, or give the server a longer context."},
 	{"max_tokens", "Send the limit under one name only: --length-field max_completion_tokens, or max_tokens."},
-	{"max_completion_tokens", "Send the limit under one name only: --length-field max_tokens, or max_completion_tokens."},
+	{"max_completion_tokens", "Send the limit under one name only: " +
+		"--length-field max_tokens, or max_completion_tokens."},
 }
 
 var statusAdvice = map[int]string{
 	http.StatusUnauthorized: "Put the server's key in OPENAI_API_KEY (ANTHROPIC_API_KEY for that protocol), " +
 		"or name its place with --api-key-env or --api-key-file.",
-	http.StatusForbidden:          "Check that the key in OPENAI_API_KEY, --api-key-env or --api-key-file may use this model.",
+	http.StatusForbidden: "Check that the key in OPENAI_API_KEY, --api-key-env or --api-key-file " +
+		"may use this model.",
 	http.StatusNotFound:           "Check --url, --model and --api.",
 	http.StatusMethodNotAllowed:   "Check --url and --api.",
 	http.StatusTooManyRequests:    "The server sheds load: lower the load, or raise its limit.",

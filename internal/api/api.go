@@ -61,20 +61,21 @@ type Protocol struct {
 	Generates  bool // its replies hold output tokens
 	OpenEnded  bool // it has no last message, so a clean end of the body is success
 
+	// build returns the body, before the user's extra fields are merged into it.
 	build func(Options, Request) object
 	// read takes one message of the reply, which is valid JSON. Without it, replies are not looked at.
 	read func(r *Reply, data string) error
 	// cumulative says that each message repeats the output so far.
 	cumulative bool
-	// sign sets the headers that identify the client, where they are not a bearer token.
-	sign func(h http.Header, apiKey string)
+	// authorize sets the headers that identify the client, where they are not a bearer token.
+	authorize func(h http.Header, apiKey string)
 }
 
 // Header returns the headers that every request needs.
 func (p *Protocol) Header(apiKey string) http.Header {
 	h := http.Header{"Content-Type": {"application/json"}}
-	if p.sign != nil {
-		p.sign(h, apiKey)
+	if p.authorize != nil {
+		p.authorize(h, apiKey)
 	} else if apiKey != "" {
 		h.Set("Authorization", "Bearer "+apiKey)
 	}
@@ -98,7 +99,8 @@ type Options struct {
 type Body [][]byte
 
 // Size is the body's length in bytes.
-func (b Body) Size() (n int) {
+func (b Body) Size() int {
+	n := 0
 	for _, part := range b {
 		n += len(part)
 	}
@@ -138,31 +140,31 @@ func (p *Protocol) checkParts(r Request) error {
 	return nil
 }
 
-// limit adds the output limit to fields, under the protocol's name for it unless the user chose another.
+// setLimit puts the output limit in fields, under the protocol's name for it unless the user chose another.
 // A protocol that has no limit passes no name.
-func (o Options) limit(fields object, name string, r Request) object {
-	if name = cmp.Or(o.LengthField, name); name != "" {
+func (o Options) setLimit(fields object, name string, r Request) {
+	name = cmp.Or(o.LengthField, name)
+	if name != "" {
 		fields[name] = r.MaxTokens
 	}
-	return fields
 }
 
-// wholeLength asks for all of the limit, if the user did.
-func (o Options) wholeLength(fields object, name string) object {
+// setIgnoreEOS asks the server to generate up to the limit, if the user wants that.
+func (o Options) setIgnoreEOS(fields object, name string) {
 	if o.IgnoreEOS {
 		fields[name] = true
 	}
-	return fields
 }
 
-// generate is the last part of the path, for servers that stream at a path of its own.
-func (o Options) generate() string {
+// generatePath is the last part of the path, for servers that stream at a path of its own.
+func (o Options) generatePath() string {
 	if o.Stream {
 		return "/generate_stream"
 	}
 	return "/generate"
 }
 
+// merge adds one object's fields to another, at any depth. A null removes its field.
 func merge(into, from object) {
 	for key, value := range from {
 		inner, isObject := value.(object)

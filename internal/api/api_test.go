@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"testing"
@@ -21,29 +22,48 @@ func TestEncode(t *testing.T) {
 		options        Options
 		extra, want    string
 	}{
-		{"streamed chat", "chat", Options{Stream: true, IgnoreEOS: true}, `{}`,
-			`{"ignore_eos":true,"max_completion_tokens":7,"max_tokens":7,` + messages + `,"model":"m","stream":true,"stream_options":{"include_usage":true}}`},
-		{"one length field", "chat", Options{LengthField: "max_completion_tokens"}, `{}`,
-			`{"max_completion_tokens":7,` + messages + `,"model":"m","stream":false}`},
-		{"whole completion", "completions", Options{}, `{}`,
-			`{"max_tokens":7,"model":"m",` + prompt + `,"stream":false}`},
-		{"extra adds, replaces and removes", "completions", Options{}, `{"a":{"b":[1]},"model":{"c":2},"max_tokens":null,"absent":null}`,
-			`{"a":{"b":[1]},"model":{"c":2},` + prompt + `,"stream":false}`},
-		{"extra merges objects", "completions", Options{Stream: true}, `{"stream_options":{"continuous_usage_stats":true}}`,
-			`{"max_tokens":7,"model":"m",` + prompt + `,"stream":true,"stream_options":{"continuous_usage_stats":true,"include_usage":true}}`},
-		{"extra removes within an object", "completions", Options{Stream: true}, `{"stream_options":{"include_usage":null}}`,
-			`{"max_tokens":7,"model":"m",` + prompt + `,"stream":true,"stream_options":{}}`},
+		{
+			name: "streamed chat", protocol: "chat", options: Options{Stream: true, IgnoreEOS: true},
+			want: `{"ignore_eos":true,"max_completion_tokens":7,"max_tokens":7,` + messages +
+				`,"model":"m","stream":true,"stream_options":{"include_usage":true}}`,
+		},
+		{
+			name: "one length field", protocol: "chat", options: Options{LengthField: "max_completion_tokens"},
+			want: `{"max_completion_tokens":7,` + messages + `,"model":"m","stream":false}`,
+		},
+		{
+			name: "whole completion", protocol: "completions",
+			want: `{"max_tokens":7,"model":"m",` + prompt + `,"stream":false}`,
+		},
+		{
+			name: "extra adds, replaces and removes", protocol: "completions",
+			extra: `{"a":{"b":[1]},"model":{"c":2},"max_tokens":null,"absent":null}`,
+			want:  `{"a":{"b":[1]},"model":{"c":2},` + prompt + `,"stream":false}`,
+		},
+		{
+			name: "extra merges objects", protocol: "completions", options: Options{Stream: true},
+			extra: `{"stream_options":{"continuous_usage_stats":true}}`,
+			want: `{"max_tokens":7,"model":"m",` + prompt +
+				`,"stream":true,"stream_options":{"continuous_usage_stats":true,"include_usage":true}}`,
+		},
+		{
+			name: "extra removes within an object", protocol: "completions", options: Options{Stream: true},
+			extra: `{"stream_options":{"include_usage":null}}`,
+			want:  `{"max_tokens":7,"model":"m",` + prompt + `,"stream":true,"stream_options":{}}`,
+		},
 	} {
 		c.options.Model = "m"
-		if err := json.Unmarshal([]byte(c.extra), &c.options.Extra); err != nil {
+		if err := json.Unmarshal([]byte(cmp.Or(c.extra, "{}")), &c.options.Extra); err != nil {
 			t.Fatal(err)
 		}
 		before := fmt.Sprint(c.options.Extra)
 		body, err := Lookup(c.protocol).Encode(c.options, request)
-		if got := string(bytes.Join(body, nil)); err != nil || got != c.want || body.Size() != len(got) {
+		got := string(bytes.Join(body, nil))
+		if err != nil || got != c.want || body.Size() != len(got) {
 			t.Errorf("%s: size %d, error %v\n got %s\nwant %s", c.name, body.Size(), err, got, c.want)
 		}
-		if after := fmt.Sprint(c.options.Extra); after != before {
+		after := fmt.Sprint(c.options.Extra)
+		if after != before {
 			t.Errorf("%s: the extra body, which all requests share, became %s", c.name, after)
 		}
 	}
@@ -61,7 +81,8 @@ func TestExplain(t *testing.T) {
 		"<h1>Bad\r\n  Gateway</h1>\n":                                 "<h1>Bad Gateway</h1>",
 		"":                                                            "",
 	} {
-		if got := Explain(body); got != want {
+		got := Explain(body)
+		if got != want {
 			t.Errorf("Explain(%q) = %q, want %q", body, got, want)
 		}
 	}

@@ -3,19 +3,25 @@ package api
 import "github.com/tidwall/gjson"
 
 var embeddings = Protocol{
-	Path:    fixedPath("/v1/embeddings"),
-	Framing: Whole,
-	Prompts: true, NeedsModel: true, Lists: true,
+	Path:       fixedPath("/v1/embeddings"),
+	Framing:    Whole,
+	Prompts:    true,
+	NeedsModel: true,
+	Lists:      true,
 	build: func(o Options, r Request) object {
-		return o.limit(object{"model": o.Model, "input": r.Text()}, "", r)
+		body := object{"model": o.Model, "input": r.Text()}
+		o.setLimit(body, "", r)
+		return body
 	},
-	// The vectors are only skipped over.
-	read: checked(func(r *Reply, message gjson.Result) error {
-		if vector := message.Get("data.0.embedding"); vector.Str == "" && !vector.Get("0").Exists() {
+	// The vectors are skipped over, and never decoded.
+	read: withErrorCheck(func(r *Reply, message gjson.Result) error {
+		vector := message.Get("data.0.embedding") // a list of numbers, or a string of base 64
+		if vector.Str == "" && !vector.Get("0").Exists() {
 			return lacks("an embedding", message)
 		}
-		if tokens := message.Get("usage.prompt_tokens"); tokens.Num > 0 { // 0 is a placeholder
-			count(&r.Input, tokens)
+		tokens := message.Get("usage.prompt_tokens")
+		if tokens.Num > 0 { // 0 is a placeholder
+			readCount(&r.Input, tokens)
 		}
 		r.Done = true
 		return nil

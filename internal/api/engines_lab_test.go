@@ -15,9 +15,10 @@ import (
 )
 
 // ask sends a request to a real server, and returns its reply and how many messages held output.
-func ask(t *testing.T, url, name string, stream bool, messages ...Message) (r Reply, chunks int) {
+func ask(t *testing.T, url, name string, stream bool, messages ...Message) (Reply, int) {
 	t.Helper()
-	p, o := Lookup(name), Options{Model: labtest.Model, Stream: stream, IgnoreEOS: true}
+	p := Lookup(name)
+	o := Options{Model: labtest.Model, Stream: stream, IgnoreEOS: true}
 	body := encode(t, name, o, Request{Messages: messages, MaxTokens: 8})
 	// llama-server drops a connection after a stream, without saying so.
 	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
@@ -33,7 +34,10 @@ func ask(t *testing.T, url, name string, stream bool, messages ...Message) (r Re
 	var f wire.Frames
 	f.Reset(response.Body, framing)
 	defer f.Reset(nil, framing)
-	for r.Reset(); !r.Done; r.Done = r.Done || f.Framing() == wire.Whole {
+	var r Reply
+	r.Reset()
+	chunks := 0
+	for !r.Done {
 		frame, err := f.Next()
 		if err == nil {
 			err = p.Read(&r, frame.Data)
@@ -43,6 +47,9 @@ func ask(t *testing.T, url, name string, stream bool, messages ...Message) (r Re
 		}
 		if r.has(TextEvent) {
 			chunks++
+		}
+		if f.Framing() == wire.Whole {
+			break
 		}
 	}
 	return r, chunks
@@ -56,13 +63,19 @@ func agree(t *testing.T, url, reference string, names []string, messages ...Mess
 		for stream, wantChunks := range map[bool]int{true: 8, false: 1} {
 			r, chunks := ask(t, url, name, stream, messages...)
 			if r.Input <= 0 || r.Input != want.Input || r.Output != 8 || r.Finish == "" || chunks != wantChunks {
-				t.Errorf("%s, stream %t: %d in (%s has %d), %d out, %d chunks, finish %q", name, stream, r.Input, reference, want.Input, r.Output, chunks, r.Finish)
+				t.Errorf("%s, stream %t: %d in (%s has %d), %d out, %d chunks, finish %q",
+					name, stream, r.Input, reference, want.Input, r.Output, chunks, r.Finish)
 			}
 		}
 	}
 }
 
-var conversation = []Message{TextMessage("system", "Be brief."), TextMessage("user", "Hello."), TextMessage("assistant", "Yes?"), TextMessage("user", "Name a colour.")}
+var conversation = []Message{
+	TextMessage("system", "Be brief."),
+	TextMessage("user", "Hello."),
+	TextMessage("assistant", "Yes?"),
+	TextMessage("user", "Name a colour."),
+}
 
 func checkEmbeddings(t *testing.T, url string) {
 	if r, _ := ask(t, url, "embeddings", false, TextMessage("user", "hi there")); r.Input != 5 {

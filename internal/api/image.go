@@ -7,6 +7,9 @@ import (
 	"strconv"
 )
 
+// Images are large, so they do not pass through the JSON encoder. A body is encoded with a placeholder for each,
+// and is then cut at the placeholders.
+
 // mark brackets an image's number while the JSON around it is encoded.
 // It is random and never leaves the process, so no prompt can hold it.
 var mark = []byte(rand.Text())

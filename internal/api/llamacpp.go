@@ -3,17 +3,23 @@ package api
 import "github.com/tidwall/gjson"
 
 var llamaCpp = Protocol{
-	Path:    fixedPath("/completion"),
-	Framing: SSE,
-	Prompts: true, Lists: true, IgnoresEOS: true, Generates: true,
+	Path:       fixedPath("/completion"),
+	Framing:    SSE,
+	Prompts:    true,
+	Lists:      true,
+	IgnoresEOS: true,
+	Generates:  true,
 	build: func(o Options, r Request) object {
 		body := object{"prompt": r.Text(), "stream": o.Stream}
 		if o.Model != "" { // only a server of several models needs it
 			body["model"] = o.Model
 		}
-		return o.wholeLength(o.limit(body, "n_predict", r), "ignore_eos")
+		o.setLimit(body, "n_predict", r)
+		o.setIgnoreEOS(body, "ignore_eos")
+		return body
 	},
-	read: checked(func(r *Reply, message gjson.Result) (err error) {
+	read: withErrorCheck(func(r *Reply, message gjson.Result) error {
+		var err error
 		for key, value := range message.ForEach {
 			switch key.Str {
 			case "content":
@@ -25,11 +31,11 @@ var llamaCpp = Protocol{
 					err = r.finish(value.Str)
 				}
 			case "tokens_evaluated":
-				count(&r.Input, value)
+				readCount(&r.Input, value)
 			case "tokens_predicted":
-				count(&r.Output, value)
+				readCount(&r.Output, value)
 			case "timings": // tokens_cached is what the slot holds afterwards, not what it reused
-				count(&r.Cached, value.Get("cache_n"))
+				readCount(&r.Cached, value.Get("cache_n"))
 			}
 		}
 		return err

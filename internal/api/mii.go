@@ -4,13 +4,19 @@ import "github.com/tidwall/gjson"
 
 // mii is DeepSpeed-MII's REST gateway, where the model is the deployment's name.
 var mii = Protocol{
-	Path:    func(o Options) string { return "/mii/" + o.Model },
-	Framing: Whole,
-	Prompts: true, NeedsModel: true, IgnoresEOS: true, Generates: true,
+	Path:       func(o Options) string { return "/mii/" + o.Model },
+	Framing:    Whole,
+	Prompts:    true,
+	NeedsModel: true,
+	IgnoresEOS: true,
+	Generates:  true,
 	build: func(o Options, r Request) object {
-		return o.wholeLength(o.limit(object{"prompts": []string{r.Text()}}, "max_new_tokens", r), "ignore_eos")
+		body := object{"prompts": []string{r.Text()}}
+		o.setLimit(body, "max_new_tokens", r)
+		o.setIgnoreEOS(body, "ignore_eos")
+		return body
 	},
-	read: checked(func(r *Reply, message gjson.Result) error {
+	read: withErrorCheck(func(r *Reply, message gjson.Result) error {
 		if valid(message.Str) { // early versions encode the reply twice
 			message = gjson.Parse(message.Str)
 		}
@@ -21,8 +27,8 @@ var mii = Protocol{
 		}
 		r.add(TextEvent, text.Str)
 		r.Done = true
-		count(&r.Input, reply.Get("prompt_length"))
-		count(&r.Output, reply.Get("generated_length"))
+		readCount(&r.Input, reply.Get("prompt_length"))
+		readCount(&r.Output, reply.Get("generated_length"))
 		return r.finish(reply.Get("finish_reason").Str)
 	}),
 }

@@ -3,31 +3,51 @@ package api
 import "github.com/tidwall/gjson"
 
 var ollama = Protocol{
-	Path:    fixedPath("/api/chat"),
-	Framing: Lines,
-	Prompts: true, Roles: true, Images: true, NeedsModel: true, Lists: true, Generates: true,
-	read: checked(readOllama),
+	Path:       fixedPath("/api/chat"),
+	Framing:    Lines,
+	Prompts:    true,
+	Roles:      true,
+	Images:     true,
+	NeedsModel: true,
+	Lists:      true,
+	Generates:  true,
+	read:       withErrorCheck(readOllama),
 	build: func(o Options, r Request) object {
 		messages := make([]object, len(r.Messages))
 		for i, m := range r.Messages {
-			messages[i] = ollamaImages(object{"role": m.Role, "content": m.Text()}, m)
+			messages[i] = object{"role": m.Role, "content": m.Text()}
+			addOllamaImages(messages[i], m)
 		}
-		return object{"model": o.Model, "messages": messages, "stream": o.Stream, "options": o.limit(object{}, "num_predict", r)}
+		body := ollamaBody(o, r)
+		body["messages"] = messages
+		return body
 	},
 }
 
 var ollamaGenerate = Protocol{
-	Path:    fixedPath("/api/generate"),
-	Framing: Lines,
-	Prompts: true, Images: true, NeedsModel: true, Lists: true, Generates: true,
-	read: checked(readOllama),
+	Path:       fixedPath("/api/generate"),
+	Framing:    Lines,
+	Prompts:    true,
+	Images:     true,
+	NeedsModel: true,
+	Lists:      true,
+	Generates:  true,
+	read:       withErrorCheck(readOllama),
 	build: func(o Options, r Request) object {
-		body := object{"model": o.Model, "prompt": r.Text(), "stream": o.Stream, "options": o.limit(object{}, "num_predict", r)}
-		return ollamaImages(body, r.Messages...)
+		body := ollamaBody(o, r)
+		body["prompt"] = r.Text()
+		addOllamaImages(body, r.Messages...)
+		return body
 	},
 }
 
-func ollamaImages(into object, from ...Message) object {
+func ollamaBody(o Options, r Request) object {
+	options := object{}
+	o.setLimit(options, "num_predict", r)
+	return object{"model": o.Model, "stream": o.Stream, "options": options}
+}
+
+func addOllamaImages(into object, from ...Message) {
 	var images []string
 	for _, m := range from {
 		for _, image := range m.Images() {
@@ -37,10 +57,10 @@ func ollamaImages(into object, from ...Message) object {
 	if images != nil {
 		into["images"] = images
 	}
-	return into
 }
 
-func readOllama(r *Reply, message gjson.Result) (err error) {
+func readOllama(r *Reply, message gjson.Result) error {
+	var err error
 	for key, value := range message.ForEach {
 		switch key.Str {
 		case "message":
@@ -54,11 +74,11 @@ func readOllama(r *Reply, message gjson.Result) (err error) {
 		case "done_reason":
 			err = r.finish(value.Str)
 		case "prompt_eval_count":
-			count(&r.Input, value)
+			readCount(&r.Input, value)
 		case "prompt_eval_cached_count":
-			count(&r.Cached, value)
+			readCount(&r.Cached, value)
 		case "eval_count":
-			count(&r.Output, value)
+			readCount(&r.Output, value)
 		}
 	}
 	return err

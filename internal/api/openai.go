@@ -9,10 +9,16 @@ import (
 )
 
 var chat = Protocol{
-	Path:    fixedPath("/v1/chat/completions"),
-	Framing: SSE,
-	Prompts: true, Roles: true, Images: true, NeedsModel: true, Lists: true, IgnoresEOS: true, Generates: true,
-	read: readOpenAI,
+	Path:       fixedPath("/v1/chat/completions"),
+	Framing:    SSE,
+	Prompts:    true,
+	Roles:      true,
+	Images:     true,
+	NeedsModel: true,
+	Lists:      true,
+	IgnoresEOS: true,
+	Generates:  true,
+	read:       readOpenAI,
 	build: func(o Options, r Request) object {
 		// Ollama knows only the first name of the limit, and OpenAI's reasoning models only the second.
 		body := openAIBody(o, r, "max_tokens", "max_completion_tokens")
@@ -26,10 +32,14 @@ var chat = Protocol{
 }
 
 var completions = Protocol{
-	Path:    fixedPath("/v1/completions"),
-	Framing: SSE,
-	Prompts: true, NeedsModel: true, Lists: true, IgnoresEOS: true, Generates: true,
-	read: readOpenAI,
+	Path:       fixedPath("/v1/completions"),
+	Framing:    SSE,
+	Prompts:    true,
+	NeedsModel: true,
+	Lists:      true,
+	IgnoresEOS: true,
+	Generates:  true,
+	read:       readOpenAI,
 	build: func(o Options, r Request) object {
 		body := openAIBody(o, r, "max_tokens")
 		body["prompt"] = r.Text()
@@ -66,30 +76,35 @@ func chatImage(image Media) object {
 func openAIBody(o Options, r Request, lengthFields ...string) object {
 	body := object{"model": o.Model, "stream": o.Stream}
 	for _, field := range lengthFields {
-		o.limit(body, field, r)
+		o.setLimit(body, field, r)
 	}
 	if o.Stream {
 		body["stream_options"] = object{"include_usage": true}
 	}
-	return o.wholeLength(body, "ignore_eos")
+	o.setIgnoreEOS(body, "ignore_eos")
+	return body
 }
 
 // readOpenAI reads a chunk or a whole reply, of chat or completions, in one pass.
-func readOpenAI(r *Reply, data string) (err error) {
+func readOpenAI(r *Reply, data string) error {
+	var err error
 	for key, value := range gjson.Parse(data).ForEach {
 		switch key.Str {
 		case "choices":
 			for _, choice := range value.ForEach {
-				err = cmp.Or(err, r.readChoice(choice))
+				choiceErr := r.readChoice(choice)
+				err = cmp.Or(err, choiceErr)
 			}
 		case "usage":
 			r.readUsage(value)
 		case "timings": // llama.cpp
 			if r.Cached == Unknown {
-				count(&r.Cached, value.Get("cache_n"))
+				readCount(&r.Cached, value.Get("cache_n"))
 			}
 		case "error":
-			err = cmp.Or(failure(value), err)
+			if reported := reportedError(value); reported != nil {
+				err = reported // it says more than a finish reason does
+			}
 		case "object":
 			if value.Str == "error" { // older vLLM
 				err = ServerError(Explain(data))
@@ -99,7 +114,8 @@ func readOpenAI(r *Reply, data string) (err error) {
 	return err
 }
 
-func (r *Reply) readChoice(choice gjson.Result) (err error) {
+func (r *Reply) readChoice(choice gjson.Result) error {
+	var err error
 	for key, value := range choice.ForEach {
 		switch key.Str {
 		case "delta", "message":
@@ -140,11 +156,12 @@ func (r *Reply) readDelta(delta gjson.Result) {
 }
 
 func (r *Reply) readUsage(usage gjson.Result) {
-	input, output := usage.Get("prompt_tokens"), usage.Get("completion_tokens")
+	input := usage.Get("prompt_tokens")
+	output := usage.Get("completion_tokens")
 	if input.Num == 0 && output.Num == 0 {
-		return // Ollama's placeholder
+		return // Ollama sends zeros where it has no counts
 	}
-	count(&r.Input, input)
-	count(&r.Output, output)
-	count(&r.Cached, usage.Get("prompt_tokens_details.cached_tokens"))
+	readCount(&r.Input, input)
+	readCount(&r.Output, output)
+	readCount(&r.Cached, usage.Get("prompt_tokens_details.cached_tokens"))
 }

@@ -26,24 +26,63 @@ var twoTurns = Request{MaxTokens: 7, Raw: []byte("\x00\xff"), Messages: []Messag
 
 func TestRequests(t *testing.T) {
 	wants := map[string]struct{ path, body string }{
-		"chat":            {"/v1/chat/completions", `{"ignore_eos":true,"max_completion_tokens":7,"max_tokens":7,"messages":[{"content":"a","role":"system"},{"content":"b","name":"n","role":"user"}],"model":"m","stream":true,"stream_options":{"include_usage":true}}`},
-		"completions":     {"/v1/completions", `{"ignore_eos":true,"max_tokens":7,"model":"m","prompt":"a\n\nb","stream":true,"stream_options":{"include_usage":true}}`},
-		"embeddings":      {"/v1/embeddings", `{"input":"a\n\nb","model":"m"}`},
-		"responses":       {"/v1/responses", `{"ignore_eos":true,"input":[{"content":"a","role":"system","type":"message"},{"content":"b","role":"user","type":"message"}],"max_output_tokens":7,"model":"m","stream":true}`},
-		"anthropic":       {"/v1/messages", `{"max_tokens":7,"messages":[{"content":"b","role":"user"}],"model":"m","stream":true,"system":"a"}`},
-		"ollama":          {"/api/chat", `{"messages":[{"content":"a","role":"system"},{"content":"b","role":"user"}],"model":"m","options":{"num_predict":7},"stream":true}`},
-		"ollama-generate": {"/api/generate", `{"model":"m","options":{"num_predict":7},"prompt":"a\n\nb","stream":true}`},
-		"tgi":             {"/generate_stream", `{"inputs":"a\n\nb","parameters":{"details":true,"max_new_tokens":7}}`},
-		"kserve":          {"/v2/models/m/infer", `{"inputs":[{"data":["a\n\nb"],"datatype":"BYTES","name":"text_input","shape":[1]}]}`},
-		"triton":          {"/v2/models/m/generate_stream", `{"parameters":{"exclude_input_in_output":true,"ignore_eos":true,"max_tokens":7,"stream":true},"text_input":"a\n\nb"}`},
-		"djl":             {"/invocations", `{"inputs":"a\n\nb","parameters":{"details":true,"ignore_eos_token":true,"max_new_tokens":7},"stream":true}`},
-		"llamacpp":        {"/completion", `{"ignore_eos":true,"model":"m","n_predict":7,"prompt":"a\n\nb","stream":true}`},
-		"vllm-generate":   {"/generate", `{"ignore_eos":true,"max_tokens":7,"prompt":"a\n\nb","stream":true}`},
-		"mii":             {"/mii/m", `{"ignore_eos":true,"max_new_tokens":7,"prompts":["a\n\nb"]}`},
-		"raw":             {"", "\x00\xff"},
+		"chat": {
+			"/v1/chat/completions",
+			`{"ignore_eos":true,"max_completion_tokens":7,"max_tokens":7,` +
+				`"messages":[{"content":"a","role":"system"},{"content":"b","name":"n","role":"user"}],` +
+				`"model":"m","stream":true,"stream_options":{"include_usage":true}}`,
+		},
+		"completions": {
+			"/v1/completions",
+			`{"ignore_eos":true,"max_tokens":7,"model":"m","prompt":"a\n\nb","stream":true,` +
+				`"stream_options":{"include_usage":true}}`,
+		},
+		"embeddings": {"/v1/embeddings", `{"input":"a\n\nb","model":"m"}`},
+		"responses": {
+			"/v1/responses",
+			`{"ignore_eos":true,"input":[{"content":"a","role":"system","type":"message"},` +
+				`{"content":"b","role":"user","type":"message"}],"max_output_tokens":7,"model":"m","stream":true}`,
+		},
+		"anthropic": {
+			"/v1/messages",
+			`{"max_tokens":7,"messages":[{"content":"b","role":"user"}],"model":"m","stream":true,"system":"a"}`,
+		},
+		"ollama": {
+			"/api/chat",
+			`{"messages":[{"content":"a","role":"system"},{"content":"b","role":"user"}],"model":"m",` +
+				`"options":{"num_predict":7},"stream":true}`,
+		},
+		"ollama-generate": {
+			"/api/generate",
+			`{"model":"m","options":{"num_predict":7},"prompt":"a\n\nb","stream":true}`,
+		},
+		"tgi": {"/generate_stream", `{"inputs":"a\n\nb","parameters":{"details":true,"max_new_tokens":7}}`},
+		"kserve": {
+			"/v2/models/m/infer",
+			`{"inputs":[{"data":["a\n\nb"],"datatype":"BYTES","name":"text_input","shape":[1]}]}`,
+		},
+		"triton": {
+			"/v2/models/m/generate_stream",
+			`{"parameters":{"exclude_input_in_output":true,"ignore_eos":true,"max_tokens":7,"stream":true},` +
+				`"text_input":"a\n\nb"}`,
+		},
+		"djl": {
+			"/invocations",
+			`{"inputs":"a\n\nb","parameters":{"details":true,"ignore_eos_token":true,"max_new_tokens":7},` +
+				`"stream":true}`,
+		},
+		"llamacpp": {
+			"/completion",
+			`{"ignore_eos":true,"model":"m","n_predict":7,"prompt":"a\n\nb","stream":true}`,
+		},
+		"vllm-generate": {"/generate", `{"ignore_eos":true,"max_tokens":7,"prompt":"a\n\nb","stream":true}`},
+		"mii":           {"/mii/m", `{"ignore_eos":true,"max_new_tokens":7,"prompts":["a\n\nb"]}`},
+		"raw":           {"", "\x00\xff"},
 	}
 	for _, name := range Names() {
-		p, want, o := Lookup(name), wants[name], Options{Model: "m", Stream: true, IgnoreEOS: true}
+		p := Lookup(name)
+		want := wants[name]
+		o := Options{Model: "m", Stream: true, IgnoreEOS: true}
 		got := encode(t, name, o, twoTurns)
 		if p.Path(o) != want.path || got != want.body {
 			t.Errorf("%s posts to %q\n got %s\nwant %s", name, p.Path(o), got, want.body)
@@ -55,28 +94,32 @@ func TestRequests(t *testing.T) {
 			continue
 		}
 		got = encode(t, name, Options{LengthField: "n", Extra: object{"x": 1}}, twoTurns)
-		if strings.Count(got, ":7") != 1 || !strings.Contains(got, `"n":7`) || !strings.Contains(got, `"x":1`) ||
-			strings.Contains(got, "ignore_eos") || strings.Contains(got, `"stream":true`) {
+		onlyOurLimit := strings.Count(got, ":7") == 1 && strings.Contains(got, `"n":7`)
+		unasked := strings.Contains(got, "ignore_eos") || strings.Contains(got, `"stream":true`)
+		if !onlyOurLimit || !strings.Contains(got, `"x":1`) || unasked {
 			t.Errorf("%s, with other options, sends %s", name, got)
 		}
 	}
-	if got := tgi.Path(Options{}) + " " + triton.Path(Options{Model: "m/versions/2"}); got != "/generate /v2/models/m/versions/2/generate" {
+	got := tgi.Path(Options{}) + " " + triton.Path(Options{Model: "m/versions/2"})
+	if got != "/generate /v2/models/m/versions/2/generate" {
 		t.Errorf("whole replies are asked for at %s", got)
 	}
-	if got := encode(t, "kserve", Options{InputName: "TEXT"}, twoTurns); !strings.Contains(got, `"name":"TEXT"`) {
+	got = encode(t, "kserve", Options{InputName: "TEXT"}, twoTurns)
+	if !strings.Contains(got, `"name":"TEXT"`) {
 		t.Errorf("the input is not renamed: %s", got)
 	}
 }
 
 func TestHeader(t *testing.T) {
-	for _, c := range [][3]string{
+	for _, c := range []struct{ protocol, key, want string }{
 		{"chat", "k", "map[Authorization:[Bearer k] Content-Type:[application/json]]"},
 		{"chat", "", "map[Content-Type:[application/json]]"},
 		{"anthropic", "k", "map[Anthropic-Version:[2023-06-01] Content-Type:[application/json] X-Api-Key:[k]]"},
 		{"anthropic", "", "map[Anthropic-Version:[2023-06-01] Content-Type:[application/json]]"},
 	} {
-		if got := fmt.Sprint(Lookup(c[0]).Header(c[1])); got != c[2] {
-			t.Errorf("%s with the key %q: %s", c[0], c[1], got)
+		got := fmt.Sprint(Lookup(c.protocol).Header(c.key))
+		if got != c.want {
+			t.Errorf("%s with the key %q: %s", c.protocol, c.key, got)
 		}
 	}
 }
@@ -116,9 +159,15 @@ func TestImages(t *testing.T) {
 	images := []Media{{"image/png", []byte("AAAA")}, {"image/jpeg", []byte("BBBB")}}
 	request := Request{Messages: []Message{withImages(TextMessage("user", "a"), images...)}}
 	wants := map[string]string{
-		"chat":            `"content":[{"text":"a","type":"text"},{"image_url":{"url":"data:image/png;base64,AAAA"},"type":"image_url"},{"image_url":{"url":"data:image/jpeg;base64,BBBB"},"type":"image_url"}]`,
-		"responses":       `"content":[{"text":"a","type":"input_text"},{"detail":"auto","image_url":"data:image/png;base64,AAAA","type":"input_image"},{"detail":"auto","image_url":"data:image/jpeg;base64,BBBB","type":"input_image"}]`,
-		"anthropic":       `"content":[{"text":"a","type":"text"},{"source":{"data":"AAAA","media_type":"image/png","type":"base64"},"type":"image"},{"source":{"data":"BBBB","media_type":"image/jpeg","type":"base64"},"type":"image"}]`,
+		"chat": `"content":[{"text":"a","type":"text"},` +
+			`{"image_url":{"url":"data:image/png;base64,AAAA"},"type":"image_url"},` +
+			`{"image_url":{"url":"data:image/jpeg;base64,BBBB"},"type":"image_url"}]`,
+		"responses": `"content":[{"text":"a","type":"input_text"},` +
+			`{"detail":"auto","image_url":"data:image/png;base64,AAAA","type":"input_image"},` +
+			`{"detail":"auto","image_url":"data:image/jpeg;base64,BBBB","type":"input_image"}]`,
+		"anthropic": `"content":[{"text":"a","type":"text"},` +
+			`{"source":{"data":"AAAA","media_type":"image/png","type":"base64"},"type":"image"},` +
+			`{"source":{"data":"BBBB","media_type":"image/jpeg","type":"base64"},"type":"image"}]`,
 		"ollama":          `{"content":"a","images":["AAAA","BBBB"],"role":"user"}`,
 		"ollama-generate": `{"images":["AAAA","BBBB"],"model"`,
 	}
@@ -131,7 +180,8 @@ func TestImages(t *testing.T) {
 			}
 			continue
 		}
-		if got := bytes.Join(body, nil); err != nil || !json.Valid(got) || !bytes.Contains(got, []byte(want)) {
+		got := bytes.Join(body, nil)
+		if err != nil || !json.Valid(got) || !bytes.Contains(got, []byte(want)) {
 			t.Errorf("%s: %v\n got %s\nwant %s", name, err, got, want)
 		}
 		for _, image := range images {
@@ -153,10 +203,12 @@ func TestImagesJoinARawMessage(t *testing.T) {
 		raw := Message{Raw: object{"content": content, "name": "n"}}
 		request := Request{Messages: []Message{withImages(raw, Media{"image/png", []byte("AAAA")})}}
 		before := fmt.Sprint(request, parts[:2])
-		if got := encode(t, "chat", Options{}, request); !strings.Contains(got, `{"content":`+want+`,"name":"n"}`) {
+		got := encode(t, "chat", Options{}, request)
+		if !strings.Contains(got, `{"content":`+want+`,"name":"n"}`) {
 			t.Errorf("got %s\nwant %s", got, want)
 		}
-		if after := fmt.Sprint(request, parts[:2]); after != before {
+		after := fmt.Sprint(request, parts[:2])
+		if after != before {
 			t.Errorf("the request, which others share, became %s", after)
 		}
 	}
@@ -164,14 +216,20 @@ func TestImagesJoinARawMessage(t *testing.T) {
 
 func TestTextIsAsLongAsItsEcho(t *testing.T) {
 	request := Request{Messages: []Message{TextMessage("user", "a\xff\xfe<é")}}
+	body := encode(t, "vllm-generate", Options{}, request)
 	var sent struct{ Prompt string }
-	if err := json.Unmarshal([]byte(encode(t, "vllm-generate", Options{}, request)), &sent); err != nil || sent.Prompt != request.Text() {
+	err := json.Unmarshal([]byte(body), &sent)
+	if err != nil || sent.Prompt != request.Text() {
 		t.Errorf("sent %q for %q: %v", sent.Prompt, request.Text(), err)
 	}
 }
 
 func TestReplies(t *testing.T) {
-	const open, closed = `-1/-1/-1 "" done=false`, `-1/-1/-1 "" done=true`
+	// The summaries of a reply with no counts and no finish reason, before and after its last message.
+	const (
+		open   = `-1/-1/-1 "" done=false`
+		closed = `-1/-1/-1 "" done=true`
+	)
 	event := func(kind, rest string) string { return `{"type":"` + kind + `",` + rest + `}` }
 	block := func(fields string) string { return event("content_block_delta", `"delta":{`+fields+`}`) }
 	for _, c := range []struct {
@@ -179,60 +237,119 @@ func TestReplies(t *testing.T) {
 		messages       []string
 		want           string
 	}{
-		{"embeddings", "base64, and placeholder usage", []string{`{"data":[{"embedding":"AAAA"}],"usage":{"prompt_tokens":0}}`}, closed},
+		{"embeddings", "base64, and placeholder usage", []string{
+			`{"data":[{"embedding":"AAAA"}],"usage":{"prompt_tokens":0}}`,
+		}, closed},
 		{"embeddings", "no data", []string{`{"usage":{"prompt_tokens":5}}`}, "malformed"},
 		{"embeddings", "empty data", []string{`{"data":[]}`}, "malformed"},
 		{"embeddings", "empty vector", []string{`{"data":[{"embedding":[]}]}`}, "malformed"},
 
 		{"responses", "reasoning, a call and the limit", []string{
-			event("response.reasoning_text.delta", `"delta":"a"`), event("response.reasoning_summary_text.delta", `"delta":"b"`),
-			event("response.function_call_arguments.delta", `"delta":"c"`), event("response.function_call_arguments.done", `"arguments":"c"`),
-			event("response.incomplete", `"response":{"status":"incomplete","incomplete_details":{"reason":"max_output_tokens"},"usage":{"input_tokens":5,"output_tokens":3}}`),
+			event("response.reasoning_text.delta", `"delta":"a"`),
+			event("response.reasoning_summary_text.delta", `"delta":"b"`),
+			event("response.function_call_arguments.delta", `"delta":"c"`),
+			event("response.function_call_arguments.done", `"arguments":"c"`),
+			event("response.incomplete", `"response":{"status":"incomplete",`+
+				`"incomplete_details":{"reason":"max_output_tokens"},"usage":{"input_tokens":5,"output_tokens":3}}`),
 		}, `[a]|[b]|c|5/3/-1 "length" done=true`},
-		{"responses", "whole", []string{`{"status":"completed","output":[{"type":"reasoning","summary":[{"text":"a"}]},{"type":"message","content":[{"text":"b"}]},{"arguments":"c"}]}`}, `[a]bc|-1/-1/-1 "completed" done=true`},
-		{"responses", "failed", []string{event("response.failed", `"response":{"status":"failed","error":{"message":"oom"}}`)}, "server: oom"},
-		{"responses", "unfinished", []string{`{"status":"queued","output":[]}`}, "server: the response ended with the status queued"},
+		{"responses", "whole", []string{
+			`{"status":"completed","output":[{"type":"reasoning","summary":[{"text":"a"}]},` +
+				`{"type":"message","content":[{"text":"b"}]},{"arguments":"c"}]}`,
+		}, `[a]bc|-1/-1/-1 "completed" done=true`},
+		{"responses", "failed", []string{
+			event("response.failed", `"response":{"status":"failed","error":{"message":"oom"}}`),
+		}, "server: oom"},
+		{"responses", "unfinished", []string{
+			`{"status":"queued","output":[]}`,
+		}, "server: the response ended with the status queued"},
 		{"responses", "error event", []string{event("error", `"message":"oom"`)}, "server: oom"},
 		{"responses", "another protocol", []string{delta(`"content":"a"`)}, "malformed"},
 
 		{"anthropic", "a prompt in three parts", []string{
-			event("message_start", `"message":{"usage":{"input_tokens":2,"cache_read_input_tokens":10,"cache_creation_input_tokens":100,"output_tokens":1}}`),
-			`{"type":"ping"}`, block(`"thinking":"a"`), block(`"signature":"s"`), block(`"text":"b"`), block(`"text":"c"`),
-			event("content_block_start", `"content_block":{"name":"f","input":{}}`), block(`"partial_json":"d"`),
+			event("message_start", `"message":{"usage":{"input_tokens":2,"cache_read_input_tokens":10,`+
+				`"cache_creation_input_tokens":100,"output_tokens":1}}`),
+			`{"type":"ping"}`,
+			block(`"thinking":"a"`),
+			block(`"signature":"s"`),
+			block(`"text":"b"`),
+			block(`"text":"c"`),
+			event("content_block_start", `"content_block":{"name":"f","input":{}}`),
+			block(`"partial_json":"d"`),
 			event("message_delta", `"delta":{},"usage":{"input_tokens":3,"output_tokens":4}`),
-			event("message_delta", `"delta":{"stop_reason":"tool_use"},"usage":{"input_tokens":0,"output_tokens":6}`), `{"type":"message_stop"}`,
+			event("message_delta", `"delta":{"stop_reason":"tool_use"},"usage":{"input_tokens":0,"output_tokens":6}`),
+			`{"type":"message_stop"}`,
 		}, `[a]|b|c|f|d|113/6/10 "tool_use" done=true`},
-		{"anthropic", "cut short", []string{event("message_start", `"message":{"usage":{"input_tokens":2,"output_tokens":1}}`), block(`"text":"a"`)}, `a|2/-1/-1 "" done=false`},
-		{"anthropic", "whole", []string{event("message", `"content":[{"thinking":"a"},{"name":"f","input":{"b":1}}]`)}, `[a]f{"b":1}|` + closed},
-		{"anthropic", "error event", []string{event("error", `"error":{"type":"overloaded_error","message":"busy"}`)}, "server: busy"},
+		{"anthropic", "cut short", []string{
+			event("message_start", `"message":{"usage":{"input_tokens":2,"output_tokens":1}}`),
+			block(`"text":"a"`),
+		}, `a|2/-1/-1 "" done=false`},
+		{"anthropic", "whole", []string{
+			event("message", `"content":[{"thinking":"a"},{"name":"f","input":{"b":1}}]`),
+		}, `[a]f{"b":1}|` + closed},
+		{"anthropic", "error event", []string{
+			event("error", `"error":{"type":"overloaded_error","message":"busy"}`),
+		}, "server: busy"},
 
 		{"ollama", "thinking, a call and the cache", []string{
-			`{"message":{"content":"","thinking":"a"},"done":false}`, `{"message":{"tool_calls":[{"function":{"name":"f","arguments":{"b":1}}}]}}`,
+			`{"message":{"content":"","thinking":"a"},"done":false}`,
+			`{"message":{"tool_calls":[{"function":{"name":"f","arguments":{"b":1}}}]}}`,
 			`{"done":true,"done_reason":"stop","prompt_eval_count":5,"prompt_eval_cached_count":4,"eval_count":3}`,
 		}, `[a]|f{"b":1}|5/3/4 "stop" done=true`},
-		{"ollama-generate", "thinking", []string{`{"response":"","thinking":"a"}`, `{"response":"b"}`}, "[a]|b|" + open},
+		{"ollama-generate", "thinking", []string{
+			`{"response":"","thinking":"a"}`,
+			`{"response":"b"}`,
+		}, "[a]|b|" + open},
 
 		{"tgi", "the end repeats the text", []string{
-			`{"token":{"text":"a","special":false},"generated_text":null,"details":null}`, `{"token":{"text":"b","special":false},"generated_text":null,"details":null}`,
-			`{"token":{"text":"</s>","special":true},"generated_text":"ab","details":{"finish_reason":"eos_token","generated_tokens":3,"input_length":5}}`,
+			`{"token":{"text":"a","special":false},"generated_text":null,"details":null}`,
+			`{"token":{"text":"b","special":false},"generated_text":null,"details":null}`,
+			`{"token":{"text":"</s>","special":true},"generated_text":"ab",` +
+				`"details":{"finish_reason":"eos_token","generated_tokens":3,"input_length":5}}`,
 		}, `a|b|5/3/-1 "eos_token" done=true`},
-		{"tgi", "no details, so no counts", []string{`{"token":{"text":"a"}}`, `{"generated_text":"a"}`}, "a|" + closed},
-		{"tgi", "whole", []string{`{"generated_text":"ab","details":{"finish_reason":"length","generated_tokens":2,"tokens":[{"text":"a"}]}}`}, `ab|-1/2/-1 "length" done=true`},
-		{"djl", "streamed", []string{`{"token": {"text": "a"}}`, `{"token": {"text": "b"}, "generated_text": "ab", "details": {"finish_reason": "length", "generated_tokens": 2}}`}, `a|b|-1/2/-1 "length" done=true`},
+		{"tgi", "no details, so no counts", []string{
+			`{"token":{"text":"a"}}`,
+			`{"generated_text":"a"}`,
+		}, "a|" + closed},
+		{"tgi", "whole", []string{
+			`{"generated_text":"ab","details":{"finish_reason":"length","generated_tokens":2,` +
+				`"tokens":[{"text":"a"}]}}`,
+		}, `ab|-1/2/-1 "length" done=true`},
+		{"djl", "streamed", []string{
+			`{"token": {"text": "a"}}`,
+			`{"token": {"text": "b"}, "generated_text": "ab", ` +
+				`"details": {"finish_reason": "length", "generated_tokens": 2}}`,
+		}, `a|b|-1/2/-1 "length" done=true`},
 		{"djl", "a list of one", []string{`[{"generated_text":"ab"}]`}, "ab|" + closed},
-		{"djl", "failed", []string{`{"token":{"text":"","special_token":true},"generated_text":"","details":{"finish_reason":"error","generated_tokens":null}}`}, "server: generation ended with the reason error"},
+		{"djl", "failed", []string{
+			`{"token":{"text":"","special_token":true},"generated_text":"",` +
+				`"details":{"finish_reason":"error","generated_tokens":null}}`,
+		}, "server: generation ended with the reason error"},
 
 		{"kserve", "tensors", []string{`{"model_name":"m","outputs":[{"name":"o","data":["a"]}]}`}, closed},
 		{"kserve", "no tensors", []string{`{"model_name":"m"}`}, "malformed"},
-		{"triton", "streamed", []string{`{"text_output":"a"}`, `{"text_output":"a"}`, `{"text_output":""}`, `{"text_output":["b"]}`}, "a|a|b|" + open},
+		{"triton", "streamed", []string{
+			`{"text_output":"a"}`,
+			`{"text_output":"a"}`,
+			`{"text_output":""}`,
+			`{"text_output":["b"]}`,
+		}, "a|a|b|" + open},
 		{"triton", "another output", []string{`{"label":"a"}`}, "malformed"},
 
 		{"llamacpp", "cut short", []string{`{"content":"a","stop":false,"stop_type":"none"}`}, "a|" + open},
 
-		{"vllm-generate", "only what is new", []string{`{"text":["\u00e9?"]}`, `{"text":["é?a"]}`, `{"text":["é?aa"]}`, `{"text":["é?aa"]}`, `{"text":["\u00e9?aa\ud83d\ude00\n"]}`, `{"text":["é?a"]}`}, "a|a|😀\n|" + open},
+		{"vllm-generate", "only what is new", []string{
+			`{"text":["\u00e9?"]}`,
+			`{"text":["é?a"]}`,
+			`{"text":["é?aa"]}`,
+			`{"text":["é?aa"]}`,
+			`{"text":["\u00e9?aa\ud83d\ude00\n"]}`,
+			`{"text":["é?a"]}`,
+		}, "a|a|😀\n|" + open},
 		{"vllm-generate", "no echo", []string{`{"text":["a"]}`}, "malformed"},
 
-		{"mii", "counts", []string{`[{"generated_text":"ab","prompt_length":5,"generated_length":2,"finish_reason":"length"}]`}, `ab|5/2/-1 "length" done=true`},
+		{"mii", "counts", []string{
+			`[{"generated_text":"ab","prompt_length":5,"generated_length":2,"finish_reason":"length"}]`,
+		}, `ab|5/2/-1 "length" done=true`},
 		{"mii", "encoded twice", []string{`"[{\"generated_text\":\"ab\"}]"`}, "ab|" + closed},
 		{"mii", "nothing", []string{`[]`}, "malformed"},
 
@@ -246,7 +363,8 @@ func TestReplies(t *testing.T) {
 		} else if p.cumulative {
 			body = strings.Join(c.messages, "\x00") + "\x00"
 		}
-		if got := summary(p, body); got != c.want {
+		got := summary(p, body)
+		if got != c.want {
 			t.Errorf("%s, %s: got %s, want %s", c.protocol, c.name, got, c.want)
 		}
 	}
@@ -254,8 +372,13 @@ func TestReplies(t *testing.T) {
 
 func TestErrorsInsideASuccess(t *testing.T) {
 	for _, name := range Names() {
-		for _, body := range []string{`{"error":"oom"}`, `{"error":{"message":"oom"}}`, `{"object":"error","message":"oom"}`} {
-			if got := framedSummary(Lookup(name), Whole, body); got != "server: oom" && name != "raw" {
+		for _, body := range []string{
+			`{"error":"oom"}`,
+			`{"error":{"message":"oom"}}`,
+			`{"object":"error","message":"oom"}`,
+		} {
+			got := framedSummary(Lookup(name), Whole, body)
+			if got != "server: oom" && name != "raw" {
 				t.Errorf("%s reads %s as %s", name, body, got)
 			}
 		}
@@ -280,7 +403,8 @@ func TestVectorsAreNotHeld(t *testing.T) {
 	var r Reply
 	allocations := testing.AllocsPerRun(3, func() {
 		r.Reset()
-		if err := embeddings.Read(&r, body); err != nil || r.Input != 5 {
+		err := embeddings.Read(&r, body)
+		if err != nil || r.Input != 5 {
 			t.Errorf("%d tokens, %v", r.Input, err)
 		}
 	})

@@ -1,9 +1,7 @@
 package api
 
 import (
-	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -12,25 +10,6 @@ import (
 
 	"github.com/tidwall/gjson"
 )
-
-// ErrMalformed marks a message that is not in the protocol.
-var ErrMalformed = errors.New("the reply is not valid JSON")
-
-// A strayError is a message that is JSON, but not what the protocol sends.
-type strayError string
-
-func (e strayError) Error() string      { return string(e) }
-func (strayError) Is(target error) bool { return target == ErrMalformed }
-
-// lacks reports that a message is without something that the protocol promises.
-func lacks(what string, message gjson.Result) error {
-	return strayError(fmt.Sprintf("the reply lacks %s: %.200q", what, message.Raw))
-}
-
-// A ServerError is a failure that the server reported inside a reply.
-type ServerError string
-
-func (e ServerError) Error() string { return string(e) }
 
 // A Reply reads the messages of one response into events.
 type Reply struct {
@@ -65,7 +44,7 @@ func (p *Protocol) Read(r *Reply, message []byte) error {
 	if p.read == nil {
 		return nil
 	}
-	// No copy: whatever outlives the message is cloned where it is kept.
+	// The message is not copied, so whatever must outlive it is cloned where it is kept.
 	data := unsafe.String(unsafe.SliceData(message), len(message))
 	if r.stencil.fit(data, r) {
 		return nil
@@ -104,7 +83,8 @@ func (p *Protocol) parse(r *Reply, data string) error {
 	}
 	err := p.read(r, data)
 	if err != nil || r.Done || p.cumulative {
-		r.stencil.at = 0 // a message that fits a stencil is taken to be new output and no more
+		// A message that fits a stencil is taken to be new output and nothing else, so this one cannot be the model.
+		r.stencil.at = 0
 		return err
 	}
 	r.stencil.cut(data, r.Events)
@@ -135,25 +115,8 @@ func (r *Reply) has(kind EventKind) bool {
 	return slices.ContainsFunc(r.Events, func(e Event) bool { return e.Kind == kind })
 }
 
-// checked makes a reader that sees only messages that report no failure in the usual places.
-func checked(read func(r *Reply, message gjson.Result) error) func(*Reply, string) error {
-	return func(r *Reply, data string) error {
-		message := gjson.Parse(data)
-		for key, value := range message.ForEach {
-			if key.Str == "error" {
-				if err := failure(value); err != nil {
-					return err
-				}
-			} else if value.Str == "error" && (key.Str == "object" || key.Str == "type") {
-				return ServerError(Explain(data))
-			}
-		}
-		return read(r, message)
-	}
-}
-
-// valid reports whether data is JSON. gjson recurses without limit, and a stack
-// overflow ends the process, so what might nest deeply goes to a slower check that has one.
+// valid reports whether data is JSON. gjson recurses without limit, and a stack overflow ends the process,
+// so data that might nest deeply goes to encoding/json, which is slower but limits the depth.
 func valid(data string) bool {
 	const deep = 10000
 	if len(data) > deep && strings.Count(data, "[")+strings.Count(data, "{") > deep {
@@ -167,7 +130,8 @@ func (r *Reply) finish(reason string) error {
 	if reason == "" {
 		return nil
 	}
-	switch r.Finish = strings.Clone(reason); reason {
+	r.Finish = strings.Clone(reason)
+	switch reason {
 	case "max_tokens", "max_output_tokens", "limit":
 		r.Finish = "length"
 	case "abort", "error":
@@ -176,28 +140,9 @@ func (r *Reply) finish(reason string) error {
 	return nil
 }
 
-// count takes a token count, if there is a possible one. The last wins.
-func count(into *int, value gjson.Result) {
+// readCount stores a token count over any earlier one, unless the value cannot be a count.
+func readCount(into *int, value gjson.Result) {
 	if value.Type == gjson.Number && value.Num >= 0 && value.Num <= math.MaxInt32 {
 		*into = int(value.Int())
 	}
-}
-
-// failure returns the error in an "error" field's value, if it holds one.
-func failure(value gjson.Result) error {
-	if value.Str == "" && !value.IsObject() {
-		return nil
-	}
-	return ServerError(Explain(value.Raw))
-}
-
-// Explain finds the message in a server's error body.
-func Explain(body string) string {
-	var message string
-	if valid(body) {
-		for _, path := range []string{"error.message", "error", "message", "detail", "@this"} {
-			message = cmp.Or(message, gjson.Get(body, path).Str)
-		}
-	}
-	return strings.Clone(strings.Join(strings.Fields(cmp.Or(message, body)), " "))
 }

@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"path"
-	"slices"
 	"strings"
 	"testing"
 
@@ -83,8 +82,11 @@ func TestCapturedStreams(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		_, protocol, _ := strings.Cut(strings.TrimPrefix(strings.TrimSuffix(name, path.Ext(name)), "llama-"), "-")
-		if got := summary(Lookup(protocol), string(body)); got != want {
+		// A file is named after its server and then its protocol.
+		stem := strings.TrimSuffix(name, path.Ext(name))
+		_, protocol, _ := strings.Cut(strings.TrimPrefix(stem, "llama-"), "-")
+		got := summary(Lookup(protocol), string(body))
+		if got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
 		}
 	}
@@ -97,30 +99,69 @@ func TestDialects(t *testing.T) {
 		messages []string
 		want     string
 	}{
-		{"no output", []string{delta(`"role":"assistant","content":""`), delta(`"content":null,"tool_calls":null`), `{"choices":[],"usage":null,"error":null}`, `{"choices":null,"error":""}`}, nothing},
-		{"escapes", []string{delta(`"content":"a"`), delta(`"content":"\"\n\u00e9\ud83d\ude00"`)}, "a|\"\né😀|" + nothing},
-		{"reasoning", []string{delta(`"reasoning":"a"`), delta(`"reasoning_content":"b"`), delta(`"reasoning":"c","reasoning_content":"c"`), delta(`"reasoning":"d","content":"e"`)}, "[a]|[b]|[c]|[d]e|" + nothing},
-		{"tool calls", []string{delta(`"tool_calls":[{"id":"1"}]`), delta(`"tool_calls":[{"function":{"name":"f","arguments":""}}]`), delta(`"tool_calls":[{"function":{"arguments":"{\"a"}}]`)}, `f|{"a|` + nothing},
+		{"no output", []string{
+			delta(`"role":"assistant","content":""`),
+			delta(`"content":null,"tool_calls":null`),
+			`{"choices":[],"usage":null,"error":null}`,
+			`{"choices":null,"error":""}`,
+		}, nothing},
+		{"escapes", []string{
+			delta(`"content":"a"`),
+			delta(`"content":"\"\n\u00e9\ud83d\ude00"`),
+		}, "a|\"\né😀|" + nothing},
+		{"reasoning", []string{
+			delta(`"reasoning":"a"`),
+			delta(`"reasoning_content":"b"`),
+			delta(`"reasoning":"c","reasoning_content":"c"`),
+			delta(`"reasoning":"d","content":"e"`),
+		}, "[a]|[b]|[c]|[d]e|" + nothing},
+		{"tool calls", []string{
+			delta(`"tool_calls":[{"id":"1"}]`),
+			delta(`"tool_calls":[{"function":{"name":"f","arguments":""}}]`),
+			delta(`"tool_calls":[{"function":{"arguments":"{\"a"}}]`),
+		}, `f|{"a|` + nothing},
 		{"parts", []string{delta(`"content":[{"thinking":[{"text":"a"}]},{"text":"b"}]`)}, "[a]b|" + nothing},
 		{"refusal", []string{delta(`"content":null,"refusal":"no"`)}, "no|" + nothing},
-		{"finish on the last token", []string{`{"choices":[{"text":"a","finish_reason":null}]}`, `{"choices":[{"text":"b","finish_reason":"stop"}]}`, `{"choices":[{"text":"","finish_reason":null}]}`, "[DONE]"}, `a|b|-1/-1/-1 "stop" done=true`},
-		{"running usage", []string{`{"choices":[{"text":"a"}],"usage":{"prompt_tokens":5,"completion_tokens":1}}`, `{"choices":[{"text":"b"}],"usage":{"prompt_tokens":5,"completion_tokens":3}}`}, `a|b|5/3/-1 "" done=false`},
+		{"finish on the last token", []string{
+			`{"choices":[{"text":"a","finish_reason":null}]}`,
+			`{"choices":[{"text":"b","finish_reason":"stop"}]}`,
+			`{"choices":[{"text":"","finish_reason":null}]}`,
+			"[DONE]",
+		}, `a|b|-1/-1/-1 "stop" done=true`},
+		{"running usage", []string{
+			`{"choices":[{"text":"a"}],"usage":{"prompt_tokens":5,"completion_tokens":1}}`,
+			`{"choices":[{"text":"b"}],"usage":{"prompt_tokens":5,"completion_tokens":3}}`,
+		}, `a|b|5/3/-1 "" done=false`},
 		{"placeholder usage", []string{`{"usage":{"prompt_tokens":0,"completion_tokens":0}}`}, nothing},
-		{"no output tokens", []string{`{"usage":{"prompt_tokens":5,"completion_tokens":0,"prompt_tokens_details":null}}`}, `5/0/-1 "" done=false`},
-		{"impossible counts", []string{`{"usage":{"prompt_tokens":-2,"completion_tokens":1e30,"prompt_tokens_details":{"cached_tokens":"3"}}}`}, nothing},
+		{"no output tokens", []string{
+			`{"usage":{"prompt_tokens":5,"completion_tokens":0,"prompt_tokens_details":null}}`,
+		}, `5/0/-1 "" done=false`},
+		{"impossible counts", []string{
+			`{"usage":{"prompt_tokens":-2,"completion_tokens":1e30,"prompt_tokens_details":{"cached_tokens":"3"}}}`,
+		}, nothing},
 		{"cache in timings", []string{`{"timings":{"cache_n":3}}`}, `-1/-1/3 "" done=false`},
-		{"usage outranks timings", []string{`{"usage":{"prompt_tokens":5,"prompt_tokens_details":{"cached_tokens":4}},"timings":{"cache_n":3}}`}, `5/-1/4 "" done=false`},
-		{"whole reply", []string{`{"choices":[{"message":{"content":"a","reasoning":"b"},"finish_reason":"stop"}],"usage":{"prompt_tokens":5,"completion_tokens":2}}`}, `[b]a|5/2/-1 "stop" done=false`},
+		{"usage outranks timings", []string{
+			`{"usage":{"prompt_tokens":5,"prompt_tokens_details":{"cached_tokens":4}},"timings":{"cache_n":3}}`,
+		}, `5/-1/4 "" done=false`},
+		{"whole reply", []string{
+			`{"choices":[{"message":{"content":"a","reasoning":"b"},"finish_reason":"stop"}],` +
+				`"usage":{"prompt_tokens":5,"completion_tokens":2}}`,
+		}, `[b]a|5/2/-1 "stop" done=false`},
 		{"error object", []string{delta(`"content":"a"`), `{"error":{"message":"oom"}}`, "[DONE]"}, "server: oom"},
 		{"error string", []string{`{"error":"busy"}`}, "server: busy"},
 		{"flat error", []string{`{"object":"error","message":"bad"}`}, "server: bad"},
-		{"abort", []string{`{"choices":[{"finish_reason":"abort"}]}`}, "server: generation ended with the reason abort"},
+		{"abort", []string{
+			`{"choices":[{"finish_reason":"abort"}]}`,
+		}, "server: generation ended with the reason abort"},
 		{"error outranks its reason", []string{`{"error":"oom","choices":[{"finish_reason":"error"}]}`}, "server: oom"},
 		{"cut message", []string{`{"choices":[{"text":"a"`}, "malformed"},
-		{"wide but shallow", []string{`{"choices":[{"text":"a","logprobs":[` + strings.Repeat("{},", 20000) + `{}]}]}`}, "a|" + nothing},
+		{"wide but shallow", []string{
+			`{"choices":[{"text":"a","logprobs":[` + strings.Repeat("{},", 20000) + `{}]}]}`,
+		}, "a|" + nothing},
 		{"endless nesting", []string{strings.Repeat("[", 15<<20)}, "malformed"},
 	} {
-		if got := summary(&chat, "data: "+strings.Join(c.messages, "\n\ndata: ")+"\n\n"); got != c.want {
+		got := summary(&chat, "data: "+strings.Join(c.messages, "\n\ndata: ")+"\n\n")
+		if got != c.want {
 			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
 		}
 	}
@@ -146,14 +187,14 @@ func TestStencilReadsAsAFullParseDoes(t *testing.T) {
 		`{"timings":{"cache_n":NUMBER},"choices":[{"text":"TEXT"}]}`,
 		`[DONE]`,
 	}
-	texts := []string{"", "", "a", " b", "stop", "abort", "é", "\xff", "\x7f", "\n", `\n`, `\"`, `\\`, `\`, `"`, `\u0041`, `","reasoning":"c`, `"}}]}`}
+	texts := []string{
+		"", "", "a", " b", "stop", "abort", "é", "\xff", "\x7f", "\n",
+		`\n`, `\"`, `\\`, `\`, `"`, `\u0041`, `","reasoning":"c`, `"}}]}`,
+	}
 	random := rand.New(rand.NewPCG(3, 4))
 	pick := func(from []string) string { return from[random.IntN(len(from))] }
-	state := func(r *Reply, err error) string {
-		return fmt.Sprintf("%#v %d/%d/%d %q %t %v", slices.Concat(r.Events), r.Input, r.Output, r.Cached, r.Finish, r.Done, err)
-	}
 	var fast, full Reply
-	var buffer []byte // reused, as the frames' is
+	var buffer []byte // reused, as that of wire.Frames is
 	fits := 0
 	for range 2000 {
 		fast.Reset()
@@ -164,14 +205,19 @@ func TestStencilReadsAsAFullParseDoes(t *testing.T) {
 				shape = pick(shapes)
 			}
 			if i == 0 || random.IntN(4) == 0 {
-				other, number = pick(texts), fmt.Sprint(random.IntN(12))
+				other = pick(texts)
+				number = fmt.Sprint(random.IntN(12))
 			}
 			message := strings.NewReplacer("TEXT", pick(texts), "OTHER", other, "NUMBER", number).Replace(shape)
 			if fast.stencil.fit(message, new(Reply)) {
 				fits++
 			}
-			buffer, full.stencil = append(buffer[:0], message...), stencil{}
-			if got, want := state(&fast, chat.Read(&fast, buffer)), state(&full, chat.Read(&full, []byte(message))); got != want {
+			buffer = append(buffer[:0], message...)
+			full.stencil = stencil{}
+			fastErr := chat.Read(&fast, buffer)
+			fullErr := chat.Read(&full, []byte(message))
+			got, want := stateOf(fast, fastErr), stateOf(full, fullErr)
+			if got != want {
 				t.Fatalf("%s\n got %s\nwant %s", message, got, want)
 			}
 		}
@@ -190,7 +236,8 @@ type endless struct {
 
 func (e *endless) Read(p []byte) (int, error) {
 	if len(e.rest) == 0 {
-		e.rest, e.next = e.events[e.next], (e.next+1)%len(e.events)
+		e.rest = e.events[e.next]
+		e.next = (e.next + 1) % len(e.events)
 	}
 	n := copy(p, e.rest)
 	e.rest = e.rest[n:]

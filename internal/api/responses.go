@@ -7,43 +7,57 @@ import (
 )
 
 var responses = Protocol{
-	Path:    fixedPath("/v1/responses"),
-	Framing: SSE,
-	Prompts: true, Roles: true, Images: true, NeedsModel: true, Lists: true, IgnoresEOS: true, Generates: true,
-	build: func(o Options, r Request) object {
-		input := make([]object, len(r.Messages))
-		for i, m := range r.Messages {
-			// llama.cpp refuses an assistant's turn that has no type.
-			input[i] = object{"type": "message", "role": m.Role, "content": m.content("input_text", func(image Media) object {
-				return object{"type": "input_image", "image_url": image.url(), "detail": "auto"}
-			})}
+	Path:       fixedPath("/v1/responses"),
+	Framing:    SSE,
+	Prompts:    true,
+	Roles:      true,
+	Images:     true,
+	NeedsModel: true,
+	Lists:      true,
+	IgnoresEOS: true,
+	Generates:  true,
+	build:      buildResponses,
+	read:       withErrorCheck(readResponses),
+}
+
+func buildResponses(o Options, r Request) object {
+	input := make([]object, len(r.Messages))
+	for i, m := range r.Messages {
+		// llama.cpp refuses an assistant's turn that has no type.
+		input[i] = object{"type": "message", "role": m.Role, "content": m.content("input_text", responsesImage)}
+	}
+	body := object{"model": o.Model, "input": input, "stream": o.Stream}
+	o.setLimit(body, "max_output_tokens", r)
+	o.setIgnoreEOS(body, "ignore_eos")
+	return body
+}
+
+func responsesImage(image Media) object {
+	return object{"type": "input_image", "image_url": image.url(), "detail": "auto"}
+}
+
+func readResponses(r *Reply, message gjson.Result) error {
+	switch message.Get("type").Str {
+	case "response.output_text.delta", "response.refusal.delta":
+		r.add(TextEvent, message.Get("delta").Str)
+	case "response.function_call_arguments.delta":
+		r.add(ToolCallEvent, message.Get("delta").Str)
+	case "response.audio.delta":
+		r.add(AudioEvent, message.Get("delta").Str)
+	case "response.reasoning_text.delta", "response.reasoning_summary_text.delta":
+		r.add(ReasoningEvent, message.Get("delta").Str)
+	case "response.completed", "response.incomplete", "response.failed": // its output repeats the deltas
+		return r.endResponse(message.Get("response"))
+	case "": // not streamed
+		if !message.Get("output").Exists() {
+			return lacks("output", message)
 		}
-		body := object{"model": o.Model, "input": input, "stream": o.Stream}
-		return o.wholeLength(o.limit(body, "max_output_tokens", r), "ignore_eos")
-	},
-	read: checked(func(r *Reply, message gjson.Result) error {
-		switch message.Get("type").Str {
-		case "response.output_text.delta", "response.refusal.delta":
-			r.add(TextEvent, message.Get("delta").Str)
-		case "response.function_call_arguments.delta":
-			r.add(ToolCallEvent, message.Get("delta").Str)
-		case "response.audio.delta":
-			r.add(AudioEvent, message.Get("delta").Str)
-		case "response.reasoning_text.delta", "response.reasoning_summary_text.delta":
-			r.add(ReasoningEvent, message.Get("delta").Str)
-		case "response.completed", "response.incomplete", "response.failed": // its output repeats the deltas
-			return r.endResponse(message.Get("response"))
-		case "": // not streamed
-			if !message.Get("output").Exists() {
-				return lacks("output", message)
-			}
-			for _, item := range message.Get("output").ForEach {
-				r.readItem(item)
-			}
-			return r.endResponse(message)
+		for _, item := range message.Get("output").ForEach {
+			r.readItem(item)
 		}
-		return nil
-	}),
+		return r.endResponse(message)
+	}
+	return nil
 }
 
 func (r *Reply) readItem(item gjson.Result) {
@@ -61,17 +75,18 @@ func (r *Reply) readItem(item gjson.Result) {
 }
 
 func (r *Reply) endResponse(response gjson.Result) error {
-	if err := failure(response.Get("error")); err != nil {
+	if err := reportedError(response.Get("error")); err != nil {
 		return err
 	}
 	status := cmp.Or(response.Get("status").Str, "completed")
 	if status != "completed" && status != "incomplete" {
 		return ServerError("the response ended with the status " + status)
 	}
-	if usage := response.Get("usage"); usage.Get("input_tokens").Num > 0 || usage.Get("output_tokens").Num > 0 {
-		count(&r.Input, usage.Get("input_tokens"))
-		count(&r.Output, usage.Get("output_tokens"))
-		count(&r.Cached, usage.Get("input_tokens_details.cached_tokens"))
+	usage := response.Get("usage")
+	if usage.Get("input_tokens").Num > 0 || usage.Get("output_tokens").Num > 0 {
+		readCount(&r.Input, usage.Get("input_tokens"))
+		readCount(&r.Output, usage.Get("output_tokens"))
+		readCount(&r.Cached, usage.Get("input_tokens_details.cached_tokens"))
 	}
 	r.Done = true
 	return r.finish(cmp.Or(response.Get("incomplete_details.reason").Str, status))

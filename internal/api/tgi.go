@@ -3,13 +3,16 @@ package api
 import "github.com/tidwall/gjson"
 
 var tgi = Protocol{
-	Path:    Options.generate,
-	Framing: SSE,
-	Prompts: true, Generates: true,
-	read: checked(readTGI),
+	Path:      Options.generatePath,
+	Framing:   SSE,
+	Prompts:   true,
+	Generates: true,
+	read:      withErrorCheck(readTGI),
 	build: func(o Options, r Request) object {
 		// Without the details there is no count and no finish reason.
-		return object{"inputs": r.Text(), "parameters": o.limit(object{"details": true}, "max_new_tokens", r)}
+		parameters := object{"details": true}
+		o.setLimit(parameters, "max_new_tokens", r)
+		return object{"inputs": r.Text(), "parameters": parameters}
 	},
 }
 
@@ -34,11 +37,12 @@ func readTGI(r *Reply, message gjson.Result) error {
 			r.add(TextEvent, token.Get("text").Str)
 		}
 		r.streamed = true
-	} else if !r.streamed { // or else it repeats the tokens
+	} else if !r.streamed { // after a stream, the whole text only repeats the tokens
 		r.add(TextEvent, whole.Str)
 	}
-	r.Done = whole.Type == gjson.String || details.Get("finish_reason").Str != ""
-	count(&r.Input, details.Get("input_length"))
-	count(&r.Output, details.Get("generated_tokens"))
-	return r.finish(details.Get("finish_reason").Str)
+	reason := details.Get("finish_reason").Str
+	r.Done = whole.Type == gjson.String || reason != ""
+	readCount(&r.Input, details.Get("input_length"))
+	readCount(&r.Output, details.Get("generated_tokens"))
+	return r.finish(reason)
 }
