@@ -52,12 +52,13 @@ func writeShareGPT(file io.Writer) error {
 	common := strings.Fields("the of and to in is that for with example function should between model, data.")
 	rare := strings.Fields(`\n\n \n \"quoted\" C:\\path caf\u00e9 naïve 日本語 {x[0]}`)
 	out := bufio.NewWriter(file)
-	lead := "["
+	separator := "["
 	for row := range shareGPTRows {
-		fmt.Fprintf(out, "%s\n  {\n    \"id\": \"chat_%d\",\n    \"conversations\": [", lead, row)
-		lead = ""
+		fmt.Fprintf(out, "%s\n  {\n    \"id\": \"chat_%d\",\n    \"conversations\": [", separator, row)
+		separator = ""
 		for turn := range 2 + random.IntN(11) {
-			fmt.Fprintf(out, "%s\n      {\n        \"from\": %q,\n        \"value\": \"", lead, [...]string{"human", "gpt"}[turn%2])
+			speaker := [...]string{"human", "gpt"}[turn%2]
+			fmt.Fprintf(out, "%s\n      {\n        \"from\": %q,\n        \"value\": \"", separator, speaker)
 			for range random.IntN(316) {
 				words := common
 				if random.IntN(12) == 0 {
@@ -66,7 +67,7 @@ func writeShareGPT(file io.Writer) error {
 				fmt.Fprint(out, words[random.IntN(len(words))], " ")
 			}
 			fmt.Fprint(out, "\"\n      }")
-			lead = ","
+			separator = ","
 		}
 		fmt.Fprint(out, "\n    ]\n  }")
 	}

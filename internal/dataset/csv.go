@@ -16,88 +16,136 @@ import (
 
 // readCSV makes an object of strings from each row below the header.
 func readCSV(file io.Reader, out sink) error {
+	table, err := openTable(file, out)
+	if err != nil {
+		return err
+	}
+	var keys []string
+	var object []byte
+	for {
+		cells, err := table.read()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil {
+			return out.fault(table.line, err)
+		}
+		repeatsHeader := len(keys) > 1 && slices.Equal(cells, keys) // as in files that were joined end to end
+		if width(cells) == 0 || repeatsHeader {
+			continue
+		}
+		if keys == nil {
+			keys, err = columnNames(cells)
+			if err != nil {
+				return out.fault(table.line, err)
+			}
+			continue
+		}
+		object, err = appendRecord(object[:0], keys, cells)
+		if err != nil {
+			return out.fault(table.line, err)
+		}
+		if !out.send(table.line, object) {
+			return nil
+		}
+	}
+}
+
+// A tableReader reads the rows of a CSV file, from its header on.
+type tableReader struct {
+	csv     *csv.Reader
+	limit   *rowLimiter
+	skipped int // The lines above the header.
+	line    int // Where the latest row starts, or where the latest error is.
+}
+
+// openTable finds the file's layout, and skips to its header.
+func openTable(file io.Reader, out sink) (*tableReader, error) {
 	source := bufio.NewReaderSize(file, headSize)
 	head, err := source.Peek(headSize)
 	if err != nil && !errors.Is(err, io.EOF) {
-		return out.fault(1, err)
+		return nil, out.fault(1, err)
 	}
 	shape, err := findLayout(head, extension(out.path) == ".tsv")
 	if err != nil {
-		return out.fault(shape.header, err)
+		return nil, out.fault(shape.header, err)
 	}
-	for range shape.header - 1 { // A title need not be valid CSV.
+	skipped := shape.header - 1
+	for range skipped { // A title need not be valid CSV.
 		if _, err := source.ReadSlice('\n'); err != nil {
-			return out.fault(1, err)
+			return nil, out.fault(1, err)
 		}
 	}
-	above := shape.header - 1
-	limited := &allowance{LimitedReader: io.LimitedReader{R: source}, separator: []byte(string(shape.separator))}
-	table := csv.NewReader(limited)
-	table.Comma, table.FieldsPerRecord, table.ReuseRecord = shape.separator, -1, true
-
-	var keys []string
-	var object []byte
-	for line := shape.header; ; {
-		limited.N, limited.fields = maxRow, maxValues
-		cells, err := table.Read()
-		if broken, ok := errors.AsType[*csv.ParseError](err); ok {
-			line = above + broken.StartLine
-			err = fmt.Errorf(`%w; put the whole field in quotes, and write each quote inside it as ""`, broken.Err)
-		} else if err == nil {
-			line, _ = table.FieldPos(0)
-			line += above
-		}
-		switch {
-		case limited.fields < 0:
-			return out.fault(line, errTooWide)
-		case limited.N == 0:
-			return out.fault(line, errTooLong)
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			return out.fault(line, err)
-		}
-		for i, cell := range cells {
-			if !utf8.ValidString(cell) {
-				start, _ := table.FieldPos(i)
-				return out.fault(above+start+invalidLine([]byte(cell)), errNotUTF8)
-			}
-		}
-		switch {
-		case width(cells) == 0:
-		case keys == nil:
-			keys, err = columnNames(cells)
-		case len(keys) > 1 && slices.Equal(cells, keys): // Files joined end to end repeat their header.
-		default:
-			object, err = appendRecord(object[:0], keys, cells)
-			if err == nil && !out.send(line, object) {
-				return nil
-			}
-		}
-		if err != nil {
-			return out.fault(line, err)
-		}
-	}
+	limit := &rowLimiter{LimitedReader: io.LimitedReader{R: source}, separator: []byte(string(shape.separator))}
+	reader := csv.NewReader(limit)
+	reader.Comma = shape.separator
+	reader.FieldsPerRecord = -1
+	reader.ReuseRecord = true
+	return &tableReader{csv: reader, limit: limit, skipped: skipped, line: shape.header}, nil
 }
 
-// An allowance ends the text once a row has had its bytes or its fields, before encoding/csv keeps them all.
-type allowance struct {
+// read returns the next row's cells, which are valid until the next call, or io.EOF.
+func (t *tableReader) read() ([]string, error) {
+	t.limit.startRow()
+	cells, err := t.csv.Read()
+	if err == nil {
+		t.line = t.lineOfCell(0)
+	}
+	if broken, ok := errors.AsType[*csv.ParseError](err); ok {
+		t.line = t.skipped + broken.StartLine
+		err = fmt.Errorf(`%w; put the whole field in quotes, and write each quote inside it as ""`, broken.Err)
+	}
+	// A limit comes first: it cuts the row short, so any other error is only its symptom.
+	switch {
+	case t.limit.fields < 0:
+		return nil, errTooWide
+	case t.limit.N == 0:
+		return nil, errTooLong
+	case err != nil:
+		return nil, err
+	}
+	for i, cell := range cells {
+		if !utf8.ValidString(cell) {
+			t.line = t.lineOfCell(i) + invalidLine([]byte(cell))
+			return nil, errNotUTF8
+		}
+	}
+	return cells, nil
+}
+
+func (t *tableReader) lineOfCell(i int) int {
+	line, _ := t.csv.FieldPos(i)
+	return t.skipped + line
+}
+
+// A rowLimiter ends the text once a row has too many bytes or fields. encoding/csv would keep them all in memory.
+type rowLimiter struct {
 	io.LimitedReader
 	separator []byte
-	fields    int
-	quoted    bool
+	fields    int  // How many more the row may have.
+	quoted    bool // The text so far ends inside quotes, where a separator starts no field.
 }
 
-func (a *allowance) Read(p []byte) (int, error) {
-	n, err := a.LimitedReader.Read(p)
-	for rest, quote := p[:n], true; quote; a.quoted = a.quoted != quote {
-		var part []byte
-		if part, rest, quote = bytes.Cut(rest, []byte(`"`)); !a.quoted {
-			a.fields -= bytes.Count(part, a.separator)
+func (l *rowLimiter) startRow() {
+	l.N = maxRow
+	l.fields = maxValues
+}
+
+func (l *rowLimiter) Read(p []byte) (int, error) {
+	n, err := l.LimitedReader.Read(p)
+	for rest := p[:n]; ; {
+		part, after, foundQuote := bytes.Cut(rest, []byte(`"`))
+		if !l.quoted {
+			l.fields -= bytes.Count(part, l.separator)
 		}
+		if !foundQuote {
+			break
+		}
+		l.quoted = !l.quoted
+		rest = after
 	}
-	if a.fields < 0 {
-		a.N = 0
+	if l.fields < 0 {
+		l.N = 0
 	}
 	return n, err
 }
@@ -115,22 +163,28 @@ func columnNames(cells []string) ([]string, error) {
 	return keys, nil
 }
 
-// appendRecord leaves out a first column with no name, which is pandas' index.
+// appendRecord writes a row as a JSON object. It leaves out a first column with no name, which is pandas' index.
 func appendRecord(object []byte, keys, cells []string) ([]byte, error) {
 	if width(cells) > len(keys) {
-		return nil, fmt.Errorf("the row has %d fields and the header %d; put quotes round text that holds the separator", width(cells), len(keys))
+		return nil, fmt.Errorf("the row has %d fields and the header %d; "+
+			"put quotes round text that holds the separator", width(cells), len(keys))
 	}
 	if len(cells) < len(keys) {
 		return nil, fmt.Errorf("the row has only %d of the header's %d fields", len(cells), len(keys))
 	}
-	lead := byte('{')
+	separator := byte('{')
 	for i, key := range keys {
-		if key != "" {
-			object = append(gjson.AppendJSONString(append(object, lead), key), ':')
-			object, lead = gjson.AppendJSONString(object, cells[i]), ','
-		} else if i > 0 && strings.TrimSpace(cells[i]) != "" {
-			return nil, fmt.Errorf("field %d has a value but no name; the header must be one row that names every column", i+1)
+		if key == "" {
+			if i > 0 && strings.TrimSpace(cells[i]) != "" {
+				return nil, fmt.Errorf("field %d has a value but no name; "+
+					"the header must be one row that names every column", i+1)
+			}
+			continue
 		}
+		object = append(object, separator)
+		object = appendKey(object, key)
+		object = gjson.AppendJSONString(object, cells[i])
+		separator = ','
 	}
 	return append(object, '}'), nil
 }

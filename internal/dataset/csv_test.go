@@ -4,7 +4,8 @@ import "testing"
 
 func TestTables(t *testing.T) {
 	check(t, rowsOf, []fileCase{
-		{"a.csv", "\ufeff a , b\r\n\r\n1,\"x,\r\n\"\"y\"\"\"\r\n,\r\n2,\r\n", `3{"a":"1","b":"x,\n\"y\""}|6{"a":"2","b":""}`},
+		{"a.csv", "\ufeff a , b\r\n\r\n1,\"x,\r\n\"\"y\"\"\"\r\n,\r\n2,\r\n",
+			`3{"a":"1","b":"x,\n\"y\""}|6{"a":"2","b":""}`},
 		{"a.csv", "a;b\n1;x, y, z\n", `2{"a":"1","b":"x, y, z"}`},
 		{"a.csv", "a\tb\n1\tx;y\n", `2{"a":"1","b":"x;y"}`},
 		{"a.TSV", "a\tb\n1\tx,y\n", `2{"a":"1","b":"x,y"}`},

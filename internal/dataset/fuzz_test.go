@@ -27,7 +27,9 @@ func FuzzArraysAgreeWithEncodingJSON(f *testing.F) {
 	f.Add(`[{"a":["\\\"}",1e3,{}]}, "b\\"]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		var items []json.RawMessage
-		if json.Unmarshal([]byte(text), &items) != nil || items == nil || !utf8.ValidString(text) || strings.Count(text, "[")+strings.Count(text, "{") > maxDepth {
+		isArray := json.Unmarshal([]byte(text), &items) == nil && items != nil
+		mayBeTooDeep := strings.Count(text, "[")+strings.Count(text, "{") > maxDepth
+		if !isArray || !utf8.ValidString(text) || mayBeTooDeep {
 			return
 		}
 		var want []string
@@ -39,7 +41,9 @@ func FuzzArraysAgreeWithEncodingJSON(f *testing.F) {
 			}
 			want = append(want, string(item))
 		}
-		if got, err := rowsIn(readJSON, text); !slices.Equal(got, want) || (err == nil) != (len(want) == len(items)) {
+		got, err := rowsIn(readJSON, text)
+		allAreRows := len(want) == len(items)
+		if !slices.Equal(got, want) || (err == nil) != allAreRows {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
 	})
@@ -59,28 +63,32 @@ func FuzzTablesAreReadAsWritten(f *testing.F) {
 			text.WriteString("My prompts\n\n")
 		}
 		w := csv.NewWriter(&text)
-		w.UseCRLF, w.Comma = style&2 > 0, rune(",;\t"[style/4%3])
+		w.UseCRLF = style&2 > 0
+		w.Comma = rune(",;\t"[style/4%3])
 		if err := w.WriteAll([][]string{{"id", "prompt", "reply"}, {"1", a, b}, {"2", c, a}}); err != nil {
 			t.Fatal(err)
 		}
 		rows, err := rowsIn(readCSV, text.String())
-		var got []map[string]string
 		if err != nil {
 			return
-		} else if err := json.Unmarshal([]byte("["+strings.Join(rows, ",")+"]"), &got); err != nil {
+		}
+		var got []map[string]string
+		if err := json.Unmarshal([]byte("["+strings.Join(rows, ",")+"]"), &got); err != nil {
 			t.Fatal(err)
 		}
-		if want := []map[string]string{{"id": "1", "prompt": a, "reply": b}, {"id": "2", "prompt": c, "reply": a}}; !reflect.DeepEqual(got, want) {
+		want := []map[string]string{{"id": "1", "prompt": a, "reply": b}, {"id": "2", "prompt": c, "reply": a}}
+		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %q", &text, got)
 		}
 	})
 }
 
 func FuzzTracesAreOrderedAndInRange(f *testing.F) {
-	f.Add(burst + "5,1,2\n7.25,3,4.0\n")
-	f.Add(azure + "2023-11-16 23:59:59.97,1,2\n2023-11-17T01:00:02+01:00,5,6\n")
-	f.Add(azure + "0001-01-01 00:00:00,1,2\n2023-11-17 01:00:02,5,6\n")
-	f.Add(`{"timestamp":1,"input_length":2,"output_length":3,"hash_ids":[0,1.0]}{"timestamp":2.5,"input_length":2,"output_length":3}`)
+	f.Add(burstGPTHeader + "5,1,2\n7.25,3,4.0\n")
+	f.Add(azureHeader + "2023-11-16 23:59:59.97,1,2\n2023-11-17T01:00:02+01:00,5,6\n")
+	f.Add(azureHeader + "0001-01-01 00:00:00,1,2\n2023-11-17 01:00:02,5,6\n")
+	f.Add(`{"timestamp":1,"input_length":2,"output_length":3,"hash_ids":[0,1.0]}` +
+		`{"timestamp":2.5,"input_length":2,"output_length":3}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, read := range []func(io.Reader, sink) error{readCSV, readJSONLines} {
 			rows, _ := rowsIn(read, text)
@@ -91,7 +99,9 @@ func FuzzTracesAreOrderedAndInRange(f *testing.F) {
 				if err != nil {
 					break
 				}
-				if a.At < last || !trace.first.Add(a.At).Equal(trace.last) || min(a.Input, a.Output) < 0 || max(a.Input, a.Output) > maxLength || slices.Min(append(a.Blocks, 0)) < 0 {
+				ordered := a.At >= last && trace.first.Add(a.At).Equal(trace.last)
+				lengthsInRange := min(a.Input, a.Output) >= 0 && max(a.Input, a.Output) <= maxLength
+				if !ordered || !lengthsInRange || slices.Min(append(a.Blocks, 0)) < 0 {
 					t.Fatalf("%s gave %+v, after %v", row, a, last)
 				}
 				last = a.At

@@ -37,7 +37,8 @@ func Images(path, column string) iter.Seq2[Image, error] {
 			yield(Image{Name: path, Path: path})
 			return nil
 		}
-		return fmt.Errorf("%s is not a folder, a .parquet file or an image (%s)", path, strings.Join(imageExtensions, ", "))
+		known := strings.Join(imageExtensions, ", ")
+		return fmt.Errorf("%s is not a folder, a .parquet file or an image (%s)", path, known)
 	})
 }
 
@@ -53,7 +54,9 @@ func walkImages(folder string, yield func(Image) bool) error {
 		case hidden && entry.IsDir():
 			return fs.SkipDir
 		case hidden || entry.IsDir() || !slices.Contains(imageExtensions, extension(path)):
-		case !yield(Image{Name: path, Path: path}):
+			return nil
+		}
+		if !yield(Image{Name: path, Path: path}) {
 			return fs.SkipAll
 		}
 		return nil
@@ -62,10 +65,11 @@ func walkImages(folder string, yield func(Image) bool) error {
 
 func readImages(path string, file *parquet.File, name string, yield func(Image) bool) error {
 	var column *parquet.Column
-	if err := guard(func() (err error) {
+	err := catchPanic(func() (err error) {
 		column, err = imageColumn(file.Root(), name)
 		return err
-	}); err != nil {
+	})
+	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	values := cursor{column: column, groups: file.RowGroups()}
@@ -90,28 +94,35 @@ func imageColumn(root *parquet.Column, name string) (*parquet.Column, error) {
 	for _, column := range root.Columns() {
 		names = append(names, column.Name())
 		leaf := imageBytes(column)
-		if leaf != nil && (column.Name() == name || name == "" && (found == nil || column.Name() == "image")) {
+		isDefault := name == "" && (found == nil || column.Name() == "image")
+		if leaf != nil && (column.Name() == name || isDefault) {
 			found = leaf
 		}
 	}
+	if found != nil {
+		return found, nil
+	}
+	const imageTypes = "binary, or a struct with a field named bytes"
 	problem := fmt.Sprintf("there is no column %q", name)
 	switch {
-	case found != nil:
-		return found, nil
 	case name == "":
-		problem = "no column holds images (binary, or a struct with a field named bytes)"
+		problem = fmt.Sprintf("no column holds images (%s)", imageTypes)
 	case slices.Contains(names, name):
-		problem = fmt.Sprintf("column %q does not hold one image a row (binary, or a struct with a field named bytes)", name)
+		problem = fmt.Sprintf("column %q does not hold one image a row (%s)", name, imageTypes)
 	}
 	return nil, fmt.Errorf("%s; the columns are %s", problem, strings.Join(names, ", "))
 }
 
+// imageBytes returns the column if it holds one binary value a row, or such a field named bytes in it, or nil.
 func imageBytes(column *parquet.Column) *parquet.Column {
 	if !column.Leaf() {
 		column = column.Column("bytes")
 	}
-	if column == nil || !column.Leaf() || column.MaxRepetitionLevel() > 0 ||
-		logical(column.Type()) != nil || column.Type().Kind() != parquet.ByteArray {
+	if column == nil || !column.Leaf() || column.MaxRepetitionLevel() > 0 {
+		return nil
+	}
+	isBinary := logical(column.Type()) == nil && column.Type().Kind() == parquet.ByteArray
+	if !isBinary {
 		return nil
 	}
 	return column

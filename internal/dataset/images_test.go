@@ -47,7 +47,8 @@ func TestImagesInParquet(t *testing.T) {
 		"":          "pyarrow.parquet: row 1=one|pyarrow.parquet: row 3=three",
 		"thumbnail": "pyarrow.parquet: row 1=t1|pyarrow.parquet: row 2=t2",
 		"photo":     `pyarrow.parquet: there is no column "photo"` + columns,
-		"prompt":    `pyarrow.parquet: column "prompt" does not hold one image a row (binary, or a struct with a field named bytes)` + columns,
+		"prompt": `pyarrow.parquet: column "prompt" does not hold one image a row ` +
+			`(binary, or a struct with a field named bytes)` + columns,
 	} {
 		if got := imagesOf(fromPyarrow, column); got != want {
 			t.Errorf("%q: %s", column, got)

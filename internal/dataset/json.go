@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
@@ -14,7 +15,7 @@ import (
 const (
 	// maxDepth keeps gjson, which recurses, far from the end of the stack.
 	maxDepth = 200
-	// maxValues bounds a parsed row, in which each takes a hundred bytes or more.
+	// maxValues bounds the memory of a parsed row, in which each value takes a hundred bytes or more.
 	maxValues = 1_000_000
 )
 
@@ -27,7 +28,7 @@ var (
 type jsonReader struct {
 	*window
 	out     sink
-	wrapped []byte
+	wrapped []byte // The object that stands for a row which is a bare string.
 }
 
 func readJSONLines(file io.Reader, out sink) error {
@@ -46,9 +47,11 @@ func readJSON(file io.Reader, out sink) error {
 // sequence reads rows that follow one another, on one line each or several.
 func (r *jsonReader) sequence() error {
 	for {
-		if _, err := r.peek(); errors.Is(err, io.EOF) {
+		_, err := r.peek()
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return r.out.fault(r.line, err)
 		}
 		if more, err := r.row(); !more {
@@ -57,6 +60,7 @@ func (r *jsonReader) sequence() error {
 	}
 }
 
+// array reads the rows of a file that is one array. Rows and commas must take turns.
 func (r *jsonReader) array() error {
 	r.take(1)
 	for wantRow := true; ; wantRow = !wantRow {
@@ -86,7 +90,8 @@ func (r *jsonReader) array() error {
 
 // row sends the value at the start of the window, and reports whether to go on.
 func (r *jsonReader) row() (bool, error) {
-	line, first := r.line, r.text[0]
+	line := r.line
+	first := r.text[0]
 	if first != '{' && first != '"' {
 		start, _, _ := bytes.Cut(r.text[:min(len(r.text), 20)], []byte{'\n'})
 		cause := fmt.Errorf("a row must be a JSON object or string, but this starts %q", start)
@@ -95,33 +100,46 @@ func (r *jsonReader) row() (bool, error) {
 		}
 		return false, r.out.fault(line, cause)
 	}
-	end, err := frame(r.text)
-	for errors.Is(err, errCutShort) && !r.ended {
-		if err = r.extend(); err == nil {
-			end, err = frame(r.text)
-		}
-	}
+	end, err := r.extendToValueEnd()
 	if err != nil {
 		return false, r.explain(r.text[:end], err)
 	}
-	if text := r.text[:end]; !utf8.Valid(text) {
+	text := r.text[:end]
+	if !utf8.Valid(text) {
 		return false, r.out.fault(line+invalidLine(text), errNotUTF8)
-	} else if !gjson.ValidBytes(text) {
+	}
+	if !gjson.ValidBytes(text) {
 		return false, r.explain(text, errors.New("invalid JSON"))
 	}
 	object := r.take(end)
 	if first == '"' {
-		r.wrapped = append(append(append(r.wrapped[:0], textKey...), object...), '}')
+		r.wrapped = append(r.wrapped[:0], textKey...)
+		r.wrapped = append(r.wrapped, object...)
+		r.wrapped = append(r.wrapped, '}')
 		object = r.wrapped
 	}
 	return r.out.send(line, object), nil
 }
 
+// extendToValueEnd is valueEnd for the window, which it extends until the whole value is in it.
+func (r *jsonReader) extendToValueEnd() (int, error) {
+	for {
+		end, err := valueEnd(r.text)
+		if !errors.Is(err, errCutShort) || r.ended {
+			return end, err
+		}
+		if err := r.extend(); err != nil {
+			return end, err
+		}
+	}
+}
+
 // explain prefers a syntax error to cause: a lost quote or brace makes a row
 // look endless or deep, which is only the symptom.
 func (r *jsonReader) explain(text []byte, cause error) error {
-	// After a space, a complaint about the end of the text is told from the rest by its offset.
-	err := json.Unmarshal(append(text[:len(text):len(text)], ' '), new(struct{}))
+	// With a space appended, an error that only says that the text ends early has an offset beyond the text.
+	padded := append(slices.Clip(text), ' ')
+	err := json.Unmarshal(padded, new(struct{}))
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && int(syntax.Offset) <= len(text) {
 		cause = fmt.Errorf("invalid JSON: %w", syntax)
 		if below := newlines(text[:syntax.Offset-1]); below > 0 {
@@ -131,9 +149,9 @@ func (r *jsonReader) explain(text []byte, cause error) error {
 	return r.out.fault(r.line, cause)
 }
 
-// frame finds the end of the object or string that text starts with, without
+// valueEnd finds the end of the object or string that text starts with, without
 // validating it. With an error, it returns how far it looked.
-func frame(text []byte) (int, error) {
+func valueEnd(text []byte) (int, error) {
 	depth, commas := 0, 0
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
@@ -143,13 +161,15 @@ func frame(text []byte) (int, error) {
 				return len(text), errCutShort
 			}
 		case '{', '[':
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return i, errTooDeep
 			}
 		case '}', ']':
 			depth--
 		case ',':
-			if commas++; commas == maxValues {
+			commas++
+			if commas == maxValues {
 				return i, errTooWide
 			}
 		}
@@ -160,7 +180,8 @@ func frame(text []byte) (int, error) {
 	return len(text), errCutShort
 }
 
-// closingQuote leaps from quote to quote, since strings are nearly all of a dataset.
+// closingQuote returns the index of the quote that ends a string, or -1.
+// It searches for quotes and does not look at each byte, since strings are nearly all of a dataset.
 func closingQuote(text []byte, open int) int {
 	for i := open; ; {
 		gap := bytes.IndexByte(text[i+1:], '"')
@@ -176,4 +197,10 @@ func closingQuote(text []byte, open int) int {
 			return i
 		}
 	}
+}
+
+// appendKey writes the name of an object's member, and the colon after it.
+func appendKey(object []byte, name string) []byte {
+	object = gjson.AppendJSONString(object, name)
+	return append(object, ':')
 }

@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	headSize   = 1 << 20 // The text from which a table's layout is judged.
-	sampleRows = 50
-	titleRows  = 10
+	headSize   = 1 << 20 // The bytes from which a table's layout is judged.
+	sampleRows = 50      // The rows from which it is judged.
+	titleRows  = 10      // The header must be among this many first rows.
 
 	// noSeparator keeps the lines of a one-column file whole. Unicode reserves it as no character.
 	noSeparator = '\uffff'
@@ -27,19 +27,22 @@ var (
 // A layout says how to read a CSV file.
 type layout struct {
 	separator rune
-	header    int // Its line.
+	header    int // The header's line, from 1.
 }
 
 // A record is a row that is not blank.
 type record struct {
-	cells []string
-	line  int
-	apart bool // A blank row is above it.
+	cells      []string
+	line       int
+	afterBlank bool // A blank row is above it.
 }
 
-// findLayout tells a table, perhaps under a title, from one column of text.
-// Where the text could be either, it refuses, and the layout gives the line.
-func findLayout(head []byte, tabs bool) (layout, error) {
+// text returns a line that was read with noSeparator, and so is one cell.
+func (r record) text() string { return strings.TrimSpace(r.cells[0]) }
+
+// findLayout tells a table, perhaps under a title, from one column of text. Where the text could
+// be either, it returns an error, with a layout whose header is the line to name in the message.
+func findLayout(head []byte, isTSV bool) (layout, error) {
 	if bareReturns(head) {
 		return layout{header: 1}, errBareReturns
 	}
@@ -48,69 +51,89 @@ func findLayout(head []byte, tabs bool) (layout, error) {
 		return layout{',', 1}, nil
 	}
 	separators := []rune{'\t', ',', ';'}
-	if tabs && !strings.ContainsAny(lines[0].cells[0], ",;") {
+	if isTSV && !strings.ContainsAny(lines[0].cells[0], ",;") {
 		separators = separators[:1]
 	}
+	separator, rows, at := findHeader(head, separators)
+	if rows == nil {
+		return oneColumn(lines)
+	}
+	table := layout{separator, rows[at].line}
+	if at == 0 {
+		return table, nil
+	}
+
+	// There is text above the header, and three signs that it is a title: it is more than the one word
+	// that a lone column's name would be, the header's cells all look like names, and a gap parts the two.
+	// Two signs make a table, and none makes one column.
+	signs := 0
+	for _, sign := range []bool{!oneWord.MatchString(lines[0].text()), allNames(rows[at].cells), setApart(rows, at)} {
+		if sign {
+			signs++
+		}
+	}
+	switch signs {
+	case 0:
+		return oneColumn(lines)
+	case 1:
+		return table, fmt.Errorf("cannot tell whether this is a header under a title, or text that holds %q; "+
+			"remove the title, or put the text in quotes", separator)
+	default:
+		return table, nil
+	}
+}
+
+// findHeader finds the first row that could head several columns, and the separator that gives it the most.
+// It returns the sample that this separator splits, and the header's index in it. rows is nil if there is none.
+func findHeader(head []byte, separators []rune) (separator rune, rows []record, at int) {
 	samples := make([][]record, len(separators))
 	for i, separator := range separators {
 		samples[i] = sample(head, separator)
 	}
-	// A lone word on top is more likely the name of the only column than a title.
-	named := oneWord.MatchString(strings.TrimSpace(lines[0].cells[0]))
-
 	for at := range titleRows {
 		best := -1
 		for i, rows := range samples {
-			if heads(rows, at) && (best < 0 || len(rows[at].cells) > len(samples[best][at].cells)) {
+			if couldBeHeader(rows, at) && (best < 0 || len(rows[at].cells) > len(samples[best][at].cells)) {
 				best = i
 			}
 		}
-		if best < 0 {
-			continue
+		if best >= 0 {
+			return separators[best], samples[best], at
 		}
-		rows := samples[best]
-		found := layout{separators[best], rows[at].line}
-		if at == 0 {
-			return found, nil
-		}
-		names, apart := allNames(rows[at].cells), setApart(rows, at)
-		if names && (apart || !named) || apart && !named {
-			return found, nil
-		}
-		if named && !names && !apart {
-			break
-		}
-		return found, fmt.Errorf("cannot tell whether this is a header under a title, or text that holds %q; "+
-			"remove the title, or put the text in quotes", found.separator)
 	}
-	return oneColumn(lines)
+	return 0, nil, 0
 }
 
+// oneColumn finds the header of a file that has a single column.
 func oneColumn(lines []record) (layout, error) {
-	name := func(r record) string { return strings.TrimSpace(r.cells[0]) }
-	for len(lines) > 1 && preamble.MatchString(name(lines[0])) {
+	for len(lines) > 1 && preamble.MatchString(lines[0].text()) {
 		lines = lines[1:]
 	}
-	if !oneWord.MatchString(name(lines[0])) {
+	top := lines[0].text()
+	if !oneWord.MatchString(top) {
+		// The top line may be a title, with the column's name after a gap.
 		for at := 1; at < min(len(lines), titleRows); at++ {
-			if setApart(lines, at) && columnName.MatchString(name(lines[at])) {
+			if setApart(lines, at) && columnName.MatchString(lines[at].text()) {
 				return layout{noSeparator, lines[at].line}, nil
 			}
 		}
 	}
 	found := layout{noSeparator, lines[0].line}
-	if bare := strings.TrimRight(name(lines[0]), ",;"); bare != name(lines[0]) && columnName.MatchString(bare) {
-		return layout{rune(name(lines[0])[len(bare)]), found.header}, nil // Padded with empty columns.
+	unpadded := strings.TrimRight(top, ",;")
+	if unpadded != top && columnName.MatchString(unpadded) {
+		// A spreadsheet has padded the rows with empty columns.
+		found.separator = rune(top[len(unpadded)])
+		return found, nil
 	}
-	if !columnName.MatchString(name(lines[0])) {
+	if !columnName.MatchString(top) {
 		return found, fmt.Errorf("%.40q does not look like a header; name the columns in the first row, "+
-			"with commas, semicolons or tabs between them, or name the file .txt if each line is one text", name(lines[0]))
+			"with commas, semicolons or tabs between them, or name the file .txt if each line is one text", top)
 	}
 	return found, nil
 }
 
-// heads reports whether rows[at] could be the header of several columns.
-func heads(rows []record, at int) bool {
+// couldBeHeader reports whether rows[at] could be the header of several columns.
+func couldBeHeader(rows []record, at int) bool {
 	if at >= len(rows) || width(rows[at].cells) < 2 {
 		return false
 	}
@@ -129,7 +152,7 @@ func heads(rows []record, at int) bool {
 
 // setApart reports a gap above a row, in a file that is not simply double-spaced.
 func setApart(rows []record, at int) bool {
-	return rows[at].apart && at+1 < len(rows) && !rows[at+1].apart
+	return rows[at].afterBlank && at+1 < len(rows) && !rows[at+1].afterBlank
 }
 
 func allNames(cells []string) bool {
@@ -139,16 +162,19 @@ func allNames(cells []string) bool {
 // sample splits the first rows leniently: the strict reading names faults later.
 func sample(head []byte, separator rune) []record {
 	table := csv.NewReader(bytes.NewReader(head))
-	table.Comma, table.FieldsPerRecord, table.LazyQuotes = separator, -1, true
+	table.Comma = separator
+	table.FieldsPerRecord = -1
+	table.LazyQuotes = true
 	var rows []record
-	for next := 1; len(rows) < sampleRows; {
+	next := 1 // the line after the last row that was not blank
+	for len(rows) < sampleRows {
 		cells, err := table.Read()
 		if err != nil {
 			break
 		}
 		if width(cells) > 0 {
 			line, _ := table.FieldPos(0)
-			rows = append(rows, record{cells, line, line > next})
+			rows = append(rows, record{cells: cells, line: line, afterBlank: line > next})
 			last, _ := table.FieldPos(len(cells) - 1)
 			next = last + strings.Count(cells[len(cells)-1], "\n") + 1
 		}

@@ -15,12 +15,15 @@ import (
 var fromPyarrow = filepath.Join("testdata", "pyarrow.parquet")
 
 func TestParquetFromPyarrow(t *testing.T) {
-	want := `1{"prompt":"say \"é\"\n","messages":[{"content":"hi","role":"user"},{"content":null,"role":"assistant"}],` +
-		`"grid":[[1,2],[],null,[null]],"meta":{"ok":true,"score":0.5},"counts":{"1":"a","2":null},"big":18446744073709551615,` +
-		`"price":-125e-2,"at":"2024-05-10T01:02:03.25Z","day":"2024-05-10","image":{"path":"1.png"}}|` +
-		`2{"prompt":null,"messages":[],"grid":null,"meta":null,"counts":{},"big":0,"price":null,"at":null,"day":null,"image":null}|` +
-		`3{"prompt":"","messages":null,"grid":[[3]],"meta":{"ok":null,"score":null},"counts":null,"big":null,` +
-		`"price":null,"at":null,"day":null,"image":{"path":null}}`
+	want := `1{"prompt":"say \"é\"\n",` +
+		`"messages":[{"content":"hi","role":"user"},{"content":null,"role":"assistant"}],` +
+		`"grid":[[1,2],[],null,[null]],"meta":{"ok":true,"score":0.5},"counts":{"1":"a","2":null},` +
+		`"big":18446744073709551615,"price":-125e-2,` +
+		`"at":"2024-05-10T01:02:03.25Z","day":"2024-05-10","image":{"path":"1.png"}}|` +
+		`2{"prompt":null,"messages":[],"grid":null,"meta":null,"counts":{},` +
+		`"big":0,"price":null,"at":null,"day":null,"image":null}|` +
+		`3{"prompt":"","messages":null,"grid":[[3]],"meta":{"ok":null,"score":null},"counts":null,` +
+		`"big":null,"price":null,"at":null,"day":null,"image":{"path":null}}`
 	if got := rowsOf(fromPyarrow); got != want {
 		t.Errorf("\n got %s\nwant %s", got, want)
 	}
@@ -37,12 +40,14 @@ func TestParquetAcrossPagesAndGroups(t *testing.T) {
 		chats[i] = chat{i, slices.Repeat([]string{strings.Repeat("é", i)}, i%90), slices.Repeat([]int{i}, i%3)}
 	}
 	path := filepath.Join(t.TempDir(), "a.parquet")
-	if err := parquet.WriteFile(path, chats, parquet.PageBufferSize(1024), parquet.MaxRowsPerRowGroup(170)); err != nil {
+	err := parquet.WriteFile(path, chats, parquet.PageBufferSize(1024), parquet.MaxRowsPerRowGroup(170))
+	if err != nil {
 		t.Fatal(err)
 	}
 	i := 0
 	for row, err := range Rows(path) {
-		if want, _ := json.Marshal(chats[i]); err != nil || row.JSON != string(want) {
+		want, _ := json.Marshal(chats[i])
+		if err != nil || row.JSON != string(want) {
 			t.Fatalf("row %d: %.200s, %v", i+1, row.JSON, err)
 		}
 		i++
@@ -62,7 +67,8 @@ func TestHugePageIsRefusedUnread(t *testing.T) {
 		damaged := bytes.Clone(file.Bytes())
 		// A data page's two sizes and its count of values.
 		copy(damaged[len("PAR1"):], "\x15\x00\x15"+claim[0]+"\x15"+claim[1]+"\x2c\x15"+claim[2]+"\x00\x00")
-		check(t, rowsOf, []fileCase{{"a.parquet", string(damaged), "a.parquet: row 1: corrupt Parquet data: a page claims to be larger than its column"}})
+		const want = "a.parquet: row 1: corrupt Parquet data: a page claims to be larger than its column"
+		check(t, rowsOf, []fileCase{{"a.parquet", string(damaged), want}})
 	}
 }
 
@@ -74,7 +80,8 @@ func TestCorruptParquetNeverPanics(t *testing.T) {
 	check(t, rowsOf, []fileCase{
 		{"a.parquet", string(whole[:len(whole)/2]), "a.parquet is not a whole Parquet file…"},
 		// A footer that claims two thousand million row groups.
-		{"a.parquet", "PAR1\x49\xfc\xff\xff\xff\xff\x07\x00\x08\x00\x00\x00PAR1", "a.parquet is not a whole Parquet file…"},
+		{"a.parquet", "PAR1\x49\xfc\xff\xff\xff\xff\x07\x00\x08\x00\x00\x00PAR1",
+			"a.parquet is not a whole Parquet file…"},
 		{"a.parquet", "", "a.parquet is not a whole Parquet file…"},
 	})
 	path := write(t, "a.parquet", "")

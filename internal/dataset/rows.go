@@ -53,7 +53,8 @@ func Rows(path string) iter.Seq2[Row, error] {
 		case ".parquet":
 			return readParquet(out)
 		default:
-			return fmt.Errorf("%s: unknown kind of file; the name must end in .jsonl, .ndjson, .json, .csv, .tsv, .parquet or .txt", path)
+			return fmt.Errorf("%s: unknown kind of file; "+
+				"the name must end in .jsonl, .ndjson, .json, .csv, .tsv, .parquet or .txt", path)
 		}
 		file, err := openText(path)
 		if err != nil {
@@ -67,7 +68,8 @@ func Rows(path string) iter.Seq2[Row, error] {
 // stream lets a reader return its error, rather than yield it and remember to stop.
 func stream[T any](read func(yield func(T) bool) error) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
-		if err := read(func(item T) bool { return yield(item, nil) }); err != nil {
+		err := read(func(item T) bool { return yield(item, nil) })
+		if err != nil {
 			var none T
 			yield(none, err)
 		}
@@ -80,16 +82,17 @@ type sink struct {
 	yield func(Row) bool
 }
 
-// send reports whether more rows are wanted.
+// send passes on the row that starts at a line, and reports whether more rows are wanted.
 func (s sink) send(line int, object []byte) bool {
 	return s.yield(Row{JSON: alias(object), Path: s.path, Line: line})
 }
 
+// fault returns cause with the file and the line before it.
 func (s sink) fault(line int, cause error) error {
 	return fmt.Errorf("%s: %w", Row{Path: s.path, Line: line}.Where(), cause)
 }
 
-// alias spares a copy of each row, most of which a sampler only glances at.
+// alias returns text as a string without copying it. A sampler discards most rows, so copying each would be wasted.
 func alias(text []byte) string {
 	return unsafe.String(unsafe.SliceData(text), len(text))
 }

@@ -49,7 +49,9 @@ func check(t *testing.T, read func(path string) string, cases []fileCase) {
 	t.Helper()
 	for _, c := range cases {
 		got := read(write(t, c.name, c.text))
-		if start, open := strings.CutSuffix(c.want, "…"); got != c.want && (!open || !strings.HasPrefix(got, start)) {
+		start, isPrefix := strings.CutSuffix(c.want, "…")
+		matches := got == c.want || isPrefix && strings.HasPrefix(got, start)
+		if !matches {
 			t.Errorf("%s %.80q:\n got %.300s\nwant %.300s", c.name, c.text, got, c.want)
 		}
 	}
@@ -81,9 +83,11 @@ func TestBrokenRowsNameTheirLine(t *testing.T) {
 		{"a.xlsx", "", "a.xlsx: unknown kind of file; the name must end in .jsonl, …"},
 		{"a.jsonl", "{}\n{'a':1}\n{}", `1{}|a.jsonl:2: invalid JSON: invalid character '\''…`},
 		{"a.jsonl", "{\"a\":\"b}\n{\"a\":1}\n", `a.jsonl:1: invalid JSON: invalid character '\n' in string…`},
-		{"a.jsonl", "{\"a\":1\n{}\n", "a.jsonl:1: invalid JSON: invalid character '{' after object key:value pair, on line 2"},
+		{"a.jsonl", "{\"a\":1\n{}\n",
+			"a.jsonl:1: invalid JSON: invalid character '{' after object key:value pair, on line 2"},
 		{"a.jsonl", "{}\n{\"a\":tr", "1{}|a.jsonl:2: the file ends in the middle of this row"},
-		{"a.jsonl", "[{}]\n", `a.jsonl:1: a row must be a JSON object or string, but this starts "[{}]"; if the file is one array, name it .json`},
+		{"a.jsonl", "[{}]\n", `a.jsonl:1: a row must be a JSON object or string, but this starts "[{}]"; ` +
+			`if the file is one array, name it .json`},
 		{"a.json", "[\n12]", "a.json:2: a row must be a JSON object or string…"},
 		{"a.json", "[{}\n{}]", "1{}|a.json:2: a comma or ] must follow…"},
 		{"a.json", "[{},\n", "1{}|a.json:2: the file ends before…"},
@@ -92,7 +96,8 @@ func TestBrokenRowsNameTheirLine(t *testing.T) {
 		{"a.txt", "a\rb\r", "a.txt:1: lines end in a bare carriage return…"},
 		{"a.txt", "\n\xe9", "a.txt:2: the text is not valid UTF-8…"},
 		{"a.jsonl", `{"a":` + strings.Repeat("[", 5<<20), "a.jsonl:1: the row is nested more than 200 deep"},
-		{"a.jsonl", `{"a":[` + strings.Repeat("1,", maxValues) + "1]}", "a.jsonl:1: the row has more than 1000000 values"},
+		{"a.jsonl", `{"a":[` + strings.Repeat("1,", maxValues) + "1]}",
+			"a.jsonl:1: the row has more than 1000000 values"},
 		{"a.csv", "a,b\n" + strings.Repeat(",", 2*maxValues), "a.csv:2: the row has more than 1000000 values"},
 	})
 }

@@ -19,7 +19,8 @@ func readText(file io.Reader, out sink) error {
 	}
 	var object []byte
 	for len(w.text) > 0 || !w.ended {
-		line, end := w.line, bytes.IndexByte(w.text, '\n')+1
+		line := w.line
+		end := bytes.IndexByte(w.text, '\n') + 1
 		if end == 0 && !w.ended {
 			if err := w.extend(); err != nil {
 				return out.fault(line, err)
@@ -36,7 +37,9 @@ func readText(file io.Reader, out sink) error {
 		if !utf8.Valid(text) {
 			return out.fault(line, errNotUTF8)
 		}
-		object = append(gjson.AppendJSONString(append(object[:0], textKey...), alias(text)), '}')
+		object = append(object[:0], textKey...)
+		object = gjson.AppendJSONString(object, alias(text))
+		object = append(object, '}')
 		if !out.send(line, object) {
 			break
 		}
@@ -47,7 +50,7 @@ func readText(file io.Reader, out sink) error {
 // textKey opens the object that stands for a bare piece of text.
 const textKey = `{"text":`
 
-// bareReturns reports whether a file that starts with head would pass for one long line.
+// bareReturns reports whether the lines of head end in carriage returns alone, which would make it one long line.
 func bareReturns(head []byte) bool {
 	head = bytes.TrimSpace(head)
 	return bytes.Contains(head, []byte{'\r'}) && newlines(head) == 0

@@ -58,43 +58,53 @@ type traceReader struct {
 	first, last time.Time
 }
 
-func (r *traceReader) read(row gjson.Result) (arrival Arrival, err error) {
+func (r *traceReader) read(row gjson.Result) (Arrival, error) {
 	isFirst := r.format == nil
 	if isFirst {
-		if r.format, err = recognise(row); err != nil {
-			return arrival, err
+		format, err := recognise(row)
+		if err != nil {
+			return Arrival{}, err
 		}
+		r.format = format
 	}
-	f := r.format
-	stamp, input, output, blocks := f.cells(row)
-	at, err := stamp.instant(f.unit)
+	stamp, input, output, blocks := r.format.values(row)
+	at, err := stamp.timestamp(r.format.unit)
 	if err != nil {
-		return arrival, err
+		return Arrival{}, err
 	}
 	if isFirst {
 		r.first = at
 	} else if at.Before(r.last) {
-		return arrival, stamp.refuse("no earlier than the row before; sort the trace by time")
+		return Arrival{}, stamp.mustBe("no earlier than the row before; sort the trace by time")
 	}
-	if r.last, arrival.At = at, at.Sub(r.first); arrival.At == math.MaxInt64 {
-		return arrival, stamp.refuse("within 292 years of the first row")
+	r.last = at
+
+	arrival := Arrival{At: at.Sub(r.first)}
+	if arrival.At == math.MaxInt64 { // Sub gives this where a Duration would overflow
+		return Arrival{}, stamp.mustBe("within 292 years of the first row")
 	}
-	if arrival.Input, err = input.length(); err != nil {
-		return arrival, err
+	arrival.Input, err = input.length()
+	if err != nil {
+		return Arrival{}, err
 	}
-	if arrival.Output, err = output.length(); err != nil {
-		return arrival, err
+	arrival.Output, err = output.length()
+	if err != nil {
+		return Arrival{}, err
 	}
 	arrival.Blocks, err = blocks.ids()
 	return arrival, err
 }
 
-func (f *traceFormat) cells(row gjson.Result) (stamp, input, output, blocks cell) {
-	stamp.column, input.column, output.column, blocks.column = f.time, f.input, f.output, f.blocks
+// values picks the format's columns out of a row, in one pass over it.
+func (f *traceFormat) values(row gjson.Result) (stamp, input, output, blocks traceValue) {
+	stamp.column = f.time
+	input.column = f.input
+	output.column = f.output
+	blocks.column = f.blocks
 	for key, value := range row.ForEach {
-		for _, c := range [...]*cell{&stamp, &input, &output, &blocks} {
-			if c.column != "" && sameName(key.Str, c.column) {
-				c.value = value
+		for _, v := range [...]*traceValue{&stamp, &input, &output, &blocks} {
+			if v.column != "" && sameName(key.Str, v.column) {
+				v.value = value
 			}
 		}
 	}

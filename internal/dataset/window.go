@@ -11,7 +11,7 @@ type window struct {
 	source io.Reader
 	buffer []byte
 	text   []byte // The unread part of buffer.
-	line   int    // Of text[0].
+	line   int    // The line on which text starts.
 	ended  bool   // Nothing follows text.
 }
 
@@ -19,8 +19,8 @@ func newWindow(source io.Reader) *window {
 	return &window{source: source, buffer: make([]byte, 256<<10), line: 1}
 }
 
-// extend reads on. It fills the buffer, which doubles, so that scanning a long
-// row again from its start takes linear time in all.
+// extend reads until the buffer is full, and doubles the buffer if it is full already.
+// The doubling keeps the total time linear, although a long row is scanned again from its start each time.
 func (w *window) extend() error {
 	if len(w.text) > maxRow {
 		return errTooLong

@@ -10,7 +10,7 @@ import (
 	"github.com/inferbench/inferbench/internal/textfile"
 )
 
-// Zipped parts a name such as data.zip/rows.jsonl. Any other has no member.
+// Zipped splits a name such as data.zip/rows.jsonl. For any other name, member is empty.
 func Zipped(name string) (archive, member string) {
 	archive, member, _ = strings.Cut(name, ".zip/")
 	return archive + ".zip", member
@@ -19,7 +19,8 @@ func Zipped(name string) (archive, member string) {
 // openText opens a file, which may be a member of a zip archive.
 func openText(path string) (io.ReadCloser, error) {
 	name, member := Zipped(path)
-	if info, err := os.Stat(name); member == "" || err != nil || info.IsDir() {
+	info, err := os.Stat(name)
+	if member == "" || err != nil || info.IsDir() {
 		return textfile.Open(path)
 	}
 	archive, err := zip.OpenReader(name)

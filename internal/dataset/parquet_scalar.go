@@ -23,14 +23,22 @@ func scalarFor(kind parquet.Type) appendScalar {
 	}
 	switch kind.Kind() {
 	case parquet.Boolean:
-		return func(to []byte, v parquet.Value) ([]byte, error) { return strconv.AppendBool(to, v.Boolean()), nil }
+		return func(to []byte, v parquet.Value) ([]byte, error) {
+			return strconv.AppendBool(to, v.Boolean()), nil
+		}
 	case parquet.Float:
-		return func(to []byte, v parquet.Value) ([]byte, error) { return appendFloat(to, float64(v.Float()), 32), nil }
+		return func(to []byte, v parquet.Value) ([]byte, error) {
+			return appendFloat(to, float64(v.Float()), 32), nil
+		}
 	case parquet.Double:
-		return func(to []byte, v parquet.Value) ([]byte, error) { return appendFloat(to, v.Double(), 64), nil }
+		return func(to []byte, v parquet.Value) ([]byte, error) {
+			return appendFloat(to, v.Double(), 64), nil
+		}
 	case parquet.Int32, parquet.Int64:
-		meaning := logical(kind)
-		return func(to []byte, v parquet.Value) ([]byte, error) { return appendInteger(to, v, meaning), nil }
+		annotation := logical(kind)
+		return func(to []byte, v parquet.Value) ([]byte, error) {
+			return appendInteger(to, v, annotation), nil
+		}
 	}
 	return nil
 }
@@ -71,23 +79,23 @@ func appendFloat(to []byte, x float64, bits int) []byte {
 	return strconv.AppendFloat(to, x, 'f', -1, bits)
 }
 
-func appendInteger(to []byte, v parquet.Value, meaning format.LogicalTypeValue) []byte {
+func appendInteger(to []byte, v parquet.Value, annotation format.LogicalTypeValue) []byte {
 	n, unsigned := v.Int64(), v.Uint64()
 	if v.Kind() == parquet.Int32 {
 		n, unsigned = int64(v.Int32()), uint64(v.Uint32())
 	}
-	switch meaning := meaning.(type) {
+	switch annotation := annotation.(type) {
 	case *format.IntType:
-		if !meaning.IsSigned {
+		if !annotation.IsSigned {
 			return strconv.AppendUint(to, unsigned, 10)
 		}
 	case *format.DecimalType:
-		return fmt.Appendf(to, "%de%d", n, -meaning.Scale)
+		return fmt.Appendf(to, "%de%d", n, -annotation.Scale)
 	case *format.DateType:
 		return strconv.AppendQuote(to, time.Unix(n*24*60*60, 0).UTC().Format(time.DateOnly))
 	case *format.TimestampType:
 		at := time.Unix(0, n)
-		switch meaning.Unit.Value.(type) {
+		switch annotation.Unit.Value.(type) {
 		case *format.MilliSeconds:
 			at = time.UnixMilli(n)
 		case *format.MicroSeconds:

@@ -13,7 +13,7 @@ import (
 //
 // Parquet keeps nesting as two numbers on each leaf value: how much of its path
 // is present (definition), and at which list it adds an item (repetition). All
-// leaves under a field agree about that field, so the first is asked.
+// leaves under a field agree about that field, so only the first needs to be read.
 type field struct {
 	column   *parquet.Column
 	children []*field
@@ -27,7 +27,8 @@ type field struct {
 func newField(column *parquet.Column, groups []parquet.RowGroup) *field {
 	f := &field{column: column}
 	if column.Leaf() {
-		if f.scalar = scalarFor(column.Type()); f.scalar == nil {
+		f.scalar = scalarFor(column.Type())
+		if f.scalar == nil {
 			return nil
 		}
 		f.leaves = []*cursor{{column: column, groups: groups}}
@@ -42,7 +43,8 @@ func newField(column *parquet.Column, groups []parquet.RowGroup) *field {
 	if len(f.children) == 0 {
 		return nil
 	}
-	if inner := f.children[0]; len(f.children) == 1 && inner.column.Repeated() {
+	inner := f.children[0]
+	if len(f.children) == 1 && inner.column.Repeated() {
 		switch logical(column.Type()).(type) {
 		case *format.ListType:
 			f.wrapper = true
@@ -63,26 +65,29 @@ func (f *field) append(object []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	open, shut := byte('['), byte(']')
+	opening, closing := byte('['), byte(']')
 	if f.entries {
-		open, shut = '{', '}'
+		opening, closing = '{', '}'
 	}
 	if first.DefinitionLevel() < f.column.MaxDefinitionLevel() {
+		// The value is null or an empty list, for which every leaf holds one placeholder.
 		for _, leaf := range f.leaves {
 			if _, err := leaf.take(); err != nil {
 				return nil, err
 			}
 		}
 		if f.column.Repeated() {
-			return append(object, open, shut), nil
+			return append(object, opening, closing), nil
 		}
 		return append(object, "null"...), nil
 	}
 	if !f.column.Repeated() {
 		return f.appendItem(object)
 	}
-	for lead := open; ; lead = ',' {
-		if object, err = f.appendItem(append(object, lead)); err != nil {
+	object = append(object, opening)
+	for {
+		object, err = f.appendItem(object)
+		if err != nil {
 			return nil, err
 		}
 		next, err := f.leaves[0].peek()
@@ -91,8 +96,9 @@ func (f *field) append(object []byte) ([]byte, error) {
 			return nil, err
 		}
 		if last || next.RepetitionLevel() < f.column.MaxRepetitionLevel() {
-			return append(object, shut), nil
+			return append(object, closing), nil
 		}
+		object = append(object, ',')
 	}
 }
 
@@ -107,8 +113,8 @@ func (f *field) appendItem(object []byte) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		object = gjson.AppendJSONString(object, gjson.ParseBytes(key).String())
-		return f.children[1].append(append(object, ':'))
+		object = appendKey(object, gjson.ParseBytes(key).String())
+		return f.children[1].append(object)
 	case f.scalar == nil:
 		return f.appendStruct(object)
 	}
@@ -119,14 +125,17 @@ func (f *field) appendItem(object []byte) ([]byte, error) {
 	return f.scalar(object, value)
 }
 
-func (f *field) appendStruct(object []byte) (_ []byte, err error) {
-	lead := byte('{')
+func (f *field) appendStruct(object []byte) ([]byte, error) {
+	separator := byte('{')
 	for _, child := range f.children {
-		object = append(gjson.AppendJSONString(append(object, lead), child.column.Name()), ':')
-		if object, err = child.append(object); err != nil {
+		object = append(object, separator)
+		object = appendKey(object, child.column.Name())
+		var err error
+		object, err = child.append(object)
+		if err != nil {
 			return nil, err
 		}
-		lead = ','
+		separator = ','
 	}
 	return append(object, '}'), nil
 }
