@@ -9,7 +9,8 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// An addedToken is cut out of the text whole, before any merging.
+// An addedToken is cut out of the text whole, before any merging. lstrip and rstrip take the
+// white space on that side with it. With singleWord, it matches only where it touches no word.
 type addedToken struct {
 	id                         int
 	lstrip, rstrip, singleWord bool
@@ -31,13 +32,17 @@ func (b *BPE) parseAddedTokens(list gjson.Result) error {
 		if !isID(field["id"]) || field["content"].Type != gjson.String {
 			return fmt.Errorf("added token %d needs an id and content", i+1)
 		}
-		set, content := &b.raw, field["content"].Str
+		set := &b.raw
+		content := field["content"].Str
 		if field["normalized"].Bool() {
-			set, content = &b.normalised, b.normalise(content)
+			set = &b.normalised
+			content = b.normalise(content)
 		}
 		set.add(content, &addedToken{
-			id:     int(field["id"].Num),
-			lstrip: field["lstrip"].Bool(), rstrip: field["rstrip"].Bool(), singleWord: field["single_word"].Bool(),
+			id:         int(field["id"].Num),
+			lstrip:     field["lstrip"].Bool(),
+			rstrip:     field["rstrip"].Bool(),
+			singleWord: field["single_word"].Bool(),
 		})
 	}
 	return nil
@@ -65,20 +70,22 @@ func (a *addedTokens) add(content string, token *addedToken) {
 
 // longest returns the longest token that text starts with, if any.
 func (a *addedTokens) longest(text string) (token *addedToken, length int) {
-	for node, n := a.starts[text[0]], 1; node != nil; node, n = node.next[text[n]], n+1 {
+	node := a.starts[text[0]]
+	for n := 1; node != nil; n++ {
 		if node.token != nil {
 			token, length = node.token, n
 		}
 		if n == len(text) {
 			break
 		}
+		node = node.next[text[n]]
 	}
 	return token, length
 }
 
 // split hands each added token in text to found, and what lies between to rest.
 func (a *addedTokens) split(text string, first bool, found func(id int), rest sink) {
-	done := 0
+	done := 0 // the text before this has been handed on
 	for at := 0; at < len(text); {
 		token, length := a.longest(text[at:])
 		start := at

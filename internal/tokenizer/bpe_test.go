@@ -12,7 +12,8 @@ import (
 // file returns a small tokenizer.json. Each argument is empty or ends in a comma.
 func file(modelOptions, parts string) string {
 	return `{` + parts + `"model":{` + modelOptions + `"type":"BPE",
-		"vocab":{"<unk>":0,"a":1,"b":2,"c":3,"▁":4,"bc":5,"ab":6,"aa":7,"▁a":8,"cab":9,"c▁":10,"<0xC3>":11,"<0xA9>":12,"\ufffd":13},
+		"vocab":{"<unk>":0,"a":1,"b":2,"c":3,"▁":4,"bc":5,"ab":6,"aa":7,"▁a":8,
+			"cab":9,"c▁":10,"<0xC3>":11,"<0xA9>":12,"\ufffd":13},
 		"merges":["#version: 0.2","b c",["a","b"],"a a","▁ a","c ▁"]}}`
 }
 
@@ -126,14 +127,18 @@ func TestLoadNamesWhatItRefuses(t *testing.T) {
 		{`{"model":{"vocab":{"a":0},"merges":["a a"]}}`, `merge of "a" and "a"`},
 		{file(`"dropout":0.1,`, ""), "dropout"},
 		{file(`"end_of_word_suffix":"</w>",`, ""), "end_of_word_suffix"},
-		{file("", `"normalizer":{"type":"Sequence","normalizers":[{"type":"Precompiled"}]},`), `normalizer "Precompiled"`},
+		{file("", `"normalizer":{"type":"Sequence","normalizers":[{"type":"Precompiled"}]},`),
+			`normalizer "Precompiled"`},
 		{file("", `"normalizer":{"type":"Replace"},`), "neither String nor Regex"},
-		{file("", `"pre_tokenizer":{"type":"Sequence","pretokenizers":[{"type":"UnicodeScripts"}]},`), `pre-tokenizer "UnicodeScripts"`},
+		{file("", `"pre_tokenizer":{"type":"Sequence","pretokenizers":[{"type":"UnicodeScripts"}]},`),
+			`pre-tokenizer "UnicodeScripts"`},
 		{file("", `"pre_tokenizer":{"type":"Punctuation","behavior":"Odd"},`), `behaviour "Odd"`},
 		{file("", `"pre_tokenizer":{"type":"Metaspace"},`), "no replacement"},
-		{file("", `"pre_tokenizer":{"type":"Metaspace","replacement":"▁","prepend_scheme":"last"},`), `prepend_scheme "last"`},
+		{file("", `"pre_tokenizer":{"type":"Metaspace","replacement":"▁","prepend_scheme":"last"},`),
+			`prepend_scheme "last"`},
 		{file("", `"post_processor":{"type":"Odd"},`), `post-processor "Odd"`},
-		{file("", `"post_processor":{"type":"TemplateProcessing","single":[{"SpecialToken":{"id":"x"}}]},`), `uses "x"`},
+		{file("", `"post_processor":{"type":"TemplateProcessing","single":[{"SpecialToken":{"id":"x"}}]},`),
+			`uses "x"`},
 		{file("", `"added_tokens":[{"content":"x"}],`), "added token 1"},
 		{splitBy(`(`), `pattern "("`},
 		{splitBy(`[a-z&&[^b]]`), "uses &&"},

@@ -12,13 +12,14 @@ func EstimateChunk(text string) int {
 	if text == "" {
 		return 0
 	}
-	words, inWord := 0, false
+	words := 0
+	afterSpace := true
 	for i := range len(text) {
-		if space := text[i] <= ' '; space == inWord {
-			if inWord = !space; inWord {
-				words++
-			}
+		isSpace := text[i] <= ' '
+		if afterSpace && !isSpace {
+			words++
 		}
+		afterSpace = isSpace
 	}
 	if len(text) > longChunk {
 		return max(words, Estimate(text))

@@ -16,12 +16,18 @@ func TestEndlessNestingIsRefused(t *testing.T) {
 func FuzzShortCutsChangeNoID(f *testing.F) {
 	for _, parts := range []string{
 		`"pre_tokenizer":{"type":"Metaspace","replacement":"▁","prepend_scheme":"first","split":false},`,
-		`"normalizer":{"type":"Sequence","normalizers":[{"type":"NFC"},{"type":"Prepend","prepend":"▁"},{"type":"Replace","pattern":{"String":" "},"content":"▁"}]},`,
-		`"pre_tokenizer":{"type":"Sequence","pretokenizers":[{"type":"Split","pattern":{"Regex":"\\s+(?!\\S)|b*"},"behavior":"Isolated"},{"type":"Digits"},{"type":"ByteLevel"}]},`,
-		`"added_tokens":[{"id":20,"content":"<s>","lstrip":true,"rstrip":true,"normalized":true},{"id":21,"content":" ","single_word":true}],`,
-		`"post_processor":{"type":"TemplateProcessing","single":[{"SpecialToken":{"id":"a"}}],"special_tokens":{"a":{"ids":[1]}}},`,
+		`"normalizer":{"type":"Sequence","normalizers":[{"type":"NFC"},{"type":"Prepend","prepend":"▁"},` +
+			`{"type":"Replace","pattern":{"String":" "},"content":"▁"}]},`,
+		`"pre_tokenizer":{"type":"Sequence","pretokenizers":[` +
+			`{"type":"Split","pattern":{"Regex":"\\s+(?!\\S)|b*"},"behavior":"Isolated"},` +
+			`{"type":"Digits"},{"type":"ByteLevel"}]},`,
+		`"added_tokens":[{"id":20,"content":"<s>","lstrip":true,"rstrip":true,"normalized":true},` +
+			`{"id":21,"content":" ","single_word":true}],`,
+		`"post_processor":{"type":"TemplateProcessing","single":[{"SpecialToken":{"id":"a"}}],` +
+			`"special_tokens":{"a":{"ids":[1]}}},`,
 	} {
-		f.Add(file(`"unk_token":"<unk>","fuse_unk":true,"byte_fallback":true,`, parts), "a c  bc<s> cab é?12\xff aa aa")
+		const options = `"unk_token":"<unk>","fuse_unk":true,"byte_fallback":true,`
+		f.Add(file(options, parts), "a c  bc<s> cab é?12\xff aa aa")
 	}
 	f.Fuzz(func(t *testing.T, text, prompt string) {
 		b, err := parse(text)
@@ -29,8 +35,10 @@ func FuzzShortCutsChangeNoID(f *testing.F) {
 			return
 		}
 		ids := b.Encode(prompt)
-		if n, _ := b.Count(prompt); n != len(ids) || !slices.Equal(b.Encode(prompt), ids) || slices.Contains(ids, none) {
-			t.Errorf("%v, then %v, counted as %d", ids, b.Encode(prompt), n)
+		n, _ := b.Count(prompt)
+		cached := b.Encode(prompt)
+		if n != len(ids) || !slices.Equal(cached, ids) || slices.Contains(ids, none) {
+			t.Errorf("%v, then %v, counted as %d", ids, cached, n)
 		}
 		uncut := mustParse(t, text)
 		uncut.model.breaks = nil

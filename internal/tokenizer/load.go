@@ -55,16 +55,20 @@ func parse(text string) (*BPE, error) {
 		b   BPE
 		err error
 	)
-	if b.model, err = parseModel(file["model"].Map()); err != nil {
+	b.model, err = parseModel(file["model"].Map())
+	if err != nil {
 		return nil, err
 	}
-	if b.normalise, err = parseNormalizer(file["normalizer"]); err != nil {
+	b.normalise, err = parseNormalizer(file["normalizer"])
+	if err != nil {
 		return nil, err
 	}
-	if b.stages, err = parsePreTokenizer(file["pre_tokenizer"]); err != nil {
+	b.stages, err = parsePreTokenizer(file["pre_tokenizer"])
+	if err != nil {
 		return nil, err
 	}
-	if b.added, err = countAdded(file["post_processor"]); err != nil {
+	b.added, err = countAdded(file["post_processor"])
+	if err != nil {
 		return nil, err
 	}
 	if err := b.parseAddedTokens(file["added_tokens"]); err != nil {
@@ -79,8 +83,9 @@ func countAdded(part gjson.Result) (int, error) {
 		return 0, nil
 	}
 	total := 0
-	switch kind := part.Get("type").Str; kind {
-	case "ByteLevel":
+	kind := part.Get("type").Str
+	switch kind {
+	case "ByteLevel": // it adds none
 	case "BertProcessing", "RobertaProcessing":
 		total = 2
 	case "TemplateProcessing":

@@ -13,6 +13,7 @@ type merger struct {
 	queue   queue
 }
 
+// A symbol is a node of the linked list. previous and next are indexes. Its id is none once it is merged away.
 type symbol struct{ id, previous, next int32 }
 
 func (m *merger) appendWord(ids []int, word string) []int {
@@ -31,9 +32,8 @@ func (m *merger) appendWord(ids []int, word string) []int {
 	return ids
 }
 
-// spell makes a symbol of each character. As in the reference, an unknown
-// token waits for the next known character, and a model without one drops
-// what it cannot spell.
+// spell makes a symbol of each character. As in the reference library, the unknown token is not added
+// until the next character that is in the vocab, and a model without one drops what it cannot spell.
 func (m *merger) spell(word string) {
 	m.symbols = m.symbols[:0]
 	unknown := false
@@ -48,16 +48,20 @@ func (m *merger) spell(word string) {
 		if id := m.model.id(char); id != none {
 			flush()
 			m.add(id)
-		} else if !m.spellBytes(char) {
-			if !m.model.fuseUnknown {
-				flush()
-			}
-			unknown = true
+			continue
 		}
+		if m.spellBytes(char) {
+			continue
+		}
+		if !m.model.fuseUnknown {
+			flush()
+		}
+		unknown = true
 	}
 	flush()
 }
 
+// spellBytes adds the fallback token of each of a character's bytes, and reports whether the model has them all.
 func (m *merger) spellBytes(char string) bool {
 	if slices.ContainsFunc([]byte(char), func(b byte) bool { return m.model.fallback[b] == none }) {
 		return false
@@ -76,7 +80,7 @@ func (m *merger) add(id int32) {
 // merge joins pairs by lowest rank, leftmost first.
 func (m *merger) merge() {
 	for at := range int32(len(m.symbols)) {
-		m.offer(at)
+		m.enqueue(at)
 	}
 	for len(m.queue) > 0 {
 		rank, at := m.queue.pop()
@@ -86,16 +90,19 @@ func (m *merger) merge() {
 		}
 		left := &m.symbols[at]
 		right := &m.symbols[left.next]
-		left.id, left.next, right.id = rule.id, right.next, none
+		left.id = rule.id
+		left.next = right.next
+		right.id = none
 		if int(left.next) < len(m.symbols) {
 			m.symbols[left.next].previous = at
 		}
-		m.offer(left.previous)
-		m.offer(at)
+		m.enqueue(left.previous)
+		m.enqueue(at)
 	}
 }
 
-func (m *merger) offer(at int32) {
+// enqueue queues the merge of a symbol with the next, if a rule joins them.
+func (m *merger) enqueue(at int32) {
 	if rule, ok := m.ruleAt(at); ok {
 		m.queue.push(rule.rank, at)
 	}
@@ -118,17 +125,24 @@ type queue []int64
 func (q *queue) push(rank, at int32) {
 	*q = append(*q, int64(rank)<<32|int64(at))
 	h := *q
-	for i := len(h) - 1; i > 0 && h[i] < h[(i-1)/2]; i = (i - 1) / 2 {
-		h[i], h[(i-1)/2] = h[(i-1)/2], h[i]
+	for i := len(h) - 1; i > 0; {
+		parent := (i - 1) / 2
+		if h[i] >= h[parent] {
+			break
+		}
+		h[i], h[parent] = h[parent], h[i]
+		i = parent
 	}
 }
 
 func (q *queue) pop() (rank, at int32) {
 	h := *q
-	top, last := h[0], len(h)-1
+	top := h[0]
+	last := len(h) - 1
 	h[0] = h[last]
 	*q = h[:last]
-	for i, child := 0, 1; child < last; i, child = child, 2*child+1 {
+	for i := 0; 2*i+1 < last; {
+		child := 2*i + 1
 		if child+1 < last && h[child+1] < h[child] {
 			child++
 		}
@@ -136,6 +150,7 @@ func (q *queue) pop() (rank, at int32) {
 			break
 		}
 		h[i], h[child] = h[child], h[i]
+		i = child
 	}
 	return int32(top >> 32), int32(top)
 }

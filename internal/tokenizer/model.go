@@ -33,8 +33,9 @@ type model struct {
 }
 
 func parseModel(part map[string]gjson.Result) (*model, error) {
-	// Early files name no type.
-	if kind := part["type"].Str; kind != "BPE" && (kind != "" || !part["merges"].Exists()) {
+	kind := part["type"].Str
+	isBPE := kind == "BPE" || kind == "" && part["merges"].Exists() // early files name no type
+	if !isBPE {
 		return nil, fmt.Errorf("%w: only BPE is", unsupported("model", kind))
 	}
 	for _, option := range []string{"dropout", "continuing_subword_prefix", "end_of_word_suffix"} {
@@ -69,67 +70,75 @@ func (m *model) id(token string) int32 {
 	return none
 }
 
-func (m *model) parseVocab(vocab gjson.Result) (err error) {
+func (m *model) parseVocab(vocab gjson.Result) error {
 	if !vocab.IsObject() {
 		return errors.New("the model has no vocab")
 	}
 	m.vocab = make(map[string]int32, strings.Count(vocab.Raw, ":"))
-	vocab.ForEach(func(token, id gjson.Result) bool {
+	for token, id := range vocab.ForEach {
 		if !isID(id) {
-			err = fmt.Errorf("the token %q has the id %s", token.Str, id.Raw)
+			return fmt.Errorf("the token %q has the id %s", token.Str, id.Raw)
 		}
 		m.vocab[strings.Clone(token.Str)] = int32(id.Num) // a substring would keep the whole file alive
-		return err == nil
-	})
+	}
 	if len(m.vocab) == 0 {
 		return errors.New("the model's vocab is empty")
 	}
-	return err
+	return nil
 }
 
 func isID(id gjson.Result) bool {
 	return id.Type == gjson.Number && id.Num >= 0 && id.Num <= math.MaxInt32 && id.Num == math.Trunc(id.Num)
 }
 
-// parseMerges reads both spellings of a merge: "a b" and ["a", "b"].
-func (m *model) parseMerges(merges gjson.Result) (err error) {
+// parseMerges reads the merge rules, which are ranked by their order in the file.
+func (m *model) parseMerges(merges gjson.Result) error {
 	if !merges.IsArray() {
 		return errors.New("the model has no merges")
 	}
 	m.rules = make(map[pair]rule, 2*len(m.vocab))
 	var rank int32
-	merges.ForEach(func(_, merge gjson.Result) bool {
-		left, right, _ := strings.Cut(merge.Str, " ")
-		if merge.IsArray() {
-			merge.ForEach(func(_, half gjson.Result) bool {
-				left, right = right, half.Str
-				return true
-			})
-		} else if left == "#version:" {
-			return true
+	for _, merge := range merges.ForEach {
+		left, right := mergeHalves(merge)
+		if left == "#version:" && !merge.IsArray() {
+			continue // the header of a merges.txt
 		}
-		halves, id := pair{m.id(left), m.id(right)}, m.id(left+right)
-		if min(halves.left, halves.right, id) == none {
-			err = fmt.Errorf("the merge of %q and %q needs a token that is not in the vocab", left, right)
+		halves := pair{m.id(left), m.id(right)}
+		id := m.id(left + right)
+		if halves.left == none || halves.right == none || id == none {
+			return fmt.Errorf("the merge of %q and %q needs a token that is not in the vocab", left, right)
 		}
 		m.rules[halves] = rule{rank, id}
 		rank++
-		return err == nil
-	})
-	return err
+	}
+	return nil
 }
 
-// findBreaks prepares wordLength. With ignoreMerges it must not cut, since a
-// part of a piece would be looked up as if it were the whole.
+// mergeHalves reads both spellings of a merge: "a b" and ["a", "b"].
+func mergeHalves(merge gjson.Result) (left, right string) {
+	if !merge.IsArray() {
+		left, right, _ = strings.Cut(merge.Str, " ")
+		return left, right
+	}
+	// This keeps the last two items, without the slice that merge.Array would allocate.
+	for _, half := range merge.ForEach {
+		left, right = right, half.Str
+	}
+	return left, right
+}
+
+// findBreaks fills in breaks, which tells wordLength where it may cut. It leaves it nil with
+// ignoreMerges, since a part of a piece would then be looked up as if it were the whole.
 func (m *model) findBreaks() {
 	if m.ignoreMerges || m.id(spaceMark) == none {
 		return
 	}
 	m.breaks = map[rune]bool{}
-	var joined []rune
+	var joined []rune // the characters that come before a spaceMark inside some token
 	taken := make(map[int32]bool, len(m.vocab))
 	for token, id := range m.vocab {
-		if taken[id] { // merges go by id, so spelling no longer tells what they may join
+		if taken[id] {
+			// Merges go by id. Where two tokens share one, spelling does not tell what a merge may join.
 			m.breaks = nil
 			return
 		}
@@ -141,7 +150,7 @@ func (m *model) findBreaks() {
 			}
 			previous = r
 		}
-		if token == string(previous) {
+		if token == string(previous) { // the token is a single character
 			m.breaks[previous] = true
 		}
 	}
@@ -154,13 +163,17 @@ func (m *model) findBreaks() {
 // SentencePiece files often have no pre-tokenizer, and a whole prompt taken as
 // one word would never be found in the cache.
 func (m *model) wordLength(text string) int {
-	for at := 0; m.breaks != nil; at += len(spaceMark) {
+	if m.breaks == nil {
+		return len(text)
+	}
+	for at := 0; ; at += len(spaceMark) {
 		n := strings.Index(text[at:], spaceMark)
 		if n < 0 {
 			break
 		}
 		at += n
-		if r, _ := utf8.DecodeLastRuneInString(text[:at]); at > 0 && m.breaks[r] {
+		before, _ := utf8.DecodeLastRuneInString(text[:at])
+		if at > 0 && m.breaks[before] {
 			return at
 		}
 	}

@@ -17,7 +17,8 @@ func parseNormalizer(part gjson.Result) (normalizer, error) {
 	if part.Type == gjson.Null {
 		return chain(nil), nil
 	}
-	switch kind := part.Get("type").Str; kind {
+	kind := part.Get("type").Str
+	switch kind {
 	case "NFC", "NFD", "NFKC", "NFKD":
 		return unicodeForm(forms[kind]), nil
 	case "Lowercase":

@@ -18,9 +18,11 @@ func TestPreTokenizers(t *testing.T) {
 		{dash("MergedWithPrevious"), "-a--b-", "-|a-|-|b-"},
 		{dash("MergedWithNext"), "-a--b-", "-a|-|-b|-"},
 		{dash("Contiguous"), "-a--b-", "-|a|--|b|-"},
-		{`{"type":"Split","pattern":{"Regex":"\\p{L}+"},"behavior":"Removed","invert":true}`, "é1中文 b", "é|中文|b"},
+		{`{"type":"Split","pattern":{"Regex":"\\p{L}+"},"behavior":"Removed","invert":true}`,
+			"é1中文 b", "é|中文|b"},
 		{`{"type":"Split","pattern":{"Regex":" ?[^(\\s|[.,])]+"},"behavior":"Isolated"}`, "a, b.c", "a|,| b|.|c"},
-		{`{"type":"Split","pattern":{"Regex":"(?=(\\d{3})+(?!\\d))"},"behavior":"Isolated"}`, "1234567", "1|234|567"},
+		{`{"type":"Split","pattern":{"Regex":"(?=(\\d{3})+(?!\\d))"},"behavior":"Isolated"}`,
+			"1234567", "1|234|567"},
 		{`{"type":"Digits","individual_digits":true}`, "a12b", "a|1|2|b"},
 		{`{"type":"Digits"}`, "a12b", "a|12|b"},
 		{`{"type":"Punctuation"}`, "a+b¿€", "a|+|b|¿|€"},
@@ -59,7 +61,8 @@ func TestNormalizers(t *testing.T) {
 		{`{"type":"Lowercase"}`, "Aİ", "ai\u0307"},
 		{`{"type":"Strip","strip_right":true}`, " a ", " a"},
 		{`{"type":"Replace","pattern":{"Regex":" {2,}"},"content":"$0"}`, "é b   c", "é b$0c"},
-		{`{"type":"Sequence","normalizers":[{"type":"Strip","strip_left":true},{"type":"Prepend","prepend":"▁"}]}`, " ", ""},
+		{`{"type":"Sequence","normalizers":[{"type":"Strip","strip_left":true},
+			{"type":"Prepend","prepend":"▁"}]}`, " ", ""},
 	} {
 		normalise, err := parseNormalizer(gjson.Parse(c.part))
 		if err != nil {

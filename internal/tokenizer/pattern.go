@@ -67,6 +67,7 @@ func regex(expr string) (pattern, error) {
 	}
 	return func(text string, match func(start, end int)) {
 		runes := []rune(text)
+		// regexp2 counts runes. Matches come in order, so their byte offsets are found in one pass.
 		runeAt, byteAt := 0, 0
 		offset := func(index int) int {
 			for ; runeAt < index; runeAt++ {
@@ -77,7 +78,9 @@ func regex(expr string) (pattern, error) {
 		// With no limit on time or stack, matching cannot fail.
 		_ = re.FindRunesMatches(runes, 0, func(m regexp2.MatchView) bool {
 			index, length, _ := m.GroupRange(0)
-			match(offset(index), offset(index+length))
+			start := offset(index)
+			end := offset(index + length)
+			match(start, end)
 			return true
 		})
 	}, nil
@@ -92,17 +95,19 @@ func fromOniguruma(expr string) (string, error) {
 	depth := 0
 	for _, token := range regexToken.FindAllString(expr, -1) {
 		inClass := depth > 0
+		classOperator := inClass && (token == "&&" || token == "[^" || token == "[:")
+		possessiveCount := !inClass && token[0] == '{' && len(token) > 1
 		switch {
-		case token == `\h`, token == `\H`,
-			inClass && (token == "&&" || token == "[^" || token == "[:"),
-			!inClass && token[0] == '{' && len(token) > 1:
+		case token == `\h`, token == `\H`, classOperator, possessiveCount:
 			return "", fmt.Errorf("it uses %s", token)
 		case token[0] == '[':
-			if depth++; inClass {
+			depth++
+			if inClass {
 				continue
 			}
 		case token == "]" && inClass:
-			if depth--; depth > 0 {
+			depth--
+			if depth > 0 {
 				continue
 			}
 		}

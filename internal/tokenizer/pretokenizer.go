@@ -21,7 +21,8 @@ func parsePreTokenizer(part gjson.Result) ([]stage, error) {
 	if part.Type == gjson.Null {
 		return nil, nil
 	}
-	switch kind := part.Get("type").Str; kind {
+	kind := part.Get("type").Str
+	switch kind {
 	case "ByteLevel":
 		return parseByteLevel(part), nil
 	case "Metaspace":
@@ -85,7 +86,8 @@ func parseMetaspace(part gjson.Result) ([]stage, error) {
 	if scheme != "always" && scheme != "first" && scheme != "never" {
 		return nil, unsupported("prepend_scheme", scheme)
 	}
-	prefix := scheme != "never" && unlessFalse(part.Get("add_prefix_space")) // the older spelling
+	// Older files turn the prefix off with add_prefix_space.
+	prefix := scheme != "never" && unlessFalse(part.Get("add_prefix_space"))
 	always := scheme == "always"
 	stages := []stage{rewrite(func(piece string, first bool) string {
 		piece = strings.ReplaceAll(piece, " ", mark)
@@ -100,14 +102,15 @@ func parseMetaspace(part gjson.Result) ([]stage, error) {
 	return stages, nil
 }
 
-func parseByteLevel(part gjson.Result) (stages []stage) {
+func parseByteLevel(part gjson.Result) []stage {
+	var stages []stage
 	if part.Get("add_prefix_space").Bool() {
 		stages = append(stages, rewrite(func(piece string, _ bool) string { return ensurePrefix(piece, " ") }))
 	}
 	if unlessFalse(part.Get("use_regex")) {
 		stages = append(stages, split(scanners[gpt2Regex].pattern, isolated, false))
 	}
-	return append(stages, rewrite(showBytes))
+	return append(stages, rewrite(toByteChars))
 }
 
 // byteChars is GPT-2's alphabet: a visible Latin-1 byte stands for itself, and
@@ -124,10 +127,11 @@ var byteChars = func() (chars [256]rune) {
 	return chars
 }()
 
-func showBytes(piece string, _ bool) string {
-	shown := make([]byte, 0, 64) // on the stack, for most words
+// toByteChars spells a piece in the alphabet of byteChars.
+func toByteChars(piece string, _ bool) string {
+	spelt := make([]byte, 0, 64) // on the stack, for most words
 	for i := range len(piece) {
-		shown = utf8.AppendRune(shown, byteChars[piece[i]])
+		spelt = utf8.AppendRune(spelt, byteChars[piece[i]])
 	}
-	return string(shown)
+	return string(spelt)
 }

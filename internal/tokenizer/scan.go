@@ -10,8 +10,10 @@ import (
 // regular expression several times faster.
 const (
 	gpt2Regex   = `'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+`
-	llama3Regex = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
-	qwenRegex   = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	llama3Regex = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}` +
+		`| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
+	qwenRegex = `(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}` +
+		`| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+`
 )
 
 var scanners = map[string]scanner{
@@ -37,9 +39,9 @@ func scanGPT2(s string) int {
 	}
 	rest := strings.TrimPrefix(s, " ")
 	if c, _ := classAt(rest); c != space {
-		return len(s) - len(rest) + run(rest, c)
+		return len(s) - len(rest) + runLength(rest, c)
 	}
-	return spaces(s, run(s, space))
+	return spaces(s, runLength(s, space))
 }
 
 func scanLlama3(s string, maxDigits int) int {
@@ -57,18 +59,19 @@ func scanLlama3(s string, maxDigits int) int {
 		}
 		return n
 	case first == letter, second == letter && s[0] != '\r' && s[0] != '\n':
-		return n + run(s[n:], letter)
+		return n + runLength(s[n:], letter)
 	case first == other, second == other && s[0] == ' ':
-		n += run(s[n:], other)
+		n += runLength(s[n:], other)
 		return len(s) - len(strings.TrimLeft(s[n:], "\r\n"))
 	}
-	n = run(s, space)
+	n = runLength(s, space)
 	if last := strings.LastIndexAny(s[:n], "\r\n"); last >= 0 {
 		return last + 1
 	}
 	return spaces(s, n)
 }
 
+// contraction returns the length of the English contraction, such as 'll, that s starts with, or 0.
 func contraction(s string, equal func(a, b string) bool) int {
 	if s[0] != '\'' {
 		return 0
@@ -90,7 +93,8 @@ func contraction(s string, equal func(a, b string) bool) int {
 // spaces matches \s+(?!\S)|\s+ given a run of n bytes: the last space is left
 // for the word that follows.
 func spaces(s string, n int) int {
-	if _, size := utf8.DecodeLastRuneInString(s[:n]); n < len(s) && n > size {
+	_, size := utf8.DecodeLastRuneInString(s[:n])
+	if n < len(s) && n > size {
 		return n - size
 	}
 	return n
@@ -105,8 +109,10 @@ const (
 	other
 )
 
+// classAt returns the class of the first character of s, and its size in bytes.
 func classAt(s string) (c class, size int) {
-	switch r, size := utf8.DecodeRuneInString(s); {
+	r, size := utf8.DecodeRuneInString(s)
+	switch {
 	case unicode.IsLetter(r):
 		return letter, size
 	case size == 0, unicode.IsSpace(r):
@@ -118,8 +124,9 @@ func classAt(s string) (c class, size int) {
 	}
 }
 
-// run returns the length of the characters of one class that s starts with.
-func run(s string, want class) (n int) {
+// runLength returns the length of the characters of one class that s starts with.
+func runLength(s string, want class) int {
+	n := 0
 	for n < len(s) {
 		c, size := classAt(s[n:])
 		if c != want {

@@ -15,8 +15,9 @@ type referenceCase struct {
 	IDs  map[string][]int
 }
 
-func referenceCases(t *testing.T) (cases []referenceCase) {
+func referenceCases(t *testing.T) []referenceCase {
 	t.Helper()
+	var cases []referenceCase
 	data, err := os.ReadFile("testdata/cases.jsonl")
 	if err != nil {
 		t.Fatal(err)
@@ -58,7 +59,9 @@ func TestScannersEqualTheirRegexes(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, text := range texts {
-			if got, want := matches(scan.pattern, text), matches(re, text); !slices.Equal(got, want) {
+			got := matches(scan.pattern, text)
+			want := matches(re, text)
+			if !slices.Equal(got, want) {
 				t.Fatalf("%s on %q:\n got %q\nwant %q", expr, text, got, want)
 			}
 		}

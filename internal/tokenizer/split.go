@@ -43,13 +43,13 @@ func split(find pattern, how behaviour, invert bool) stage {
 		s := &splitter{how: how, invert: invert, next: next}
 		match := s.match // bound once, not for each piece
 		return func(piece string, first bool) {
-			s.text, s.first, s.start, s.end = piece, first, 0, 0
+			s.reset(piece, first)
 			find(piece, match)
 			if s.end < len(piece) {
 				s.span(len(piece), false)
 			}
 			s.flush()
-			s.text = ""
+			s.text = "" // so that a pooled encoder does not keep the text alive
 		}
 	}
 }
@@ -63,7 +63,13 @@ type splitter struct {
 	text       string
 	first      bool
 	start, end int  // the piece so far
-	matched    bool // its last span
+	matched    bool // whether its last span was a match
+}
+
+func (s *splitter) reset(text string, first bool) {
+	s.text = text
+	s.first = first
+	s.start, s.end = 0, 0
 }
 
 func (s *splitter) match(start, end int) {
@@ -73,16 +79,21 @@ func (s *splitter) match(start, end int) {
 	s.span(end, true)
 }
 
+// span takes the text up to end. It joins the piece so far or starts a new one, as the behaviour says.
 func (s *splitter) span(end int, matched bool) {
-	matched = matched != s.invert
+	if s.invert {
+		matched = !matched
+	}
 	if !s.how.joins(s.matched, matched) {
 		s.flush()
 	}
-	s.end, s.matched = end, matched
+	s.end = end
+	s.matched = matched
 }
 
 func (s *splitter) flush() {
-	if s.start < s.end && (s.how != removed || !s.matched) {
+	dropped := s.how == removed && s.matched
+	if s.start < s.end && !dropped {
 		s.next(s.text[s.start:s.end], s.first && s.start == 0)
 	}
 	s.start = s.end
