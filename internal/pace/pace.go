@@ -31,23 +31,24 @@ type Ramp struct {
 	Requests    int
 }
 
-// stream picks the random sequence. With it the default seed, which most runs use, starts with no freak burst or lull.
-const stream = 2279
+// pcgStream picks one of the generator's sequences. It was chosen so that the default seed,
+// which most runs use, starts with no unusual burst or lull.
+const pcgStream = 2279
 
-// never is beyond any run, and leaves room to add to it.
+// never caps a due time. It is beyond the end of any run, and small enough that adding to it does not overflow.
 const never = 100 * 365 * 24 * time.Hour
 
 // Schedule returns the arrivals. The first is at 0.
 func (a Arrivals) Schedule() Schedule {
-	gaps := distuv.Gamma{Alpha: a.Burstiness, Beta: a.Burstiness, Src: rand.NewPCG(a.Seed, stream)}
+	gaps := distuv.Gamma{Alpha: a.Burstiness, Beta: a.Burstiness, Src: rand.NewPCG(a.Seed, pcgStream)}
 	span := a.rampSpan()
-	var work float64 // how many arrivals the rate leads one to expect by the next due time
+	var expected float64 // the integral of the rate, up to the next due time
 	return func() time.Duration {
-		due := a.timeOf(work, span)
+		due := a.timeOf(expected, span)
 		if math.IsInf(a.Burstiness, 1) {
-			work++
+			expected++
 		} else {
-			work += gaps.Rand()
+			expected += gaps.Rand()
 		}
 		return time.Duration(math.Round(min(due, never.Seconds()) * 1e9))
 	}
@@ -55,7 +56,8 @@ func (a Arrivals) Schedule() Schedule {
 
 // MeanRate is the rate averaged over the ramp's time.
 func (a Arrivals) MeanRate() float64 {
-	switch to := a.Ramp.To; {
+	to := a.Ramp.To
+	switch {
 	case to == 0 || to == a.Rate:
 		return a.Rate
 	case a.Ramp.Exponential:
@@ -71,33 +73,35 @@ func (a Arrivals) rampSpan() float64 {
 		return 0
 	}
 	span := a.Ramp.Duration.Seconds()
-	if byCount := float64(a.Ramp.Requests) / a.MeanRate(); byCount > 0 && (span == 0 || byCount < span) {
+	byCount := float64(a.Ramp.Requests) / a.MeanRate()
+	if byCount > 0 && (span == 0 || byCount < span) {
 		return byCount
 	}
 	return span
 }
 
-// timeOf inverts the integral of the rate: it finds the second by which work arrivals are expected.
-func (a Arrivals) timeOf(work, span float64) float64 {
+// timeOf inverts the integral of the rate: it finds the second by which that many arrivals are expected.
+func (a Arrivals) timeOf(expected, span float64) float64 {
 	if span == 0 {
-		return work / a.Rate
+		return expected / a.Rate
 	}
-	if past := work - span*a.MeanRate(); past >= 0 {
+	if past := expected - span*a.MeanRate(); past >= 0 {
 		return span + past/a.Ramp.To
 	}
-	if a.Ramp.Exponential { // work = rate·(e^(kt) − 1)/k
+	if a.Ramp.Exponential { // expected = rate·(e^(kt) − 1)/k
 		k := math.Log(a.Ramp.To/a.Rate) / span
-		return math.Log1p(work*k/a.Rate) / k
+		return math.Log1p(expected*k/a.Rate) / k
 	}
-	slope := (a.Ramp.To - a.Rate) / span // work = rate·t + slope·t²/2
-	return 2 * work / (a.Rate + math.Sqrt(a.Rate*a.Rate+2*slope*work))
+	slope := (a.Ramp.To - a.Rate) / span // expected = rate·t + slope·t²/2
+	return 2 * expected / (a.Rate + math.Sqrt(a.Rate*a.Rate+2*slope*expected))
 }
 
-// Replay returns recorded times, by their index, at a speed.
+// Replay returns the schedule of a trace, whose times recorded gives by index. A speed of 2 halves them.
 func Replay(recorded func(index int) time.Duration, speed float64) Schedule {
 	index := -1
 	return func() time.Duration {
 		index++
-		return time.Duration(math.Round(min(float64(recorded(index))/speed, float64(never))))
+		due := float64(recorded(index)) / speed
+		return time.Duration(math.Round(min(due, float64(never))))
 	}
 }

@@ -11,12 +11,16 @@ import (
 func TestGaps(t *testing.T) {
 	for _, burstiness := range []float64{0.25, 1, 4, math.Inf(1)} {
 		next := Arrivals{Rate: 200, Burstiness: burstiness}.Schedule()
-		gaps, last := make([]float64, 50_000), next()
+		gaps := make([]float64, 50_000)
+		last := next()
 		for i := range gaps {
 			due := next()
-			gaps[i], last = (due - last).Seconds(), due
+			gaps[i] = (due - last).Seconds()
+			last = due
 		}
-		if mean, sd := stat.MeanStdDev(gaps, nil); math.Abs(mean*200-1) > 0.03 || math.Abs(sd/mean-1/math.Sqrt(burstiness)) > 0.05 {
+		mean, sd := stat.MeanStdDev(gaps, nil)
+		wantVariation := 1 / math.Sqrt(burstiness)
+		if math.Abs(mean*200-1) > 0.03 || math.Abs(sd/mean-wantVariation) > 0.05 {
 			t.Errorf("burstiness %v: %v a second, variation %v", burstiness, 1/mean, sd/mean)
 		}
 	}
@@ -25,9 +29,13 @@ func TestGaps(t *testing.T) {
 func TestSeedFixesTheSchedule(t *testing.T) {
 	second := func(seed uint64) time.Duration {
 		next := Arrivals{Rate: 1, Burstiness: 1, Seed: seed}.Schedule()
-		return next() + next()
+		next() // the first is always 0
+		return next()
 	}
-	if a, again, b := second(1), second(1), second(2); a != again || a == b {
+	a := second(1)
+	again := second(1)
+	b := second(2)
+	if a != again || a == b {
 		t.Errorf("%v, %v, and with another seed %v", a, again, b)
 	}
 }
@@ -42,9 +50,11 @@ func TestRamps(t *testing.T) {
 		{Ramp{To: 2, Duration: 10 * time.Second}, 40, 60},
 		{Ramp{To: 40, Duration: 10 * time.Second, Exponential: true}, 73, 217},
 	} {
-		next, half, whole := Arrivals{Rate: 10, Burstiness: math.Inf(1), Ramp: c.ramp}.Schedule(), 0, 0
+		next := Arrivals{Rate: 10, Burstiness: math.Inf(1), Ramp: c.ramp}.Schedule()
+		half, whole := 0, 0
 		for due := next(); due < 10*time.Second; due = next() {
-			if whole++; due < 5*time.Second {
+			whole++
+			if due < 5*time.Second {
 				half++
 			}
 		}
