@@ -19,12 +19,13 @@ func Open(path string) (io.ReadCloser, error) {
 	return Decode(file, file), nil
 }
 
-// Decode is Open for what is open already. Closing the result closes the owner.
+// Decode reads r as Open reads a file. Closing the result closes owner.
 func Decode(r io.Reader, owner io.Closer) io.ReadCloser {
+	decoded := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 	return struct {
 		io.Reader
 		io.Closer
-	}{transform.NewReader(r, unicode.BOMOverride(transform.Nop)), owner}
+	}{decoded, owner}
 }
 
 // Read returns a whole file, and refuses one of over limit bytes.
