@@ -30,8 +30,8 @@ func (c *prefixCache) match(blocks []uint64) int {
 	return n
 }
 
-// store goes backwards so that a prompt's tail is evicted before its head,
-// without which the tail could never match.
+// store marks blocks as the most recently used. It goes backwards so that a prompt's tail
+// is evicted before its head, since a tail without its head can never match.
 func (c *prefixCache) store(blocks []uint64) {
 	for _, block := range slices.Backward(blocks) {
 		if e := c.index[block]; e != nil {
@@ -41,6 +41,7 @@ func (c *prefixCache) store(blocks []uint64) {
 		}
 	}
 	for c.order.Len() > c.capacity {
-		delete(c.index, c.order.Remove(c.order.Back()).(uint64))
+		oldest := c.order.Remove(c.order.Back()).(uint64)
+		delete(c.index, oldest)
 	}
 }

@@ -41,7 +41,7 @@ func (c Config) Validate() error {
 	if c.Model == "" {
 		errs = append(errs, errors.New("model must have a name"))
 	}
-	return errors.Join(append(errs,
+	errs = append(errs,
 		atLeast("max batch", c.MaxBatch, 1),
 		atLeast("max queue", c.MaxQueue, 0),
 		atLeast("context", c.Context, 2), // one token in, one out
@@ -49,7 +49,8 @@ func (c Config) Validate() error {
 		atLeast("step", c.Step, 0),
 		atLeast("step per sequence", c.StepPerSequence, 0),
 		atLeast("prefill per token", c.PrefillPerToken, 0),
-	)...)
+	)
+	return errors.Join(errs...)
 }
 
 func atLeast[T int | time.Duration](name string, value, least T) error {

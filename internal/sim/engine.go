@@ -98,10 +98,10 @@ func (e *Engine) release(seq *sequence) {
 
 // await blocks until seq has at least n tokens and returns how many it has.
 // It reports false if the client left or the engine stopped first.
-func (e *Engine) await(ctx context.Context, seq *sequence, n int) (generated int, ok bool) {
+func (e *Engine) await(ctx context.Context, seq *sequence, n int) (int, bool) {
 	for {
 		e.mu.Lock()
-		generated = seq.generated
+		generated := seq.generated
 		e.mu.Unlock()
 		if generated >= n {
 			return generated, true

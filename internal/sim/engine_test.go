@@ -44,8 +44,8 @@ func serveLater(e *Engine, r *http.Request) <-chan *httptest.ResponseRecorder {
 	return done
 }
 
-// exactly is a completions body with one token in and n out.
-func exactly(n int, stream bool) string {
+// askForTokens returns a completions body with one token in and n out.
+func askForTokens(n int, stream bool) string {
 	return fmt.Sprintf(`{"prompt":"hi","max_tokens":%d,"ignore_eos":true,"stream":%t}`, n, stream)
 }
 
@@ -53,19 +53,20 @@ func wantMetrics(t *testing.T, e *Engine, want map[string]string) {
 	t.Helper()
 	body := serve(e, get("/metrics")).Body.String()
 	for name, value := range want {
-		if line := fmt.Sprintf("vllm:%s{model_name=\"sim\"} %s\n", name, value); !strings.Contains(body, line) {
+		line := fmt.Sprintf("vllm:%s{model_name=\"sim\"} %s\n", name, value)
+		if !strings.Contains(body, line) {
 			t.Errorf("no %q in:\n%s", line, body)
 		}
 	}
 }
 
-// A watcher calls onWrite before each write.
-type watcher struct {
+// A hookedWriter calls onWrite before each write.
+type hookedWriter struct {
 	*httptest.ResponseRecorder
 	onWrite func()
 }
 
-func (w watcher) Write(p []byte) (int, error) {
+func (w hookedWriter) Write(p []byte) (int, error) {
 	w.onWrite()
 	return w.ResponseRecorder.Write(p)
 }
@@ -76,8 +77,8 @@ func TestTokensFollowTheTimeline(t *testing.T) {
 		time.Sleep(time.Hour)
 		sent := time.Now()
 		var got []time.Duration
-		w := watcher{httptest.NewRecorder(), func() { got = append(got, time.Since(sent)) }}
-		e.ServeHTTP(w, post(t.Context(), completionsPath, exactly(3, true)))
+		w := hookedWriter{httptest.NewRecorder(), func() { got = append(got, time.Since(sent)) }}
+		e.ServeHTTP(w, post(t.Context(), completionsPath, askForTokens(3, true)))
 		if want := []time.Duration{111 * ms, 221 * ms, 331 * ms, 331 * ms}; !slices.Equal(got, want) {
 			t.Errorf("three tokens and [DONE] came at %v, want %v", got, want)
 		}
@@ -90,13 +91,14 @@ func TestSlowReaderStallsNobody(t *testing.T) {
 		cfg.MaxBatch = 1
 		e := start(t, cfg)
 		resume := make(chan struct{})
-		slow := watcher{httptest.NewRecorder(), func() { <-resume }}
-		go e.ServeHTTP(slow, post(t.Context(), completionsPath, exactly(50, true)))
+		slow := hookedWriter{httptest.NewRecorder(), func() { <-resume }}
+		go e.ServeHTTP(slow, post(t.Context(), completionsPath, askForTokens(50, true)))
 		synctest.Wait()
 
 		sent := time.Now()
-		serve(e, post(t.Context(), completionsPath, exactly(1, false)))
-		if got, want := time.Since(sent), 51*110*ms+2*ms; got != want {
+		serve(e, post(t.Context(), completionsPath, askForTokens(1, false)))
+		const want = 51*110*ms + 2*ms // 51 steps, and two prompts of one token
+		if got := time.Since(sent); got != want {
 			t.Errorf("the request behind took %v, want %v", got, want)
 		}
 		close(resume)
@@ -110,15 +112,18 @@ func TestSlowReaderStallsNobody(t *testing.T) {
 func TestFullQueueThenHangUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cfg := roundConfig()
-		cfg.MaxBatch, cfg.MaxQueue, cfg.Context = 1, 1, 100
+		cfg.MaxBatch = 1
+		cfg.MaxQueue = 1
+		cfg.Context = 100
 		e := start(t, cfg)
 		ctx, hangUp := context.WithCancel(t.Context())
-		serveLater(e, post(ctx, completionsPath, exactly(50, true)))
-		serveLater(e, post(ctx, completionsPath, exactly(50, false)))
+		serveLater(e, post(ctx, completionsPath, askForTokens(50, true)))
+		serveLater(e, post(ctx, completionsPath, askForTokens(50, false)))
 		wantMetrics(t, e, map[string]string{
 			"num_requests_running": "1", "num_requests_waiting": "1", "kv_cache_usage_perc": "0.01",
 		})
-		if w := serve(e, post(t.Context(), completionsPath, exactly(1, true))); w.Code != http.StatusTooManyRequests {
+		w := serve(e, post(t.Context(), completionsPath, askForTokens(1, true)))
+		if w.Code != http.StatusTooManyRequests {
 			t.Errorf("beyond the queue: status %d, want 429", w.Code)
 		}
 		hangUp()
@@ -131,14 +136,16 @@ func TestFullQueueThenHangUp(t *testing.T) {
 
 func TestClosedSocketFreesItsSlot(t *testing.T) {
 	cfg := Default()
-	cfg.MaxBatch, cfg.Context = 1, 1<<30
+	cfg.MaxBatch = 1
+	cfg.Context = 1 << 30
 	server := httptest.NewServer(start(t, cfg))
 	defer server.Close()
 	client := server.Client()
 	client.Timeout = time.Minute // the first reply alone would take weeks
 
 	for _, n := range []int{1 << 29, 1} {
-		resp, err := client.Post(server.URL+completionsPath, "application/json", strings.NewReader(exactly(n, true)))
+		body := strings.NewReader(askForTokens(n, true))
+		resp, err := client.Post(server.URL+completionsPath, "application/json", body)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -153,8 +160,8 @@ func TestClosedSocketFreesItsSlot(t *testing.T) {
 func TestCloseFailsRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := start(t, roundConfig())
-		streamed := serveLater(e, post(t.Context(), completionsPath, exactly(50, true)))
-		whole := serveLater(e, post(t.Context(), completionsPath, exactly(50, false)))
+		streamed := serveLater(e, post(t.Context(), completionsPath, askForTokens(50, true)))
+		whole := serveLater(e, post(t.Context(), completionsPath, askForTokens(50, false)))
 		e.Close()
 		if body := (<-streamed).Body.String(); !strings.HasPrefix(body, `data: {"error":`) {
 			t.Errorf("the stream holds %q, want an error event", body)

@@ -30,8 +30,17 @@ func (e *Engine) generate(api api) http.HandlerFunc {
 		defer e.release(seq)
 
 		rep := reply{
-			engine: e, w: w, api: api, seq: seq, finishReason: finishReason,
-			head: response{ID: "sim-" + rand.Text(), Object: "text_completion", Created: time.Now().Unix(), Model: e.cfg.Model},
+			engine:       e,
+			w:            w,
+			api:          api,
+			seq:          seq,
+			finishReason: finishReason,
+			head: response{
+				ID:      "sim-" + rand.Text(),
+				Object:  "text_completion",
+				Created: time.Now().Unix(),
+				Model:   e.cfg.Model,
+			},
 		}
 		if req.Stream {
 			rep.stream(r.Context(), req.StreamOptions.IncludeUsage)
@@ -73,6 +82,7 @@ type message struct {
 	Content string `json:"content"`
 }
 
+// whole waits for the last token, and sends the reply as one JSON body.
 func (r *reply) whole(ctx context.Context) {
 	if _, ok := r.engine.await(ctx, r.seq, r.seq.length); !ok {
 		errStopped.send(r.w)
@@ -124,7 +134,8 @@ func (r *reply) stream(ctx context.Context, includeUsage bool) {
 // token writes output token i as a chunk of its own.
 func (r *reply) token(i int) {
 	var c choice
-	if word := r.seq.prompt.word(i); r.api == chatAPI {
+	word := r.seq.prompt.word(i)
+	if r.api == chatAPI {
 		if i == 0 {
 			r.event(r.response(nil, choice{Delta: &message{Role: "assistant"}}))
 		}

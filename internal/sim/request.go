@@ -57,7 +57,8 @@ func readRequest(w http.ResponseWriter, r *http.Request) (*request, *refusal) {
 // plan checks the request and decides how long its reply is, and why it ends.
 func (r *request) plan(api api, cfg Config) (seq *sequence, finishReason string, _ *refusal) {
 	if r.Model != "" && r.Model != cfg.Model {
-		return nil, "", refuse(http.StatusNotFound, "the model %q does not exist: this server has %q", r.Model, cfg.Model)
+		return nil, "", refuse(http.StatusNotFound,
+			"the model %q does not exist: this server has %q", r.Model, cfg.Model)
 	}
 	tokenize := r.chatPrompt
 	if api == completionsAPI {

@@ -47,8 +47,10 @@ func complete(t *testing.T, e *Engine, path, body string) outcome {
 
 func TestWireFormat(t *testing.T) {
 	const (
-		ask   = `{"model":"sim","prompt":"a b c d","messages":[{"role":"user","content":"a"}],"max_tokens":2,"ignore_eos":true`
-		usage = `"usage":{"completion_tokens":2,"prompt_tokens":4,"prompt_tokens_details":{"cached_tokens":0},"total_tokens":6}`
+		ask = `{"model":"sim","prompt":"a b c d","messages":[{"role":"user","content":"a"}],` +
+			`"max_tokens":2,"ignore_eos":true`
+		usage = `"usage":{"completion_tokens":2,"prompt_tokens":4,` +
+			`"prompt_tokens_details":{"cached_tokens":0},"total_tokens":6}`
 		chunk = `data: {"object":"chat.completion.chunk","model":"sim","choices":`
 		text  = `{"object":"text_completion","model":"sim","choices":`
 	)
@@ -59,7 +61,9 @@ func TestWireFormat(t *testing.T) {
 		want          []string
 	}{
 		{chatPath, ``, []string{
-			`{"object":"chat.completion","model":"sim","choices":[{"index":0,"message":{"role":"assistant","content":" w w"},"finish_reason":"length"}],` + usage + `}`,
+			`{"object":"chat.completion","model":"sim","choices":` +
+				`[{"index":0,"message":{"role":"assistant","content":" w w"},"finish_reason":"length"}],` +
+				usage + `}`,
 		}},
 		{completionsPath, ``, []string{text + `[{"index":0,"text":" w w","finish_reason":"length"}],` + usage + `}`}},
 		{chatPath, `,"stream":true,"stream_options":{"include_usage":true}`, []string{

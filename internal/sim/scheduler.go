@@ -50,8 +50,9 @@ func newScheduler(cfg Config) *scheduler {
 
 // submit queues seq, and reports false if the queue is full.
 func (s *scheduler) submit(seq *sequence, at time.Duration) bool {
-	// Those that a free slot awaits are not queueing, only early for the next step.
-	queued := len(s.waiting) - (s.cfg.MaxBatch - len(s.running))
+	// A request that has a free slot only waits for the next step, and does not count as queued.
+	freeSlots := s.cfg.MaxBatch - len(s.running)
+	queued := len(s.waiting) - freeSlots
 	if s.cfg.MaxQueue > 0 && queued >= s.cfg.MaxQueue {
 		return false
 	}
@@ -77,6 +78,7 @@ func (s *scheduler) begin() (end time.Duration, ok bool) {
 		}
 		s.now = max(s.now, s.waiting[0].arrived)
 	}
+	// Share out the prefill budget in order, and admit new requests while some of it is left.
 	computed := 0
 	for i := 0; computed < prefillBudget; i++ {
 		if i == len(s.running) && !s.admit() {
@@ -130,7 +132,7 @@ func (s *scheduler) finish() {
 	s.running = slices.DeleteFunc(s.running, func(seq *sequence) bool { return seq.generated == seq.length })
 }
 
-// kvUsage is the share in use of a KV cache that holds a batch of full contexts.
+// kvUsage is the share of the KV cache that is in use. The cache has room for a whole batch of full contexts.
 func (s *scheduler) kvUsage() float64 {
 	held := 0
 	for _, seq := range s.running {

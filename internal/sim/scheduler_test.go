@@ -14,7 +14,9 @@ const ms = time.Millisecond
 func roundConfig() Config {
 	cfg := Default()
 	cfg.MaxBatch = 2
-	cfg.Step, cfg.StepPerSequence, cfg.PrefillPerToken = 100*ms, 10*ms, ms
+	cfg.Step = 100 * ms
+	cfg.StepPerSequence = 10 * ms
+	cfg.PrefillPerToken = ms
 	return cfg
 }
 
@@ -74,7 +76,11 @@ func TestTimeline(t *testing.T) {
 				s.submit(seqs[i], time.Duration(j.at)*ms)
 			}
 			for i, got := range drain(s, seqs...) {
-				if !slices.EqualFunc(got, jobs[i].tokens, func(d time.Duration, n int) bool { return d == time.Duration(n)*ms }) {
+				var want []time.Duration
+				for _, n := range jobs[i].tokens {
+					want = append(want, time.Duration(n)*ms)
+				}
+				if !slices.Equal(got, want) {
 					t.Errorf("request %d got tokens at %v, want %v ms", i, got, jobs[i].tokens)
 				}
 			}
@@ -100,7 +106,9 @@ func TestQueueLimit(t *testing.T) {
 }
 
 func TestPrefixCache(t *testing.T) {
-	a, b, c := words("a", 16), words("b", 16), words("c", 16)
+	a := words("a", 16)
+	b := words("b", 16)
+	c := words("c", 16)
 	for _, tc := range []struct {
 		name    string
 		size    int

@@ -44,8 +44,8 @@ func (p *prompt) addImage(url string) {
 	}
 }
 
-// naturalLength is where the model stops by itself. It falls short of any limit
-// above 1, so a client that forgets ignore_eos always finds out.
+// naturalLength is the length at which the model stops by itself. It is shorter than any limit
+// above 1, so a client that forgets ignore_eos always gets fewer tokens than it asked for.
 func (p *prompt) naturalLength(limit int) int {
 	limit = min(limit, longestEOS)
 	if limit == 1 {
