@@ -17,7 +17,7 @@ const Model = "tiny"
 
 // Llama starts llama-server with four slots of 4,096 tokens, and returns its
 // URL, without /v1. It stops when the test ends.
-func Llama(t testing.TB, extraArgs ...string) (url string) {
+func Llama(t testing.TB, extraArgs ...string) string {
 	t.Helper()
 	port := freePort(t)
 	args := append([]string{
@@ -27,14 +27,14 @@ func Llama(t testing.TB, extraArgs ...string) (url string) {
 	}, extraArgs...)
 	cmd := exec.Command(Path(t, "llama", "bin", "llama-server"), args...)
 	cmd.Env = isolatedEnv(t)
-	url = "http://" + loopback + ":" + port
+	url := "http://" + loopback + ":" + port
 	serve(t, cmd, url+"/health")
 	return url
 }
 
 // Ollama starts ollama with four slots of 4,096 tokens, and returns its URL,
 // without /v1. The first request loads the model. It stops when the test ends.
-func Ollama(t testing.TB) (url string) {
+func Ollama(t testing.TB) string {
 	t.Helper()
 	ollama := Path(t, "ollama", "bin", "ollama")
 	modelfile := filepath.Join(t.TempDir(), "Modelfile")
@@ -43,7 +43,7 @@ func Ollama(t testing.TB) (url string) {
 		t.Fatal(err)
 	}
 
-	url = "http://" + loopback + ":" + freePort(t)
+	url := "http://" + loopback + ":" + freePort(t)
 	cmd := exec.Command(ollama, "serve")
 	cmd.Env = append(isolatedEnv(t),
 		"OLLAMA_HOST="+url, "OLLAMA_NO_CLOUD=1", "OLLAMA_NUM_PARALLEL=4", "OLLAMA_CONTEXT_LENGTH=4096")

@@ -19,7 +19,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// An Instance is one that an account has or had.
+// An Instance is an EC2 instance, whether running or terminated.
 type Instance struct {
 	ID      string `xml:"instanceId"`
 	Type    string `xml:"instanceType"`
@@ -41,7 +41,7 @@ func (i Instance) Tag(key string) string {
 	return ""
 }
 
-// Instances returns all that were ever launched.
+// Instances returns every instance that the account ever launched.
 func (a *Account) Instances() []Instance {
 	var list struct {
 		Instances []Instance `xml:"reservationSet>item>instancesSet>item"`
@@ -50,7 +50,7 @@ func (a *Account) Instances() []Instance {
 	return list.Instances
 }
 
-// UserData returns an instance's.
+// UserData returns the user data that an instance was launched with.
 func (a *Account) UserData(id string) []byte {
 	var attribute struct {
 		Value string `xml:"userData>value"`
@@ -69,8 +69,10 @@ func (a *Account) Existing() (id string, ssh map[string]any) {
 	m := SSHD(a.t)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.machines[launched.ID], ssh = m, a.SSH()
-	ssh["identity_file"], ssh["host_key"] = m.KeyFile, m.HostKey
+	a.machines[launched.ID] = m
+	ssh = a.SSH()
+	ssh["identity_file"] = m.KeyFile
+	ssh["host_key"] = m.HostKey
 	return launched.ID, ssh
 }
 
@@ -93,11 +95,13 @@ func (a *Account) Drop() {
 
 // connect serves the proxy command, which names an instance in its first line.
 func (a *Account) connect(conn net.Conn) {
-	if m := a.machine(readLine(conn)); m != nil {
-		m.accept(conn)
-	} else {
+	id := readLine(conn)
+	m := a.machine(id)
+	if m == nil {
 		conn.Close()
+		return
 	}
+	m.accept(conn)
 }
 
 // machine boots an instance when it is first wanted. It returns nil for one that does not run.
@@ -112,21 +116,33 @@ func (a *Account) machine(id string) *Machine {
 	if i < 0 {
 		return nil
 	}
-	var pair struct {
-		Public string `xml:"keySet>item>publicKey"`
-	}
-	a.Call(&pair, "DescribeKeyPairs", "KeyName.1", instances[i].KeyName, "IncludePublicKey", "true")
-	m, dir := new(Machine), filepath.Join(a.dir, id)
-	hostKey, err := hostKeyIn(a.UserData(id))
-	if err = errors.Join(err, os.Mkdir(dir, 0o700)); err == nil {
-		err = m.boot(a.t, dir, hostKey, pair.Public, &a.hooked)
-	}
+	m, err := a.boot(instances[i])
 	if err != nil {
 		a.t.Errorf("boot %s: %v", id, err)
-		m = nil
 	}
 	a.machines[id] = m
 	return m
+}
+
+// boot makes the machine of an instance, with the host key in its user data and the login key of its key pair.
+func (a *Account) boot(i Instance) (*Machine, error) {
+	var pair struct {
+		Public string `xml:"keySet>item>publicKey"`
+	}
+	a.Call(&pair, "DescribeKeyPairs", "KeyName.1", i.KeyName, "IncludePublicKey", "true")
+	hostKey, err := hostKeyIn(a.UserData(i.ID))
+	if err != nil {
+		return nil, err
+	}
+	dir := filepath.Join(a.dir, i.ID)
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	m := new(Machine)
+	if err := m.boot(a.t, dir, hostKey, pair.Public, &a.faultInjector); err != nil {
+		return nil, err
+	}
+	return m, nil
 }
 
 // hostKeyIn reads user data as cloud-init would, but for the host key alone. No script in it is run.
@@ -139,7 +155,8 @@ func hostKeyIn(userData []byte) (string, error) {
 	var config struct {
 		Keys map[string]string `yaml:"ssh_keys"`
 	}
-	for parts := multipart.NewReader(message.Body, parameters["boundary"]); ; {
+	parts := multipart.NewReader(message.Body, parameters["boundary"])
+	for {
 		part, err := parts.NextPart()
 		if errors.Is(err, io.EOF) && config.Keys != nil {
 			return config.Keys["ed25519_private"], nil
@@ -170,7 +187,7 @@ func (a *Account) powerOff(i Instance) {
 		return
 	}
 	m.powerOff()
-	// It holds a copy of the program, and many are launched.
+	// Each home folder holds a copy of the program, and a test may launch many machines.
 	_ = os.RemoveAll(m.Home)
 	if lease := i.Tag("inferbench:lease"); lease != "" {
 		_ = os.Remove("/var/tmp/inferbench-" + lease + ".finished") // the one file outside its folder

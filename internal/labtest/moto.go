@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// Region is the one that accounts use.
+	// Region is the AWS region of every account.
 	Region = "us-east-1"
 	// AMI is the lab's Ubuntu image for GPUs. There is also one for CPUs, found by its name.
 	AMI = "ami-067bd563cecc90173"
@@ -27,26 +27,34 @@ const (
 	OperatorAddress = "203.0.113.7"
 
 	images = `[
-{"ami_id": "` + AMI + `", "name": "Deep Learning Base OSS Nvidia Driver GPU AMI (Ubuntu 24.04) 20260101", "architecture": "x86_64"},
-{"ami_id": "ami-06b21ccaeff8cd686", "name": "al2023-ami-2023.6.20260101.0-kernel-6.1-x86_64", "architecture": "x86_64"}]`
+{"ami_id": "` + AMI + `", "architecture": "x86_64",
+ "name": "Deep Learning Base OSS Nvidia Driver GPU AMI (Ubuntu 24.04) 20260101"},
+{"ami_id": "ami-06b21ccaeff8cd686", "architecture": "x86_64",
+ "name": "al2023-ami-2023.6.20260101.0-kernel-6.1-x86_64"}]`
 )
 
 // Moto is a mock of AWS. It takes seconds to start, so tests share one, with an account each.
 type Moto struct {
 	url      string
 	accounts atomic.Int64
-	// turn takes one request at a time, as moto's lists change under its own feet.
-	turn sync.Mutex
+	// requestMu lets one request through at a time, since moto's lists are not safe for concurrent use.
+	requestMu sync.Mutex
 }
 
-// StartMoto starts one that stops when the test ends.
+// StartMoto starts a mock that stops when the test ends.
 func StartMoto(t testing.TB) *Moto {
 	t.Helper()
-	list, port := filepath.Join(t.TempDir(), "amis.json"), freePort(t)
+	list := filepath.Join(t.TempDir(), "amis.json")
+	port := freePort(t)
 	must(t, os.WriteFile(list, []byte(images), 0o600))
 	cmd := exec.Command(Path(t, "moto", "bin", "moto_server"), "-H", loopback, "-p", port)
-	cmd.Env = append(isolatedEnv(t), "AWS_EC2_METADATA_DISABLED=true", "MOTO_AMIS_PATH="+list, "MOTO_ENABLE_AMI_VALIDATION=true",
-		"MOTO_ENABLE_KEYPAIR_VALIDATION=true", "MOTO_EC2_ENABLE_INSTANCE_TYPE_VALIDATION=true")
+	cmd.Env = append(isolatedEnv(t),
+		"AWS_EC2_METADATA_DISABLED=true",
+		"MOTO_AMIS_PATH="+list,
+		"MOTO_ENABLE_AMI_VALIDATION=true",
+		"MOTO_ENABLE_KEYPAIR_VALIDATION=true",
+		"MOTO_EC2_ENABLE_INSTANCE_TYPE_VALIDATION=true",
+	)
 	m := &Moto{url: "http://" + loopback + ":" + port}
 	serve(t, cmd, m.url+"/moto-api/")
 	return m
@@ -55,7 +63,7 @@ func StartMoto(t testing.TB) *Moto {
 // An Account is an EC2 of one test's own, in which each instance is a Machine.
 // The addresses that moto makes up are never used: an instance is reached by its id.
 type Account struct {
-	hooked
+	faultInjector
 	t                testing.TB
 	moto             *Moto
 	id, url, gateway string
@@ -65,9 +73,15 @@ type Account struct {
 	machines map[string]*Machine
 }
 
-// Account opens an empty one.
+// Account opens an empty account.
 func (m *Moto) Account(t testing.TB) *Account {
-	a := &Account{t: t, moto: m, id: fmt.Sprint(100_000_000_000 + m.accounts.Add(1)), dir: t.TempDir(), machines: map[string]*Machine{}}
+	a := &Account{
+		t:        t,
+		moto:     m,
+		id:       fmt.Sprint(100_000_000_000 + m.accounts.Add(1)),
+		dir:      t.TempDir(),
+		machines: map[string]*Machine{},
+	}
 	t.Cleanup(func() {
 		for _, i := range a.Instances() {
 			a.powerOff(i)
@@ -75,7 +89,8 @@ func (m *Moto) Account(t testing.TB) *Account {
 	})
 	server := httptest.NewServer(http.HandlerFunc(a.serve))
 	t.Cleanup(server.Close)
-	a.url, a.gateway = server.URL, listen(t, a.connect)
+	a.url = server.URL
+	a.gateway = listen(t, a.connect)
 	return a
 }
 
@@ -89,7 +104,10 @@ func (a *Account) Env() []string {
 
 // SSH returns the ssh mapping of a plan that reaches the account's instances.
 func (a *Account) SSH() map[string]any {
-	return map[string]any{"user": account(a.t), "proxy_command": helper(a.t, relayWord, a.gateway) + " {instance_id}"}
+	return map[string]any{
+		"user":          userName(a.t),
+		"proxy_command": helperCommand(a.t, relayProgram, a.gateway) + " {instance_id}",
+	}
 }
 
 func (a *Account) serve(w http.ResponseWriter, r *http.Request) {
@@ -101,41 +119,48 @@ func (a *Account) serve(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	action := r.Form.Get("Action")
-	befall := func(done bool) bool {
-		switch a.step(action, done) {
-		case Cut:
-			panic(http.ErrAbortHandler)
-		case Refuse:
-			status, code := http.StatusForbidden, "UnauthorizedOperation"
-			if done { // EC2 does not refuse what it has done
-				status, code = http.StatusInternalServerError, "InternalError"
-			}
-			w.WriteHeader(status)
-			fmt.Fprintf(w, "<Response><Errors><Error><Code>%s</Code><Message>an injected fault</Message></Error></Errors></Response>", code)
-			return true
-		}
-		return false
-	}
-	if befall(false) {
+	if a.injectFault(w, action, false) {
 		return
 	}
 	status, body := a.post(r.Form, r.Header.Get("Authorization"))
 	if action == "TerminateInstances" {
 		a.powerOffTerminated()
 	}
-	if !befall(true) {
+	if !a.injectFault(w, action, true) {
 		w.WriteHeader(status)
 		_, _ = w.Write(body)
 	}
 }
 
+// injectFault asks the hook about a call, and reports whether a fault has taken the place of its answer.
+func (a *Account) injectFault(w http.ResponseWriter, action string, done bool) bool {
+	switch a.step(action, done) {
+	case Cut:
+		panic(http.ErrAbortHandler)
+	case Refuse:
+		status, code := http.StatusForbidden, "UnauthorizedOperation"
+		if done { // EC2 does not refuse what it has done
+			status, code = http.StatusInternalServerError, "InternalError"
+		}
+		w.WriteHeader(status)
+		fmt.Fprintf(w, "<Response><Errors><Error>"+
+			"<Code>%s</Code><Message>an injected fault</Message>"+
+			"</Error></Errors></Response>", code)
+		return true
+	}
+	return false
+}
+
+// post sends a call to moto, as this account.
 func (a *Account) post(form url.Values, authorization string) (status int, body []byte) {
-	a.moto.turn.Lock()
-	defer a.moto.turn.Unlock()
+	a.moto.requestMu.Lock()
+	defer a.moto.requestMu.Unlock()
 	req, _ := http.NewRequest(http.MethodPost, a.moto.url, bytes.NewBufferString(form.Encode()))
 	req.Close = true
 	req.Header = http.Header{
-		"Authorization": {authorization}, "X-Moto-Account-Id": {a.id}, "Content-Type": {"application/x-www-form-urlencoded"},
+		"Authorization":     {authorization},
+		"X-Moto-Account-Id": {a.id},
+		"Content-Type":      {"application/x-www-form-urlencoded"},
 	}
 	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
@@ -146,25 +171,32 @@ func (a *Account) post(form url.Values, authorization string) (status int, body 
 	return resp.StatusCode, body
 }
 
-// Call makes an EC2 call past the hook, with parameters in pairs, and reads its XML into answer, if there is one.
+// Call makes an EC2 call that the hook does not see. Its parameters are names and values in turn.
+// It decodes the reply's XML into answer, unless that is nil.
 func (a *Account) Call(answer any, action string, parameters ...string) {
 	a.t.Helper()
 	form := url.Values{"Action": {action}, "Version": {"2016-11-15"}}
 	for i := 0; i < len(parameters); i += 2 {
 		form.Set(parameters[i], parameters[i+1])
 	}
-	status, body := a.post(form, "AWS4-HMAC-SHA256 Credential=lab/20260101/"+Region+"/ec2/aws4_request, SignedHeaders=host, Signature=0")
+	const authorization = "AWS4-HMAC-SHA256 Credential=lab/20260101/" + Region + "/ec2/aws4_request, " +
+		"SignedHeaders=host, Signature=0"
+	status, body := a.post(form, authorization)
 	if status != http.StatusOK {
 		a.t.Errorf("%s: %d %.500s", action, status, body)
-	} else if answer != nil {
-		if err := xml.Unmarshal(body, answer); err != nil {
-			a.t.Errorf("%s: %v", action, err)
-		}
+		return
+	}
+	if answer == nil {
+		return
+	}
+	if err := xml.Unmarshal(body, answer); err != nil {
+		a.t.Errorf("%s: %v", action, err)
 	}
 }
 
 // Left lists the instances that are not terminated, the key pairs, and the security groups but the default one.
-func (a *Account) Left() (left []string) {
+func (a *Account) Left() []string {
+	var left []string
 	for _, i := range a.Instances() {
 		if i.State != "terminated" {
 			left = append(left, i.ID)

@@ -25,7 +25,7 @@ const sshdProgram = "/usr/sbin/sshd"
 
 // A Machine is a real sshd on loopback, with a home folder of its own. It lets in the account that runs the test.
 type Machine struct {
-	hooked
+	faultInjector
 	Home, User, Port string
 	// HostKey is its public key, and KeyFile a private one that it lets in.
 	HostKey, KeyFile string
@@ -45,40 +45,36 @@ func SSHD(t testing.TB) *Machine {
 	host, hostPublic := newKey(t)
 	login, loginPublic := newKey(t)
 	must(t, os.WriteFile(m.KeyFile, []byte(login), 0o600))
-	must(t, m.boot(t, t.TempDir(), host, loginPublic, &m.hooked))
+	must(t, m.boot(t, t.TempDir(), host, loginPublic, &m.faultInjector))
 	t.Cleanup(m.powerOff)
-	m.HostKey, m.Port = hostPublic, listen(t, m.accept)
+	m.HostKey = hostPublic
+	m.Port = listen(t, m.accept)
 	return m
 }
 
 // Keys returns the ssh mapping of a plan that reaches the machine.
 func (m *Machine) Keys() map[string]any {
-	return map[string]any{"address": m.User + "@" + loopback + ":" + m.Port, "identity_file": m.KeyFile, "host_key": m.HostKey}
+	return map[string]any{
+		"address":       m.User + "@" + loopback + ":" + m.Port,
+		"identity_file": m.KeyFile,
+		"host_key":      m.HostKey,
+	}
 }
 
-func (m *Machine) boot(t testing.TB, dir, hostKey, authorized string, hook *hooked) error {
+// boot writes the machine's files in dir. No sshd runs until a connection comes.
+func (m *Machine) boot(t testing.TB, dir, hostKey, authorized string, faults *faultInjector) error {
 	if _, err := os.Stat(sshdProgram); err != nil {
 		return fmt.Errorf("%w: run lab/install.sh", err)
 	}
 	if os.Geteuid() == 0 {
 		_ = os.MkdirAll("/run/sshd", 0o755) // root's sshd wants it, and says so if it is missing
 	}
-	m.t, m.dir, m.Home, m.User = t, dir, filepath.Join(dir, "home"), account(t)
-	hookPort := listen(t, func(conn net.Conn) {
-		defer conn.Close()
-		readLine(conn)
-		for _, done := range []bool{false, true} {
-			line, err := strconv.Unquote(readLine(conn))
-			if err != nil {
-				return
-			}
-			fault := hook.step(line, done)
-			if fault == Cut {
-				m.Drop()
-			}
-			fmt.Fprintln(conn, int(fault))
-		}
-	})
+	m.t = t
+	m.dir = dir
+	m.Home = filepath.Join(dir, "home")
+	m.User = userName(t)
+	hookPort := listen(t, func(conn net.Conn) { m.serveHook(conn, faults) })
+	path := filepath.Join(Dir(t), "llama", "bin") + ":/usr/bin:/bin"
 	config := fmt.Sprintf(`HostKey "%[1]s/host"
 AuthorizedKeysFile "%[1]s/authorized_keys"
 PidFile none
@@ -88,13 +84,31 @@ AuthenticationMethods publickey
 PermitOpen 127.0.0.1:*
 SetEnv "HOME=%[2]s" "%[3]s" "PATH=%[4]s" AWS_EC2_METADATA_DISABLED=true HF_ENDPOINT=http://127.0.0.1:1
 ForceCommand %[5]s -
-`, dir, m.Home, m.marker(), filepath.Join(Dir(t), "llama", "bin")+":/usr/bin:/bin", helper(t, commandWord, hookPort))
-	for name, text := range map[string]string{"host": hostKey, "authorized_keys": authorized + "\n", "sshd_config": config} {
+`, dir, m.Home, m.marker(), path, helperCommand(t, commandProgram, hookPort))
+	files := map[string]string{"host": hostKey, "authorized_keys": authorized + "\n", "sshd_config": config}
+	for name, text := range files {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
 			return err
 		}
 	}
 	return os.Mkdir(m.Home, 0o700)
+}
+
+// serveHook answers runCommand, which asks for a fault before it runs a command, and again after.
+func (m *Machine) serveHook(conn net.Conn, faults *faultInjector) {
+	defer conn.Close()
+	readLine(conn) // the helper's argument, which only the relay needs
+	for _, done := range []bool{false, true} {
+		line, err := strconv.Unquote(readLine(conn))
+		if err != nil {
+			return
+		}
+		fault := faults.step(line, done)
+		if fault == Cut {
+			m.Drop()
+		}
+		fmt.Fprintln(conn, int(fault))
+	}
 }
 
 // accept hands a connection to an sshd of its own, as inetd would.
@@ -109,7 +123,8 @@ func (m *Machine) accept(conn net.Conn) {
 	}
 	log := filepath.Join(m.dir, "sshd.log")
 	cmd := exec.Command(sshdProgram, "-i", "-f", filepath.Join(m.dir, "sshd_config"), "-E", log)
-	cmd.Stdin, cmd.Stdout, cmd.Env = socket, socket, []string{m.marker()}
+	cmd.Stdin, cmd.Stdout = socket, socket
+	cmd.Env = []string{m.marker()}
 	if err := cmd.Start(); err != nil {
 		m.t.Errorf("start sshd: %v", err)
 		socket.Close()
@@ -117,7 +132,7 @@ func (m *Machine) accept(conn net.Conn) {
 	}
 	m.open = append(m.open, socket)
 	m.serving.Go(func() {
-		_ = cmd.Wait() // a client that hangs up is an error to it
+		_ = cmd.Wait() // sshd fails whenever its client hangs up
 		hangUp(socket)
 		socket.Close()
 	})
@@ -147,11 +162,14 @@ func (m *Machine) Processes() map[int]string {
 	found := map[int]string{}
 	files, _ := filepath.Glob("/proc/[0-9]*/environ")
 	for _, file := range files {
-		if env, _ := os.ReadFile(file); bytes.Contains(env, []byte(m.marker()+"\x00")) {
-			pid, _ := strconv.Atoi(filepath.Base(filepath.Dir(file)))
-			line, _ := os.ReadFile(filepath.Join(filepath.Dir(file), "cmdline"))
-			found[pid] = strings.ReplaceAll(string(line), "\x00", " ")
+		env, _ := os.ReadFile(file)
+		if !bytes.Contains(env, []byte(m.marker()+"\x00")) {
+			continue
 		}
+		dir := filepath.Dir(file)
+		pid, _ := strconv.Atoi(filepath.Base(dir))
+		line, _ := os.ReadFile(filepath.Join(dir, "cmdline"))
+		found[pid] = strings.ReplaceAll(string(line), "\x00", " ")
 	}
 	return found
 }
@@ -161,7 +179,7 @@ func (m *Machine) powerOff() {
 	m.off = true
 	m.mu.Unlock()
 	m.Drop()
-	for range 3 { // one may start another meanwhile
+	for range 3 { // a process may start another before it is killed
 		for pid := range m.Processes() {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
@@ -182,7 +200,11 @@ func listen(t testing.TB, handle func(net.Conn)) (port string) {
 	}
 	t.Cleanup(func() { l.Close() })
 	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
 			go handle(conn)
 		}
 	}()
@@ -192,23 +214,26 @@ func listen(t testing.TB, handle func(net.Conn)) (port string) {
 // readLine reads nothing beyond the line, since the rest may be for sshd.
 func readLine(conn net.Conn) string {
 	var line []byte
-	for b := make([]byte, 1); ; line = append(line, b[0]) {
-		if _, err := conn.Read(b); err != nil || b[0] == '\n' {
+	b := make([]byte, 1)
+	for {
+		_, err := conn.Read(b)
+		if err != nil || b[0] == '\n' {
 			return string(line)
 		}
+		line = append(line, b[0])
 	}
 }
 
-// helper returns the start of a shell command that runs one of the test binary's small programs.
-func helper(t testing.TB, word, port string) string {
+// helperCommand returns the start of a shell command that runs one of the test binary's small programs.
+func helperCommand(t testing.TB, program, port string) string {
 	self, err := os.Executable()
 	if err != nil {
 		t.Error(err)
 	}
-	return fmt.Sprintf("'%s' %s %s", self, word, port)
+	return fmt.Sprintf("'%s' %s %s", self, program, port)
 }
 
-func account(t testing.TB) string {
+func userName(t testing.TB) string {
 	u, err := user.Current()
 	if err != nil {
 		t.Error(err)
@@ -224,7 +249,9 @@ func newKey(t testing.TB) (private, public string) {
 	must(t, err)
 	signer, err := ssh.NewSignerFromKey(key)
 	must(t, err)
-	return string(pem.EncodeToMemory(block)), strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
+	private = string(pem.EncodeToMemory(block))
+	public = strings.TrimSpace(string(ssh.MarshalAuthorizedKey(signer.PublicKey())))
+	return private, public
 }
 
 func must(t testing.TB, err error) {

@@ -11,18 +11,24 @@ import (
 	"os/exec"
 )
 
-// The test binary is also the two small programs that go with the lab's sshd.
+// The test binary is also the two small programs that go with the lab's sshd. Its arguments are then
+// the program's name, a port of the test to connect to, and a line to send there first.
 const (
-	relayWord   = "labtest-relay"
-	commandWord = "labtest-command"
+	relayProgram   = "labtest-relay"
+	commandProgram = "labtest-command"
 )
 
 func init() {
 	if len(os.Args) != 4 {
 		return
 	}
-	program := map[string]func(net.Conn) int{relayWord: relay, commandWord: command}[os.Args[1]]
-	if program == nil {
+	var program func(net.Conn) int
+	switch os.Args[1] {
+	case relayProgram:
+		program = relay
+	case commandProgram:
+		program = runCommand
+	default:
 		return
 	}
 	conn, err := net.Dial("tcp", net.JoinHostPort(loopback, os.Args[2]))
@@ -34,7 +40,7 @@ func init() {
 	os.Exit(program(conn))
 }
 
-// relay is a proxy command.
+// relay is an SSH proxy command: it joins its standard input and output to the connection.
 func relay(conn net.Conn) int {
 	go func() {
 		_, _ = io.Copy(conn, os.Stdin)
@@ -44,8 +50,8 @@ func relay(conn net.Conn) int {
 	return 0
 }
 
-// command runs what the client asked for, if the test's hook lets it.
-func command(hook net.Conn) int {
+// runCommand runs what the client asked for, if the test's hook lets it.
+func runCommand(hook net.Conn) int {
 	line := os.Getenv("SSH_ORIGINAL_COMMAND")
 	allowed := func() bool {
 		var fault Fault
@@ -58,7 +64,10 @@ func command(hook net.Conn) int {
 		return 1
 	}
 	cmd := exec.Command("sh", "-c", line)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Getenv("HOME"), os.Stdin, os.Stdout, os.Stderr
+	cmd.Dir = os.Getenv("HOME")
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
 	err := cmd.Run()
 	if !allowed() {
 		return 1
