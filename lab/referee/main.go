@@ -42,8 +42,8 @@ func main() {
 		}
 	}()
 
-	_, _ = io.Copy(io.Discard, os.Stdin) // any end of it means the same
-	if err := json.NewEncoder(os.Stdout).Encode(s.ledger.truth()); err != nil {
+	_, _ = io.Copy(io.Discard, os.Stdin) // an error also means that the input has ended
+	if err := json.NewEncoder(os.Stdout).Encode(s.recorder.truth()); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -15,18 +15,25 @@ import (
 )
 
 const (
-	streamHead = "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream; charset=utf-8\r\nTransfer-Encoding: chunked\r\n\r\n"
-	eventHead  = `data: {"id":"chatcmpl-3f9a1c0e7b2d4e6f8a5c9d1b","object":"chat.completion.chunk","created":1767225600,"model":"referee",`
-	tokenEvent = eventHead + `"choices":[{"index":0,"delta":{"content":" the"},"logprobs":null,"finish_reason":%s}]}` + "\n\n"
-	usageEvent = eventHead + `"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}` + "\n\ndata: [DONE]\n\n"
+	streamHead = "HTTP/1.1 200 OK\r\n" +
+		"Content-Type: text/event-stream; charset=utf-8\r\nTransfer-Encoding: chunked\r\n\r\n"
+	eventHead = `data: {"id":"chatcmpl-3f9a1c0e7b2d4e6f8a5c9d1b","object":"chat.completion.chunk",` +
+		`"created":1767225600,"model":"referee",`
+	tokenEvent = eventHead +
+		`"choices":[{"index":0,"delta":{"content":" the"},"logprobs":null,"finish_reason":%s}]}` + "\n\n"
+	usageEvent = eventHead +
+		`"choices":[],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}` + "\n\ndata: [DONE]\n\n"
 )
 
-// The last token carries the finish reason: vLLM's client would take an event of its own for a token.
-var token, lastToken = chunk(tokenEvent, "null"), chunk(tokenEvent, `"length"`)
+var (
+	token = chunk(tokenEvent, "null")
+	// lastToken carries the finish reason. vLLM's client would count a separate event for that as a token.
+	lastToken = chunk(tokenEvent, `"length"`)
+)
 
 type server struct {
 	ttft, itl time.Duration
-	ledger    ledger
+	recorder  recorder
 }
 
 // serve stands in for http.Server, which reads ahead and so would blur a request's stamp.
@@ -48,7 +55,8 @@ func (s *server) serve(conn *net.TCPConn) {
 		if err != nil {
 			return
 		}
-		switch path := request.URL.Path; {
+		path := request.URL.Path
+		switch {
 		case path == "/v1/chat/completions":
 			err = s.chat(conn, request, body, stamps.arrived)
 		case path == "/v1/models":
@@ -72,7 +80,7 @@ func (s *server) chat(conn net.Conn, request *http.Request, body []byte, arrived
 	if json.Unmarshal(body, &asked) != nil {
 		return reply(conn, request, http.StatusBadRequest, `{"error":{"message":"the body is not a chat request"}}`)
 	}
-	s.ledger.begin(arrived)
+	s.recorder.begin(arrived)
 	if _, err := io.WriteString(conn, streamHead); err != nil {
 		return err
 	}
@@ -89,9 +97,9 @@ func (s *server) chat(conn net.Conn, request *http.Request, body []byte, arrived
 		if _, err := conn.Write(event); err != nil {
 			return err
 		}
-		s.ledger.events.Add(1)
+		s.recorder.events.Add(1)
 	}
-	s.ledger.end(sent)
+	s.recorder.end(sent)
 	words := strings.Count(string(body), " ") + 1 // near enough to the prompt's length
 	_, err := conn.Write(append(chunk(usageEvent, words, len(sent)), "0\r\n\r\n"...))
 	return err
@@ -107,7 +115,7 @@ func reply(conn net.Conn, request *http.Request, status int, body string) error 
 	if request.Close {
 		connection = "close"
 	}
-	_, err := fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nContent-Type: application/json\r\nConnection: %s\r\nContent-Length: %d\r\n\r\n%s",
-		status, http.StatusText(status), connection, len(body), body)
+	const format = "HTTP/1.1 %d %s\r\nContent-Type: application/json\r\nConnection: %s\r\nContent-Length: %d\r\n\r\n%s"
+	_, err := fmt.Fprintf(conn, format, status, http.StatusText(status), connection, len(body), body)
 	return err
 }

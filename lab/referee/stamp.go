@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// askForStamps sets the option on a listener, whose connections inherit it.
+// askForStamps sets SO_TIMESTAMPNS on a listener, whose connections inherit it.
 func askForStamps(_, _ string, raw syscall.RawConn) error {
 	var refused error
 	err := raw.Control(func(fd uintptr) {
@@ -26,9 +26,10 @@ type stampedReader struct {
 	arrived time.Time
 }
 
-func (r *stampedReader) Read(p []byte) (n int, err error) {
+func (r *stampedReader) Read(p []byte) (int, error) {
 	var control [32]byte // a cmsghdr and a timespec, on a 64-bit machine
-	var used int
+	var n, used int
+	var err error
 	waitErr := r.raw.Read(func(fd uintptr) bool {
 		n, used, _, _, err = syscall.Recvmsg(int(fd), p, control[:], 0)
 		return err != syscall.EAGAIN
@@ -39,7 +40,9 @@ func (r *stampedReader) Read(p []byte) (n int, err error) {
 	if r.arrived.IsZero() {
 		r.arrived = time.Now()
 		if used == len(control) {
-			r.arrived = time.Unix(int64(binary.NativeEndian.Uint64(control[16:])), int64(binary.NativeEndian.Uint64(control[24:])))
+			seconds := binary.NativeEndian.Uint64(control[16:])
+			nanoseconds := binary.NativeEndian.Uint64(control[24:])
+			r.arrived = time.Unix(int64(seconds), int64(nanoseconds))
 		}
 	}
 	return n, nil
