@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -17,23 +16,23 @@ import (
 	"github.com/inferbench/inferbench/internal/fleet"
 )
 
-// A loan is one lease of a host, in its region.
-type loan struct {
+// A leasedHost is a host under one lease, in its region.
+type leasedHost struct {
 	*host
-	c *client
-	l *fleet.Lease
-	j *journal
+	client  *client
+	lease   *fleet.Lease
+	journal *journal
 
-	missing    absence // of the journalled instance
-	ourAccount bool    // once a release has checked it
+	absence        absence // of the instance that the journal names
+	accountChecked bool    // a release has found that the credentials are for the journal's account
 
-	readmitting sync.Mutex
-	readmitted  time.Time
-	warned      bool // that readmitting failed
+	refreshMu     sync.Mutex // held while the SSH rules are refreshed
+	lastRefresh   time.Time
+	refreshWarned bool // the user has been told that a refresh failed
 }
 
-func (h *host) Acquire(ctx context.Context, l *fleet.Lease) (fleet.Machine, error) {
-	j, err := readJournal(l.Dir)
+func (h *host) Acquire(ctx context.Context, lease *fleet.Lease) (fleet.Machine, error) {
+	j, err := readJournal(lease.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -45,210 +44,123 @@ func (h *host) Acquire(ctx context.Context, l *fleet.Lease) (fleet.Machine, erro
 		return nil, err
 	}
 	j.Region = c.region
-	o := &loan{host: h, c: c, l: l, j: j}
-	if err := o.checkAccount(ctx); err != nil {
+	leased := &leasedHost{host: h, client: c, lease: lease, journal: j}
+	if err := leased.checkAccount(ctx); err != nil {
 		return nil, err
 	}
 	if j.Asked[kindInstance] != nil {
-		if _, err := o.await(ctx); err != nil {
+		// An earlier process asked for an instance. If that shows up, its id enters the journal.
+		if _, err := leased.awaitInstances(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if made := j.Asked[kindInstance]; made == nil || made.ID == "" {
-		err = o.launch(ctx)
-	} else {
-		o.readmit(ctx)
-	}
-	if err != nil {
+	if j.Asked[kindInstance].hasID() {
+		leased.refreshSSHRules(ctx)
+	} else if err := leased.launch(ctx); err != nil {
 		return nil, err
 	}
 	if h.EC2.Keep {
-		l.Note(o.keptNotice(j.Asked[kindInstance].ID))
+		lease.Note(leased.keptNotice(j.Asked[kindInstance].ID))
 	}
-	return o.reach(ctx)
+	return leased.awaitBoot(ctx)
 }
 
 var errOtherAccount = errors.New("these credentials are for another AWS account")
 
-// checkAccount goes by the subnets' owner, which takes no permission beyond those of a launch.
-func (o *loan) checkAccount(ctx context.Context) error {
-	if o.j.Account == "" {
+// checkAccount makes sure that the credentials are for the account that the lease began in.
+// It goes by the subnets' owner, which takes no permission beyond those of a launch.
+func (h *leasedHost) checkAccount(ctx context.Context) error {
+	account := h.journal.Account
+	if account == "" {
 		return nil
 	}
-	subnets, err := o.c.subnets(ctx, &sdk.DescribeSubnetsInput{})
-	if slices.ContainsFunc(subnets, func(s types.Subnet) bool { return aws.ToString(s.OwnerId) == o.j.Account }) {
+	subnets, err := h.client.subnets(ctx, &sdk.DescribeSubnetsInput{})
+	if slices.ContainsFunc(subnets, func(s types.Subnet) bool { return aws.ToString(s.OwnerId) == account }) {
 		return nil
 	}
-	return cmp.Or(err, fmt.Errorf("%w: the run began in a subnet of %s, which has none in %s that they can see. Use the AWS_PROFILE that it began with",
-		errOtherAccount, o.j.Account, o.c.region))
+	if err != nil {
+		return err
+	}
+	return fmt.Errorf("%w: the run began in a subnet of %s, which has none in %s that they can see. "+
+		"Use the AWS_PROFILE that it began with", errOtherAccount, account, h.client.region)
 }
 
-// An absence is an unbroken series of answers that lack something. Any one of them may be stale.
+// An absence is an unbroken series of answers that lack something. Any one answer may be stale, so one proves nothing.
 type absence struct{ since time.Time }
 
-// lasts takes the next answer, and reports whether the thing has now been missing for the settling time.
-func (a *absence) lasts(missing bool) bool {
+// observe takes the next answer, and reports whether the thing has been missing for all of settleTime.
+func (a *absence) observe(missing bool) bool {
 	if !missing {
 		a.since = time.Time{}
-	} else if a.since.IsZero() {
+		return false
+	}
+	if a.since.IsZero() {
 		a.since = time.Now()
 	}
-	return missing && time.Since(a.since) >= settle
+	return time.Since(a.since) >= settleTime
 }
 
-// look returns the lease's instances. The journalled one is asked for by id if its tags do not lead to it.
-func (o *loan) look(ctx context.Context) (found []resource, missing bool, err error) {
-	found, err = o.c.find(ctx, o.l.ID, kindInstance)
-	asked := o.j.Asked[kindInstance]
-	if asked == nil || asked.ID == "" || err == nil && slices.ContainsFunc(found, func(r resource) bool { return r.ID == asked.ID }) {
+// findInstances returns the lease's instances. If their tags do not lead to the one that the journal names,
+// it is asked for by id. Missing says that the journal names an instance that no answer has shown.
+func (h *leasedHost) findInstances(ctx context.Context) (found []resource, missing bool, err error) {
+	found, err = h.client.find(ctx, h.lease.ID, kindInstance)
+	asked := h.journal.Asked[kindInstance]
+	if !asked.hasID() {
 		return found, false, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, true, err
 	}
-	instance, err := o.c.instance(ctx, asked.ID)
+	if indexOfID(found, asked.ID) >= 0 {
+		return found, false, nil
+	}
+	instance, err := h.client.instance(ctx, asked.ID)
 	if instance == nil {
 		return found, true, err
 	}
-	ours := fleet.Resource{Kind: kindInstance, ID: asked.ID, Kept: o.EC2.Keep}
+	ours := fleet.Resource{Kind: kindInstance, ID: asked.ID, Kept: h.EC2.Keep}
 	return append(found, resource{ours, *instance}), false, nil
 }
 
-// await returns the lease's instances, after waiting for one that was asked for to show up.
-func (o *loan) await(ctx context.Context) ([]resource, error) {
-	for pace := new(pace); ; {
-		last := !o.j.Asked[kindInstance].awaited(kindInstance)
-		found, missing, err := o.look(ctx)
+// awaitInstances returns the lease's instances, after waiting for one that was asked for to show up.
+// The first of them is the one that the journal then names.
+func (h *leasedHost) awaitInstances(ctx context.Context) ([]resource, error) {
+	var delay backoff
+	for {
+		lastTry := !h.journal.Asked[kindInstance].mayStillAppear(kindInstance)
+		found, missing, err := h.findInstances(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if gone := o.missing.lasts(missing); missing && !gone {
-			last = false
-		} else if len(found) > 0 {
-			// Should an endpoint have launched twice after all, we keep to the one that we know.
-			known := o.j.Asked[kindInstance]
-			i := max(0, slices.IndexFunc(found, func(r resource) bool { return r.ID == known.ID }))
-			found[0], found[i] = found[i], found[0]
-			if known.Seen && known.ID == found[0].ID {
-				return found, nil
-			}
-			o.j.saw(found[:1])
-			return found, o.j.save()
-		}
-		if last {
+		gone := h.absence.observe(missing)
+		switch {
+		case missing && !gone:
+			// The answer may be stale, so ask again.
+		case len(found) > 0:
+			return found, h.adoptInstance(found)
+		case lastTry:
 			return nil, nil
 		}
-		if err := pace.wait(ctx); err != nil {
+		if err := delay.wait(ctx); err != nil {
 			return nil, err
 		}
 	}
 }
 
-func (o *loan) launch(ctx context.Context) error {
-	if time.Now().After(o.l.Deadline) {
-		return fmt.Errorf("%w: its deadline passed before it was launched", fleet.ErrGone)
+// adoptInstance moves the instance to use to the front of found, and records it in the journal.
+// Should an endpoint have launched twice after all, that is the one that the journal already names.
+func (h *leasedHost) adoptInstance(found []resource) error {
+	known := h.journal.Asked[kindInstance]
+	if i := indexOfID(found, known.ID); i > 0 {
+		found[0], found[i] = found[i], found[0]
 	}
-	o.l.Stage("launching")
-	r, err := o.recipe(ctx, o.c)
-	if err != nil {
-		return err
+	if known.Seen && known.ID == found[0].ID {
+		return nil
 	}
-	o.j.User, o.j.Account = userOf(r.image), aws.ToString(r.subnets[0].OwnerId)
-	hostKey, err := keyPairAt(o.l.Dir, hostKeyFile)
-	if err != nil {
-		return err
-	}
-	data, err := o.userData(o.l, hostKey, r.ownPart)
-	if err != nil {
-		return err
-	}
-	keyName, groups := o.EC2.KeyName, r.groups
-	if keyName == "" {
-		if keyName, err = o.makeKey(ctx); err != nil {
-			return err
-		}
-	}
-	if groups == nil {
-		group, err := o.makeGroup(ctx, r.vpc, r.ranges)
-		if err != nil {
-			return err
-		}
-		groups = []string{group}
-	}
-	var zones []string
-	// A resumed launch begins in the zone where it was, since a token is good for only one.
-	for range r.subnets {
-		subnet := r.subnets[o.j.Launches%len(r.subnets)]
-		zones = append(zones, zoneOf(subnet))
-		o.l.Stage("launching in " + zoneOf(subnet))
-		in := o.launchRequest(o.l, r, subnet, groups, keyName, data)
-		in.ClientToken = new(fmt.Sprint(nameOf(o.l.ID), "-", o.j.Launches))
-		if err = o.run(ctx, in); !noCapacity(err) && !wrongZone(err, o.EC2.Reservation) {
-			break
-		}
-		o.j.Launches++
-	}
-	switch {
-	case noCapacity(err):
-		return fmt.Errorf("no capacity for %s in %s: %w", o.EC2.InstanceType, strings.Join(zones, ", "), err)
-	case is(err, "VcpuLimitExceeded", "InstanceLimitExceeded", "MaxSpotInstanceCountExceeded"):
-		return fmt.Errorf("%w; lower parallel_hosts, or raise the account's quota in %s", err, o.c.region)
-	}
-	return err
+	h.journal.markSeen(found[:1])
+	return h.journal.save()
 }
 
-// wrongZone reports whether the reservation may be in another zone.
-func wrongZone(err error, reservation string) bool {
-	return reservation != "" && strings.HasPrefix(code(err), "InvalidParameter")
-}
-
-// run launches at most one instance. A request whose answer was lost is repeated only once
-// its instance has failed to show up, and then with the same token.
-func (o *loan) run(ctx context.Context, in *sdk.RunInstancesInput) error {
-	for pace, began, try := new(pace), time.Now(), 1; ; {
-		_, err := o.j.create(kindInstance, func() (string, error) {
-			// An interrupt lets the answer arrive, so that there is an id to terminate.
-			calling, cancel := lingering(ctx)
-			defer cancel()
-			out, err := o.c.run.once(calling, in)
-			if err != nil || len(out.Instances) == 0 {
-				return "", cmp.Or(err, errors.New("RunInstances: no instance in the answer"))
-			}
-			return aws.ToString(out.Instances[0].InstanceId), nil
-		})
-		switch {
-		case err == nil || ctx.Err() != nil:
-			return cmp.Or(ctx.Err(), err)
-		case is(err, "IdempotentParameterMismatch"):
-			// The token has launched something, though the newest image has changed since.
-			o.j.Asked[kindInstance] = &request{At: time.Now().Add(patience)}
-			try = tries
-			fallthrough
-		case unclear(err):
-			if found, failure := o.await(ctx); failure != nil || len(found) > 0 {
-				return failure
-			}
-			if try++; try > 3 {
-				return err
-			}
-		case is(err, "InvalidGroup.NotFound", "InvalidKeyPair.NotFound", "InvalidSecurityGroupID.NotFound") && time.Since(began) < patience:
-			if err := pace.wait(ctx); err != nil { // ours have not reached all of EC2 yet
-				return err
-			}
-		default:
-			return err
-		}
-	}
-}
-
-// lingering returns a context that ends a little after its parent.
-func lingering(parent context.Context) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() {
-		select {
-		case <-time.After(10 * time.Second):
-			cancel()
-		case <-ctx.Done():
-		}
-	})
-	return ctx, func() { stop(); cancel() }
+func indexOfID(resources []resource, id string) int {
+	return slices.IndexFunc(resources, func(r resource) bool { return r.ID == id })
 }

@@ -15,101 +15,130 @@ import (
 )
 
 const (
-	callLimit = time.Minute
-	// tries is how often a call that gets no clear answer is made.
-	tries = 8
-	// settle is how long something that may have been made gets to show up, before it is taken not to exist.
-	settle = 20 * time.Second
-	// patience is how long we bear with throttling, or wait for something that was made to show up.
-	patience = 5 * time.Minute
+	callTimeout = time.Minute
+	// maxTries is how often a call that gets no clear answer is made.
+	maxTries = 8
+	// settleTime is how long something that may have been made gets to show up, before it is taken not to exist.
+	settleTime = 20 * time.Second
+	// retryWindow is how long we retry a throttled call, or wait for something that was made to show up.
+	retryWindow = 5 * time.Minute
 )
 
-// A refusal is EC2's own error, without the SDK's wrapping.
-type refusal struct {
+// An apiError is EC2's own error, without the SDK's wrapping.
+type apiError struct {
 	action, code, message string
 	status                int
 }
 
-func (r *refusal) Error() string { return fmt.Sprintf("%s: %s: %s", r.action, r.code, r.message) }
+func (e *apiError) Error() string { return fmt.Sprintf("%s: %s: %s", e.action, e.code, e.message) }
 
-func code(err error) string {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return r.code
+// unwrapSDKError returns an *apiError if EC2 answered with an error, and any other error as it is.
+func unwrapSDKError(action string, err error) error {
+	sdkErr, ok := errors.AsType[smithy.APIError](err)
+	if !ok {
+		return err
+	}
+	unwrapped := &apiError{action: action, code: sdkErr.ErrorCode(), message: sdkErr.ErrorMessage()}
+	var reply interface{ HTTPStatusCode() int }
+	if errors.As(err, &reply) {
+		unwrapped.status = reply.HTTPStatusCode()
+	}
+	return unwrapped
+}
+
+func errorCode(err error) string {
+	if e, ok := errors.AsType[*apiError](err); ok {
+		return e.code
 	}
 	return ""
 }
 
-func is(err error, codes ...string) bool { return slices.Contains(codes, code(err)) }
+func hasCode(err error, codes ...string) bool { return slices.Contains(codes, errorCode(err)) }
 
-func notFound(err error) bool { return strings.HasSuffix(code(err), ".NotFound") }
+func notFound(err error) bool { return strings.HasSuffix(errorCode(err), ".NotFound") }
 
 func throttled(err error) bool {
-	return is(err, "RequestLimitExceeded", "Throttling", "ThrottlingException", "RequestThrottled")
+	return hasCode(err, "RequestLimitExceeded", "Throttling", "ThrottlingException", "RequestThrottled")
 }
 
-// noCapacity reports whether another zone may do.
+// noCapacity reports whether a launch was refused for a reason that may not hold in another zone.
 func noCapacity(err error) bool {
-	return strings.HasPrefix(code(err), "Insufficient") || is(err, "Unsupported", "SpotMaxPriceTooLow", "UnfulfillableCapacity", "ReservationCapacityExceeded")
+	return strings.HasPrefix(errorCode(err), "Insufficient") ||
+		hasCode(err, "Unsupported", "SpotMaxPriceTooLow", "UnfulfillableCapacity", "ReservationCapacityExceeded")
 }
 
-// unclear reports whether a call that failed may have taken effect all the same.
-func unclear(err error) bool {
-	if r, ok := errors.AsType[*refusal](err); ok {
-		return r.status >= 500 && !throttled(err) && !noCapacity(err)
+// mayHaveWorked reports whether a call failed in such a way that it may have taken effect all the same.
+func mayHaveWorked(err error) bool {
+	if e, ok := errors.AsType[*apiError](err); ok {
+		return e.status >= 500 && !throttled(err) && !noCapacity(err)
 	}
 	return err != nil
 }
 
+// action returns the operation's name in EC2's API.
+func (operation[In, Out]) action() string {
+	return strings.TrimSuffix(reflect.TypeFor[In]().Name(), "Input")
+}
+
 // once makes a call, and repeats it only while it is throttled.
 func (op operation[In, Out]) once(ctx context.Context, in *In) (*Out, error) {
-	for pace, began := new(pace), time.Now(); ; {
-		calling, cancel := context.WithTimeout(ctx, callLimit)
-		out, err := op(calling, in)
+	var delay backoff
+	began := time.Now()
+	for {
+		callCtx, cancel := context.WithTimeout(ctx, callTimeout)
+		out, err := op(callCtx, in)
 		cancel()
-		if theirs, ok := errors.AsType[smithy.APIError](err); ok {
-			r := &refusal{action: strings.TrimSuffix(reflect.TypeFor[In]().Name(), "Input"), code: theirs.ErrorCode(), message: theirs.ErrorMessage()}
-			var reply interface{ HTTPStatusCode() int }
-			if errors.As(err, &reply) {
-				r.status = reply.HTTPStatusCode()
-			}
-			err = r
+		err = unwrapSDKError(op.action(), err)
+		if !throttled(err) || time.Since(began) > retryWindow {
+			return out, err
 		}
-		if !throttled(err) || time.Since(began) > patience || pace.wait(ctx) != nil {
+		if delay.wait(ctx) != nil {
 			return out, err
 		}
 	}
 }
 
-// do makes a call that is safe to repeat.
+// do makes a call that is safe to repeat, and repeats it if there was no clear answer.
 func (op operation[In, Out]) do(ctx context.Context, in *In) (*Out, error) {
-	for pace, try := new(pace), 1; ; try++ {
-		if out, err := op.once(ctx, in); !unclear(err) || try == tries || pace.wait(ctx) != nil {
+	var delay backoff
+	for try := 1; ; try++ {
+		out, err := op.once(ctx, in)
+		if !mayHaveWorked(err) || try == maxTries {
+			return out, err
+		}
+		if delay.wait(ctx) != nil {
 			return out, err
 		}
 	}
 }
 
-// all reads every page of a list, in which even an empty page may not be the last.
-func all[In, Out, Item any](ctx context.Context, op operation[In, Out], in *In, token **string, page func(*Out) ([]Item, *string)) (items []Item, err error) {
+// allPages reads every page of a list, in which even an empty page may not be the last. Token points at the
+// request's NextToken, and page returns an answer's items and token. What was read before an error is returned with it.
+func allPages[In, Out, Item any](
+	ctx context.Context, op operation[In, Out], in *In, token **string, page func(*Out) ([]Item, *string),
+) ([]Item, error) {
+	var items []Item
 	for {
 		out, err := op.do(ctx, in)
 		if err != nil {
 			return items, err
 		}
 		more, next := page(out)
-		if items, *token = append(items, more...), next; aws.ToString(next) == "" {
+		items = append(items, more...)
+		*token = next
+		if aws.ToString(next) == "" {
 			return items, nil
 		}
 	}
 }
 
-// A pace is a series of waits that grow, and that hosts do not take in step.
-type pace struct{ last time.Duration }
+// A backoff is a series of waits that grow. They have jitter, so that hosts do not retry in step.
+type backoff struct{ last time.Duration }
 
-func (p *pace) wait(ctx context.Context) error {
-	p.last = min(max(2*p.last, 250*time.Millisecond), 10*time.Second)
+func (b *backoff) wait(ctx context.Context) error {
+	b.last = min(max(2*b.last, 250*time.Millisecond), 10*time.Second)
 	select {
-	case <-time.After(p.last/2 + rand.N(p.last/2)):
+	case <-time.After(b.last/2 + rand.N(b.last/2)):
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)

@@ -1,7 +1,6 @@
 package ec2
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +17,8 @@ import (
 
 type operation[In, Out any] func(context.Context, *In, ...func(*sdk.Options)) (*Out, error)
 
-// A client is the operations that we use, in one region. It is no interface, as
-// behind one the linker would keep every operation that EC2 has.
+// A client is the operations that we use, in one region. It holds functions, because with
+// the SDK's client behind an interface the linker would keep every operation that EC2 has.
 type client struct {
 	region string
 	// overridden says that the endpoint is not AWS's own, so that its addresses may be made up.
@@ -44,7 +43,8 @@ type client struct {
 	deleteVolume      operation[sdk.DeleteVolumeInput, sdk.DeleteVolumeOutput]
 }
 
-// A connector returns a region's client. No region means that of the AWS settings, and may stay none.
+// A connector returns a region's client. An empty region stands for that of the AWS settings,
+// and if they name none, the client has none.
 type connector func(ctx context.Context, region string) (*client, error)
 
 func connect(ctx context.Context, region string) (*client, error) {
@@ -52,30 +52,50 @@ func connect(ctx context.Context, region string) (*client, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the AWS settings: %w", err)
 	}
-	asking, cancel := context.WithTimeout(ctx, time.Minute)
+	retrieveCtx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	if _, err := settings.Credentials.Retrieve(asking); err != nil {
+	if _, err := settings.Credentials.Retrieve(retrieveCtx); err != nil {
 		// An instance's own role is the SDK's last resort, so nothing else was set up.
 		if aws.IsCredentialsProvider(settings.Credentials, (*ec2rolecreds.Provider)(nil)) {
-			return nil, cmp.Or(ctx.Err(), fmt.Errorf("%w for AWS: set AWS_PROFILE, or run aws configure", fleet.ErrNoAccess))
+			if ctx.Err() != nil {
+				return nil, ctx.Err()
+			}
+			return nil, fmt.Errorf("%w for AWS: set AWS_PROFILE, or run aws configure", fleet.ErrNoAccess)
 		}
 		return nil, fmt.Errorf("get the AWS credentials: %w", err)
 	}
 	// The SDK would repeat a launch whose answer was lost, without looking for it first.
-	c := sdk.NewFromConfig(settings, func(o *sdk.Options) { o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0 })
+	c := sdk.NewFromConfig(settings, func(o *sdk.Options) {
+		o.Retryer = aws.NopRetryer{}
+		o.RetryMaxAttempts = 0
+	})
 	return &client{
-		region: settings.Region, overridden: strings.TrimSpace(aws.ToString(c.Options().BaseEndpoint)) != "",
-		describeRegions: c.DescribeRegions, describeTypes: c.DescribeInstanceTypes, describeImages: c.DescribeImages,
-		describeSubnets: c.DescribeSubnets, describeGroups: c.DescribeSecurityGroups, describeKeys: c.DescribeKeyPairs,
-		describeInstances: c.DescribeInstances, describeVolumes: c.DescribeVolumes,
-		importKey: c.ImportKeyPair, createGroup: c.CreateSecurityGroup, authorize: c.AuthorizeSecurityGroupIngress,
-		revoke: c.RevokeSecurityGroupIngress, run: c.RunInstances,
-		terminate: c.TerminateInstances, deleteKey: c.DeleteKeyPair, deleteGroup: c.DeleteSecurityGroup, deleteVolume: c.DeleteVolume,
+		region:     settings.Region,
+		overridden: strings.TrimSpace(aws.ToString(c.Options().BaseEndpoint)) != "",
+
+		describeRegions:   c.DescribeRegions,
+		describeTypes:     c.DescribeInstanceTypes,
+		describeImages:    c.DescribeImages,
+		describeSubnets:   c.DescribeSubnets,
+		describeGroups:    c.DescribeSecurityGroups,
+		describeKeys:      c.DescribeKeyPairs,
+		describeInstances: c.DescribeInstances,
+		describeVolumes:   c.DescribeVolumes,
+		importKey:         c.ImportKeyPair,
+		createGroup:       c.CreateSecurityGroup,
+		authorize:         c.AuthorizeSecurityGroupIngress,
+		revoke:            c.RevokeSecurityGroupIngress,
+		run:               c.RunInstances,
+		terminate:         c.TerminateInstances,
+		deleteKey:         c.DeleteKeyPair,
+		deleteGroup:       c.DeleteSecurityGroup,
+		deleteVolume:      c.DeleteVolume,
 	}, nil
 }
 
 var errNoRegion = errors.New("no region: set ec2.region, or AWS_REGION")
 
+// regional connects, and fails if the client would have no region.
 func (connect connector) regional(ctx context.Context, region string) (*client, error) {
 	c, err := connect(ctx, region)
 	if err == nil && c.region == "" {

@@ -25,12 +25,12 @@ type cloud struct {
 var everyKind = []string{kindInstance, kindGroup, kindKey, kindVolume}
 
 func (cl cloud) List(ctx context.Context) ([]fleet.Resource, error) {
-	regions, err := cl.searched(ctx)
+	regions, err := cl.regionsToSearch(ctx)
 	if err != nil {
 		return nil, err
 	}
 	found := make([][]fleet.Resource, len(regions))
-	errs := cl.inEach(ctx, regions, func(i int, c *client) error {
+	errs := cl.inEachRegion(ctx, regions, func(i int, c *client) error {
 		resources, err := c.find(ctx, "", everyKind...)
 		for _, r := range resources {
 			if !r.terminated() {
@@ -40,37 +40,51 @@ func (cl cloud) List(ctx context.Context) ([]fleet.Resource, error) {
 		return err
 	})
 	// Many organisations close most regions, where nothing can have been launched either.
-	closed := func(err error) bool {
-		r, ok := errors.AsType[*refusal](err)
-		return ok && r.code == "UnauthorizedOperation" && r.action == "DescribeInstances"
-	}
-	if len(cl.regions) == 0 && slices.Contains(errs, nil) {
-		errs = slices.DeleteFunc(errs, closed)
+	someSucceeded := slices.Contains(errs, nil)
+	if len(cl.regions) == 0 && someSucceeded {
+		errs = slices.DeleteFunc(errs, regionClosed)
 	}
 	return slices.Concat(found...), errors.Join(errs...)
 }
 
-func (cl cloud) searched(ctx context.Context) (regions []string, err error) {
-	if regions = slices.Clone(cl.regions); len(regions) == 0 {
-		c, err := cl.connect(ctx, "")
-		if err == nil && c.region == "" {
-			c, err = cl.connect(ctx, "us-east-1")
-		}
+// regionClosed reports whether the user may not even list a region's instances.
+func regionClosed(err error) bool {
+	e, ok := errors.AsType[*apiError](err)
+	return ok && e.code == "UnauthorizedOperation" && e.action == "DescribeInstances"
+}
+
+func (cl cloud) regionsToSearch(ctx context.Context) ([]string, error) {
+	regions := slices.Clone(cl.regions)
+	if len(regions) == 0 {
+		enabled, err := cl.enabledRegions(ctx)
 		if err != nil {
 			return nil, err
 		}
-		out, err := c.describeRegions.do(ctx, &sdk.DescribeRegionsInput{})
-		if err != nil {
-			return nil, err
-		}
-		for _, r := range out.Regions {
-			if aws.ToString(r.OptInStatus) != "not-opted-in" {
-				regions = append(regions, aws.ToString(r.RegionName))
-			}
-		}
+		regions = enabled
 	}
 	slices.Sort(regions)
 	return slices.Compact(regions), nil
+}
+
+func (cl cloud) enabledRegions(ctx context.Context) ([]string, error) {
+	c, err := cl.connect(ctx, "")
+	if err == nil && c.region == "" {
+		c, err = cl.connect(ctx, "us-east-1")
+	}
+	if err != nil {
+		return nil, err
+	}
+	out, err := c.describeRegions.do(ctx, &sdk.DescribeRegionsInput{})
+	if err != nil {
+		return nil, err
+	}
+	var regions []string
+	for _, r := range out.Regions {
+		if aws.ToString(r.OptInStatus) != "not-opted-in" {
+			regions = append(regions, aws.ToString(r.RegionName))
+		}
+	}
+	return regions, nil
 }
 
 func (cl cloud) End(ctx context.Context, resources []fleet.Resource) error {
@@ -80,21 +94,26 @@ func (cl cloud) End(ctx context.Context, resources []fleet.Resource) error {
 			regions = append(regions, r.Where)
 		}
 	}
-	return errors.Join(cl.inEach(ctx, regions, func(_ int, c *client) error {
+	notNamed := func(r resource) bool {
+		return !slices.ContainsFunc(resources, func(named fleet.Resource) bool {
+			return named.Where == r.Where && named.ID == r.ID
+		})
+	}
+	errs := cl.inEachRegion(ctx, regions, func(_ int, c *client) error {
 		// Only what still bears our tags is ended, whatever we were given.
-		ours, err := c.find(ctx, "", everyKind...)
-		return errors.Join(err, c.end(ctx, slices.DeleteFunc(ours, func(r resource) bool {
-			return !slices.ContainsFunc(resources, func(named fleet.Resource) bool { return named.Where == r.Where && named.ID == r.ID })
-		})))
-	})...)
+		ours, findErr := c.find(ctx, "", everyKind...)
+		endErr := c.end(ctx, slices.DeleteFunc(ours, notNamed))
+		return errors.Join(findErr, endErr)
+	})
+	return errors.Join(errs...)
 }
 
-// inEach works in all the regions at once, and returns each one's error.
-func (cl cloud) inEach(ctx context.Context, regions []string, work func(int, *client) error) []error {
+// inEachRegion works in all the regions at once, and returns each one's error.
+func (cl cloud) inEachRegion(ctx context.Context, regions []string, work func(int, *client) error) []error {
 	errs := make([]error, len(regions))
 	var group sync.WaitGroup
 	for i, region := range regions {
-		// One at a time, as each may run a credential helper that asks the user something.
+		// Clients are made one at a time, as each may run a credential helper that asks the user something.
 		c, err := cl.connect.regional(ctx, region)
 		if err != nil {
 			errs[i] = err

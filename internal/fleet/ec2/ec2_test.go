@@ -29,8 +29,8 @@ type rig struct {
 	lease   *fleet.Lease
 	notes   string
 	target  ssh.Target
-	sshFail error
-	address string
+	sshErr  error
+	address string // the public address of the operator's machine
 }
 
 func onRig(t *testing.T, name string, test func(*rig)) {
@@ -40,22 +40,30 @@ func onRig(t *testing.T, name string, test func(*rig)) {
 		t.Setenv("USERPROFILE", os.Getenv("HOME"))
 		synctest.Test(t, func(t *testing.T) {
 			r := &rig{T: t, fake: &fake{lag: 5 * time.Second, owner: "111"}, plan: plan.Default().Host}
-			r.plan.EC2.InstanceType, r.plan.EC2.Region, r.plan.EC2.SSHFrom = "g5.xlarge", "eu-west-1", plan.List{"203.0.113.7"}
+			r.plan.EC2.InstanceType = "g5.xlarge"
+			r.plan.EC2.Region = "eu-west-1"
+			r.plan.EC2.SSHFrom = plan.List{"203.0.113.7"}
 			r.lease = &fleet.Lease{
-				Run: "run", ID: "run-1-1", Host: "box", Deadline: time.Now().Add(time.Hour), CollectWithin: time.Minute,
-				Dir: t.TempDir(), Stage: func(string) {}, Note: func(text string) { r.notes += text },
+				Run:           "run",
+				ID:            "run-1-1",
+				Host:          "box",
+				Deadline:      time.Now().Add(time.Hour),
+				CollectWithin: time.Minute,
+				Dir:           t.TempDir(),
+				Stage:         func(string) {},
+				Note:          func(text string) { r.notes += text },
 			}
 			test(r)
 		})
 	})
 }
 
-// host is a new one each time, as a new process would have.
+// host returns a new host each time, as a new process would have.
 func (r *rig) host() *host {
 	address := func(context.Context) (netip.Addr, error) { return netip.ParseAddr(r.address) }
-	return &host{Host: r.plan, connect: r.connect, address: address, open: func(t ssh.Target) fleet.Machine {
+	return &host{Host: r.plan, connect: r.connect, ownAddress: address, openSSH: func(t ssh.Target) fleet.Machine {
 		r.target = t
-		return fakeMachine{&r.sshFail}
+		return fakeMachine{&r.sshErr}
 	}}
 }
 
@@ -68,12 +76,13 @@ func (r *rig) acquire() fleet.Machine {
 	return m
 }
 
-func (r *rig) release(launched int, left ...string) {
+// release checks that at most maxLaunched instances were ever launched, and that exactly those ids are left.
+func (r *rig) release(maxLaunched int, left ...string) {
 	r.Helper()
 	if err := r.host().Release(r.Context(), r.lease); err != nil {
 		r.Fatal(err)
 	}
-	if n := len(r.all(kindInstance)); n > launched || !slices.Equal(r.left(), left) {
+	if n := len(r.all(kindInstance)); n > maxLaunched || !slices.Equal(r.left(), left) {
 		r.Fatalf("%d instances were launched, and %q is left after %q", n, r.left(), r.calls)
 	}
 }
@@ -93,37 +102,47 @@ func (r *rig) file(text string) string {
 	return path
 }
 
+// steps returns the calls so far, with each series of like ones as one.
+func (r *rig) steps() []string { return slices.Compact(slices.Clone(r.calls)) }
+
+// failFrom returns a hook that fails that many calls, from the start of the nth step.
+func (r *rig) failFrom(n, times int, err error) hook {
+	return func(string, any) error {
+		if len(r.steps()) > n && times != 0 {
+			times--
+			return err
+		}
+		return nil
+	}
+}
+
+// untilCrash runs f, which a hook may end with a panic, as a kill would end the process.
+func untilCrash(f func()) {
+	defer func() { _ = recover() }()
+	f()
+}
+
 func TestEachCallFailsInTurn(t *testing.T) {
-	var calls []string
+	var steps []string
 	onRig(t, "clean", func(r *rig) {
 		r.acquire()
 		r.release(1)
-		calls = slices.Compact(r.calls)
+		steps = r.steps()
 	})
-	// at fails the calls from the start of the nth series of like ones.
-	at := func(r *rig, n, times int, err error) func(string, any) error {
-		return func(string, any) error {
-			if len(slices.Compact(slices.Clone(r.calls))) > n && times != 0 {
-				times--
-				return err
-			}
-			return nil
-		}
-	}
-	for n, action := range calls {
+	for n, action := range steps {
 		name := fmt.Sprint(n, action)
 		onRig(t, name+"/throttled", func(r *rig) {
-			r.before = at(r, n, 20, refuse("RequestLimitExceeded"))
+			r.before = r.failFrom(n, 20, refuse("RequestLimitExceeded"))
 			r.acquire()
 			r.release(1)
 		})
 		onRig(t, name+"/unanswered", func(r *rig) {
-			r.after = at(r, n, 1, errLost)
+			r.after = r.failFrom(n, 1, errLost)
 			r.acquire()
 			r.release(1)
 		})
 		onRig(t, name+"/refused", func(r *rig) {
-			r.before = at(r, n, 1, refuse("UnauthorizedOperation"))
+			r.before = r.failFrom(n, 1, refuse("UnauthorizedOperation"))
 			_, _ = r.host().Acquire(r.Context(), r.lease)
 			_ = r.host().Release(r.Context(), r.lease)
 			r.release(1)
@@ -131,18 +150,18 @@ func TestEachCallFailsInTurn(t *testing.T) {
 		for _, resume := range []bool{false, true} {
 			onRig(t, fmt.Sprint(name, "/crash/resume=", resume), func(r *rig) {
 				r.after = func(string, any) error {
-					if len(slices.Compact(slices.Clone(r.calls))) > n {
+					if len(r.steps()) > n {
 						panic("the process ends here")
 					}
 					return nil
 				}
 				acquired := false
-				func() {
-					defer func() { _ = recover() }()
+				untilCrash(func() {
 					acquired = r.acquire() != nil
 					r.release(1)
-				}()
-				if r.after = nil; resume && !acquired {
+				})
+				r.after = nil
+				if resume && !acquired {
 					r.acquire()
 				}
 				r.release(1)
@@ -154,29 +173,41 @@ func TestEachCallFailsInTurn(t *testing.T) {
 func TestLaunch(t *testing.T) {
 	onRig(t, "request", func(r *rig) {
 		e := &r.plan.EC2
-		e.Tags, e.InstanceProfile, e.Reservation, e.EBS.SizeGiB, e.EBS.IOPS = plan.Object{"team": 7}, "arn:p", "cr-1", 250, 16000
+		e.Tags = plan.Object{"team": 7}
+		e.InstanceProfile = "arn:p"
+		e.Reservation = "cr-1"
+		e.EBS.SizeGiB = 250
+		e.EBS.IOPS = 16000
 		r.acquire()
 		in := r.all(kindInstance)[0].launch
-		root, other := in.BlockDeviceMappings[0].Ebs, in.BlockDeviceMappings[1].Ebs
-		got := fmt.Sprintln(*in.ImageId, in.InstanceInitiatedShutdownBehavior, in.MetadataOptions.HttpTokens, *in.IamInstanceProfile.Arn,
+		root := in.BlockDeviceMappings[0].Ebs
+		other := in.BlockDeviceMappings[1].Ebs
+		got := fmt.Sprintln(
+			*in.ImageId, in.InstanceInitiatedShutdownBehavior, in.MetadataOptions.HttpTokens,
+			*in.IamInstanceProfile.Arn,
 			*in.CapacityReservationSpecification.CapacityReservationTarget.CapacityReservationId,
-			*root.VolumeSize, *root.Iops, *root.DeleteOnTermination, *other.DeleteOnTermination, r.all(kindGroup)[0].ranges, r.target.Instance.User)
+			*root.VolumeSize, *root.Iops, *root.DeleteOnTermination, *other.DeleteOnTermination,
+			r.all(kindGroup)[0].ranges, r.target.Instance.User,
+		)
 		if want := "ami-0e3 terminate required arn:p cr-1 250 16000 true true [203.0.113.7/32] ubuntu\n"; got != want {
 			r.Errorf("got %s want %s", got, want)
 		}
-		for _, thing := range r.things {
+		const wantTags = "[Name=inferbench-box expires=2000-01-01T01:00:00Z host=box lease=run-1-1 run=run team=7]"
+		for _, made := range r.resources {
 			var tags []string
-			for _, tag := range thing.tags {
+			for _, tag := range made.tags {
 				tags = append(tags, strings.TrimPrefix(*tag.Key, plan.TagPrefix)+"="+*tag.Value)
 			}
-			if fmt.Sprint(tags) != "[Name=inferbench-box expires=2000-01-01T01:00:00Z host=box lease=run-1-1 run=run team=7]" {
-				r.Errorf("the %s has %v", thing.kind, tags)
+			if fmt.Sprint(tags) != wantTags {
+				r.Errorf("the %s has %v", made.kind, tags)
 			}
 		}
 	})
-	full := func(zones string) func(string, any) error {
+	// full returns a hook under which those zones, each a letter, have no capacity.
+	full := func(zones string) hook {
 		return func(_ string, in any) error {
-			if in, ok := in.(*sdk.RunInstancesInput); ok && strings.Contains(zones, strings.TrimPrefix(*in.SubnetId, "subnet-")) {
+			launch, ok := in.(*sdk.RunInstancesInput)
+			if ok && strings.Contains(zones, strings.TrimPrefix(*launch.SubnetId, "subnet-")) {
 				return refuse("InsufficientInstanceCapacity")
 			}
 			return nil
@@ -185,13 +216,15 @@ func TestLaunch(t *testing.T) {
 	onRig(t, "another zone", func(r *rig) {
 		r.before = full("ab")
 		r.acquire()
-		if in := r.all(kindInstance)[0].launch; *in.SubnetId != "subnet-c" || *in.ClientToken != "inferbench-run-1-1-2" {
+		in := r.all(kindInstance)[0].launch
+		if *in.SubnetId != "subnet-c" || *in.ClientToken != "inferbench-run-1-1-2" {
 			r.Errorf("in %s with %s", *in.SubnetId, *in.ClientToken)
 		}
 		r.release(1)
 	})
 	onRig(t, "a fixed subnet", func(r *rig) {
-		r.before, r.plan.EC2.Subnet = full("a"), "subnet-a"
+		r.before = full("a")
+		r.plan.EC2.Subnet = "subnet-a"
 		_, err := r.host().Acquire(r.Context(), r.lease)
 		r.wantError(err, "no capacity for g5.xlarge in a:")
 		r.release(0)
@@ -211,17 +244,19 @@ func TestLaunch(t *testing.T) {
 		r.release(1)
 	})
 	onRig(t, "it never answers", func(r *rig) {
-		r.sshFail = errors.New("no route")
+		r.sshErr = errors.New("no route")
 		_, err := r.host().Acquire(r.Context(), r.lease)
 		r.wantError(err, "boot_timeout of 15m: no route")
 		r.release(1)
 	})
 	onRig(t, "it is taken away", func(r *rig) {
 		m := r.acquire()
-		r.sshFail, r.all(kindInstance)[0].ended = errLost, time.Now()
-		_, again := r.host().Acquire(r.Context(), r.lease)
-		if err := m.Exec(r.Context(), nil, nil, nil); !errors.Is(err, fleet.ErrGone) || !errors.Is(again, fleet.ErrGone) {
-			r.Errorf("%v, and %v", err, again)
+		r.sshErr = errLost
+		r.all(kindInstance)[0].ended = time.Now()
+		_, acquireErr := r.host().Acquire(r.Context(), r.lease)
+		execErr := m.Exec(r.Context(), nil, nil, nil)
+		if !errors.Is(execErr, fleet.ErrGone) || !errors.Is(acquireErr, fleet.ErrGone) {
+			r.Errorf("%v, and %v", execErr, acquireErr)
 		}
 		r.release(1)
 	})
@@ -238,23 +273,31 @@ func TestRelease(t *testing.T) {
 	onRig(t, "only ours", func(r *rig) {
 		r.acquire()
 		ours := r.all(kindInstance)[0]
-		stranger, clone := r.add(kindInstance, "", nil), r.add(kindInstance, "", ours.launch.TagSpecifications)
-		stranger.launch, clone.launch = &sdk.RunInstancesInput{}, &sdk.RunInstancesInput{ClientToken: new("the-console's")}
+		stranger := r.add(kindInstance, "", nil)
+		stranger.launch = &sdk.RunInstancesInput{}
+		clone := r.add(kindInstance, "", ours.launch.TagSpecifications)
+		clone.launch = &sdk.RunInstancesInput{ClientToken: new("the-console's")}
 		time.Sleep(r.lag)
 		r.release(3, stranger.id, clone.id)
-		named := []fleet.Resource{{Kind: kindInstance, ID: stranger.id, Where: "eu-west-1"}, {Kind: kindInstance, ID: clone.id, Where: "eu-west-1"}}
-		if err := (cloud{nil, r.connect}).End(r.Context(), named); err != nil || !stranger.ended.IsZero() || !clone.ended.IsZero() {
-			r.Errorf("%v, %+v", err, r.things)
+		named := []fleet.Resource{
+			{Kind: kindInstance, ID: stranger.id, Where: "eu-west-1"},
+			{Kind: kindInstance, ID: clone.id, Where: "eu-west-1"},
+		}
+		err := cloud{connect: r.connect}.End(r.Context(), named)
+		if err != nil || !stranger.ended.IsZero() || !clone.ended.IsZero() {
+			r.Errorf("%v, %+v", err, r.resources)
 		}
 	})
 	onRig(t, "kept, then found by its tags", func(r *rig) {
-		r.plan.EC2.Keep, r.plan.USDPerHour = true, 1.5
+		r.plan.EC2.Keep = true
+		r.plan.USDPerHour = 1.5
 		r.acquire()
 		r.release(1, r.left()...)
 		r.wantError(errors.New(r.notes), "$36.00 a day, until you end it with: inferbench fleet reap --run run")
-		everywhere := cloud{nil, r.connect}
+		everywhere := cloud{connect: r.connect}
 		found, err := everywhere.List(r.Context())
-		if err != nil || len(found) != 3 || slices.ContainsFunc(found, func(f fleet.Resource) bool { return !f.Kept || !f.Expires.Equal(r.lease.Deadline) }) {
+		wrongTags := func(f fleet.Resource) bool { return !f.Kept || !f.Expires.Equal(r.lease.Deadline) }
+		if err != nil || len(found) != 3 || slices.ContainsFunc(found, wrongTags) {
 			r.Fatalf("%v, %+v", err, found)
 		}
 		if err := everywhere.End(r.Context(), found); err != nil || r.left() != nil {
@@ -265,24 +308,38 @@ func TestRelease(t *testing.T) {
 
 func TestCheck(t *testing.T) {
 	t.Setenv("HF_TOKEN", "hf_not_a_real_token")
-	for problem, change := range map[string]func(*rig, *plan.EC2){
-		"has no image ami-bad":           func(_ *rig, e *plan.EC2) { e.AMI = "ami-bad" },
-		"is for arm64":                   func(r *rig, e *plan.EC2) { e.AMIMapping = r.file("eu-west-1: {gpu: ami-a64}") },
-		"has no gpu image for eu-west-1": func(r *rig, e *plan.EC2) { e.AMIMapping = r.file("us-east-1: {gpu: ami-01d}") },
-		"below the image's own 75":       func(_ *rig, e *plan.EC2) { e.EBS.SizeGiB = 8 },
-		"bytes too long":                 func(r *rig, e *plan.EC2) { e.UserData = r.file("#!/bin/sh\n" + strings.Repeat("x", 15<<10)) },
-		"cloud-init would ignore it":     func(r *rig, e *plan.EC2) { e.UserData = r.file("echo: hello") },
-		"your Hugging Face token":        func(r *rig, e *plan.EC2) { e.UserData = r.file("#!/bin/sh\necho hf_not_a_real_token") },
-		"has no security group theirs":   func(_ *rig, e *plan.EC2) { e.SecurityGroups = plan.List{"theirs"} },
-		"cannot be a root volume":        func(_ *rig, e *plan.EC2) { e.EBS.Type, e.EBS.Device = "st1", "/dev/sda1" },
+	spoilers := map[string]func(*rig, *plan.EC2){
+		"has no image ami-bad":         func(_ *rig, e *plan.EC2) { e.AMI = "ami-bad" },
+		"below the image's own 75":     func(_ *rig, e *plan.EC2) { e.EBS.SizeGiB = 8 },
+		"cloud-init would ignore it":   func(r *rig, e *plan.EC2) { e.UserData = r.file("echo: hello") },
+		"has no security group theirs": func(_ *rig, e *plan.EC2) { e.SecurityGroups = plan.List{"theirs"} },
+		"is for arm64": func(r *rig, e *plan.EC2) {
+			e.AMIMapping = r.file("eu-west-1: {gpu: ami-a64}")
+		},
+		"has no gpu image for eu-west-1": func(r *rig, e *plan.EC2) {
+			e.AMIMapping = r.file("us-east-1: {gpu: ami-01d}")
+		},
+		"bytes too long": func(r *rig, e *plan.EC2) {
+			e.UserData = r.file("#!/bin/sh\n" + strings.Repeat("x", 15<<10))
+		},
+		"your Hugging Face token": func(r *rig, e *plan.EC2) {
+			e.UserData = r.file("#!/bin/sh\necho hf_not_a_real_token")
+		},
+		"cannot be a root volume": func(_ *rig, e *plan.EC2) {
+			e.EBS.Type = "st1"
+			e.EBS.Device = "/dev/sda1"
+		},
 		"none of your keys": func(r *rig, e *plan.EC2) {
 			mine, _ := newKeyPair()
 			theirs, _ := newKeyPair()
 			pair := r.add(kindKey, "pair", nil)
-			pair.public, r.lag, e.KeyName, r.plan.SSH.IdentityFile = theirs.public, 0, "pair", r.file(mine.private)
+			pair.public = theirs.public
+			r.lag = 0
+			e.KeyName = "pair"
+			r.plan.SSH.IdentityFile = r.file(mine.private)
 			r.after = func(action string, _ any) error {
 				if action == "DescribeKeyPairs" {
-					pair.ended = time.Now() // it is the user's, so no leak
+					pair.ended = time.Now() // it is the user's own, and must not count as a leak
 				}
 				return nil
 			}
@@ -296,9 +353,10 @@ func TestCheck(t *testing.T) {
 				return nil
 			}
 		},
-	} {
+	}
+	for problem, spoil := range spoilers {
 		onRig(t, problem, func(r *rig) {
-			change(r, &r.plan.EC2)
+			spoil(r, &r.plan.EC2)
 			_, err := r.host().Check(r.Context())
 			r.wantError(err, problem)
 			r.release(0)

@@ -18,7 +18,8 @@ import (
 type existing struct{ host *host }
 
 func (e existing) machine(ctx context.Context) (fleet.Machine, error) {
-	h, id := e.host, e.host.EC2.InstanceID
+	h := e.host
+	id := h.EC2.InstanceID
 	c, err := h.connect.regional(ctx, h.EC2.Region)
 	if err != nil {
 		return nil, err
@@ -26,31 +27,35 @@ func (e existing) machine(ctx context.Context) (fleet.Machine, error) {
 	found, err := c.instances(ctx, &sdk.DescribeInstancesInput{InstanceIds: []string{id}})
 	if notFound(err) || err == nil && len(found) == 0 {
 		return nil, fmt.Errorf("%s has no instance %s", c.region, id)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
-	if err := ended(found[0]); err != nil {
+	instance := found[0]
+	if err := checkAlive(instance); err != nil {
 		return nil, err
 	}
 	var image types.Image
 	if h.SSH.User == "" {
-		// The image may have been withdrawn since, which leaves the commonest user.
-		out, err := c.describeImages.do(ctx, &sdk.DescribeImagesInput{ImageIds: []string{aws.ToString(found[0].ImageId)}})
+		// The image may have been withdrawn since. Then the commonest user is tried.
+		in := &sdk.DescribeImagesInput{ImageIds: []string{aws.ToString(instance.ImageId)}}
+		out, err := c.describeImages.do(ctx, in)
 		if err == nil && len(out.Images) > 0 {
 			image = out.Images[0]
 		}
 	}
-	return &machine{h.open(h.target(c, found[0], cmp.Or(h.SSH.User, userOf(image)))), c, id, func(context.Context) {}}, nil
+	target := h.sshTarget(c, instance, cmp.Or(h.SSH.User, defaultUser(image)))
+	return &machine{Machine: h.openSSH(target), client: c, id: id, onUnreachable: func(context.Context) {}}, nil
 }
 
-func (e existing) Check(ctx context.Context) (offer fleet.Offer, err error) {
+func (e existing) Check(ctx context.Context) (fleet.Offer, error) {
 	m, err := e.machine(ctx)
 	if err != nil {
-		return offer, err
+		return fleet.Offer{}, err
 	}
 	defer m.Close()
-	offer.Platform, err = ssh.Platform(ctx, m)
-	return offer, err
+	platform, err := ssh.Platform(ctx, m)
+	return fleet.Offer{Platform: platform}, err
 }
 
 func (e existing) Acquire(ctx context.Context, _ *fleet.Lease) (fleet.Machine, error) {

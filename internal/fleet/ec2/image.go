@@ -25,69 +25,101 @@ var amazonImages = map[string]string{
 
 var platforms = map[string]string{"x86_64": "linux/amd64", "arm64": "linux/arm64"}
 
-// image returns the image to launch, once it has found that it suits the type.
-func (h *host) image(ctx context.Context, c *client) (image types.Image, err error) {
+// findImage returns the image to launch, once it has found that the image suits the instance type.
+func (h *host) findImage(ctx context.Context, c *client) (types.Image, error) {
 	e := h.EC2
-	out, err := c.describeTypes.do(ctx, &sdk.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{types.InstanceType(e.InstanceType)}})
-	if is(err, "InvalidInstanceType", "InvalidInstanceType.NotFound") || err == nil && len(out.InstanceTypes) == 0 {
-		return image, fmt.Errorf("%s has no instance type %s", c.region, e.InstanceType)
-	} else if err != nil {
-		return image, err
+	info, err := c.instanceType(ctx, e.InstanceType)
+	if err != nil {
+		return types.Image{}, err
 	}
-	machine := out.InstanceTypes[0]
+	architectures := linuxArchitectures(info)
+	if architectures == nil {
+		return types.Image{}, fmt.Errorf("%s does not run Linux on x86_64 or arm64", e.InstanceType)
+	}
+	ami := cmp.Or(e.AMI, imageKindFor(info))
+	if amazonImages[ami] != "" && e.AMIMapping != "" {
+		ami, err = mappedImage(ssh.Path(h.dir, e.AMIMapping), c.region, ami)
+		if err != nil {
+			return types.Image{}, err
+		}
+	}
+	image, err := c.newestImage(ctx, ami, architectures)
+	if err != nil {
+		return types.Image{}, err
+	}
+	id := aws.ToString(image.ImageId)
+	switch {
+	case image.State != types.ImageStateAvailable:
+		return image, fmt.Errorf("the image %s is %s", id, image.State)
+	case strings.EqualFold(string(image.Platform), "windows"):
+		return image, fmt.Errorf("the image %s is of Windows, not Linux", id)
+	case image.Architecture != "" && !slices.Contains(architectures, string(image.Architecture)):
+		return image, fmt.Errorf("the image %s is for %s, and %s is %s",
+			id, image.Architecture, e.InstanceType, architectures[0])
+	}
+	return image, nil
+}
+
+func (c *client) instanceType(ctx context.Context, name string) (types.InstanceTypeInfo, error) {
+	in := &sdk.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{types.InstanceType(name)}}
+	out, err := c.describeTypes.do(ctx, in)
+	invalid := hasCode(err, "InvalidInstanceType", "InvalidInstanceType.NotFound")
+	if invalid || err == nil && len(out.InstanceTypes) == 0 {
+		return types.InstanceTypeInfo{}, fmt.Errorf("%s has no instance type %s", c.region, name)
+	}
+	if err != nil {
+		return types.InstanceTypeInfo{}, err
+	}
+	return out.InstanceTypes[0], nil
+}
+
+// linuxArchitectures returns those of an instance type's architectures that our binary runs on.
+func linuxArchitectures(info types.InstanceTypeInfo) []string {
+	if info.ProcessorInfo == nil {
+		return nil
+	}
 	var architectures []string
-	for _, a := range cmp.Or(machine.ProcessorInfo, &types.ProcessorInfo{}).SupportedArchitectures {
+	for _, a := range info.ProcessorInfo.SupportedArchitectures {
 		if platforms[string(a)] != "" {
 			architectures = append(architectures, string(a))
 		}
 	}
-	if architectures == nil {
-		return image, fmt.Errorf("%s does not run Linux on x86_64 or arm64", e.InstanceType)
-	}
+	return architectures
+}
 
-	ami := cmp.Or(e.AMI, kindFor(machine))
-	if amazonImages[ami] != "" && e.AMIMapping != "" {
-		if ami, err = mappedImage(ssh.Path(h.dir, e.AMIMapping), c.region, ami); err != nil {
-			return image, err
-		}
-	}
+// newestImage takes an image's id, or one of the kinds in amazonImages.
+func (c *client) newestImage(ctx context.Context, ami string, architectures []string) (types.Image, error) {
 	in := &sdk.DescribeImagesInput{ImageIds: []string{ami}}
 	if name := amazonImages[ami]; name != "" {
 		in = &sdk.DescribeImagesInput{Owners: []string{"amazon"}, Filters: []types.Filter{
 			filter("name", name), filter("architecture", architectures...), filter("state", "available"),
 		}}
 	}
-	images, err := all(ctx, c.describeImages, in, &in.NextToken,
-		func(out *sdk.DescribeImagesOutput) ([]types.Image, *string) { return out.Images, out.NextToken })
-	if strings.HasPrefix(code(err), "InvalidAMIID.") || err == nil && len(images) == 0 {
-		return image, fmt.Errorf("%s has no image %s: set ec2.ami to an id of that region", c.region, ami)
-	} else if err != nil {
-		return image, err
+	page := func(out *sdk.DescribeImagesOutput) ([]types.Image, *string) { return out.Images, out.NextToken }
+	images, err := allPages(ctx, c.describeImages, in, &in.NextToken, page)
+	invalid := strings.HasPrefix(errorCode(err), "InvalidAMIID.")
+	if invalid || err == nil && len(images) == 0 {
+		return types.Image{}, fmt.Errorf("%s has no image %s: set ec2.ami to an id of that region", c.region, ami)
 	}
-	image = slices.MaxFunc(images, func(a, b types.Image) int {
+	if err != nil {
+		return types.Image{}, err
+	}
+	return slices.MaxFunc(images, func(a, b types.Image) int {
 		return strings.Compare(aws.ToString(a.CreationDate), aws.ToString(b.CreationDate))
-	})
-	switch ami = aws.ToString(image.ImageId); {
-	case image.State != types.ImageStateAvailable:
-		return image, fmt.Errorf("the image %s is %s", ami, image.State)
-	case strings.EqualFold(string(image.Platform), "windows"):
-		return image, fmt.Errorf("the image %s is of Windows, not Linux", ami)
-	case image.Architecture != "" && !slices.Contains(architectures, string(image.Architecture)):
-		return image, fmt.Errorf("the image %s is for %s, and %s is %s", ami, image.Architecture, e.InstanceType, architectures[0])
-	}
-	return image, nil
+	}), nil
 }
 
-func kindFor(machine types.InstanceTypeInfo) string {
+func imageKindFor(info types.InstanceTypeInfo) string {
 	switch {
-	case machine.NeuronInfo != nil && len(machine.NeuronInfo.NeuronDevices) > 0:
+	case info.NeuronInfo != nil && len(info.NeuronInfo.NeuronDevices) > 0:
 		return "neuron"
-	case machine.GpuInfo != nil && len(machine.GpuInfo.Gpus) > 0:
+	case info.GpuInfo != nil && len(info.GpuInfo.Gpus) > 0:
 		return "gpu"
 	}
 	return "cpu"
 }
 
+// mappedImage looks a kind of image up in the file that ec2.ami_mapping names.
 func mappedImage(path, region, kind string) (string, error) {
 	documents, err := yamlfile.Read(path)
 	if err != nil {
@@ -101,8 +133,8 @@ func mappedImage(path, region, kind string) (string, error) {
 	return "", fmt.Errorf("%s has no %s image for %s", path, kind, region)
 }
 
-// userOf returns the account that an image lets in.
-func userOf(image types.Image) string {
+// defaultUser returns the account that an image lets in.
+func defaultUser(image types.Image) string {
 	name := strings.ToLower(aws.ToString(image.Name))
 	switch {
 	case strings.Contains(name, "ubuntu"):
@@ -115,43 +147,57 @@ func userOf(image types.Image) string {
 	return "ec2-user"
 }
 
-// disks returns the plan's volume. It also has the image's others end with the instance, which they may not by themselves.
-func disks(ebs plan.EBS, image types.Image) ([]types.BlockDeviceMapping, error) {
-	device := cmp.Or(ebs.Device, aws.ToString(image.RootDeviceName))
-	mappings := []types.BlockDeviceMapping{{DeviceName: &device, Ebs: &types.EbsBlockDevice{
-		DeleteOnTermination: &ebs.DeleteOnTermination, VolumeType: types.VolumeType(ebs.Type),
-		VolumeSize: given(int32(ebs.SizeGiB)), Iops: given(int32(ebs.IOPS)), Throughput: given(int32(ebs.Throughput)),
-	}}}
-	inImage := device == aws.ToString(image.RootDeviceName)
-	if inImage && !ebs.Boots() {
+// blockDevices returns the plan's volume, followed by the image's other volumes.
+// Those are made to end with the instance, which an image need not ask for.
+func blockDevices(ebs plan.EBS, image types.Image) ([]types.BlockDeviceMapping, error) {
+	root := aws.ToString(image.RootDeviceName)
+	device := cmp.Or(ebs.Device, root)
+	if device == root && !ebs.Boots() {
 		return nil, fmt.Errorf("ec2.ebs.type: %s cannot be a root volume, which %s is", ebs.Type, device)
 	}
+	volume := &types.EbsBlockDevice{
+		DeleteOnTermination: &ebs.DeleteOnTermination,
+		VolumeType:          types.VolumeType(ebs.Type),
+		VolumeSize:          nilIfZero(int32(ebs.SizeGiB)),
+		Iops:                nilIfZero(int32(ebs.IOPS)),
+		Throughput:          nilIfZero(int32(ebs.Throughput)),
+	}
+	mappings := []types.BlockDeviceMapping{{DeviceName: &device, Ebs: volume}}
+	inImage := device == root
 	for _, m := range image.BlockDeviceMappings {
-		switch {
-		case m.Ebs == nil:
-		case aws.ToString(m.DeviceName) != device:
-			mappings = append(mappings, types.BlockDeviceMapping{
-				DeviceName: m.DeviceName, Ebs: &types.EbsBlockDevice{DeleteOnTermination: new(true), VolumeSize: m.Ebs.VolumeSize},
-			})
-		case ebs.SizeGiB != 0 && ebs.SizeGiB < int(aws.ToInt32(m.Ebs.VolumeSize)):
-			return nil, fmt.Errorf("ec2.ebs.size_gib is below the image's own %d", *m.Ebs.VolumeSize)
-		case ebs.Type == "" && m.Ebs.VolumeType != "" &&
-			(ebs.IOPS != 0 && !plan.TakesIOPS(string(m.Ebs.VolumeType)) || ebs.Throughput != 0 && m.Ebs.VolumeType != types.VolumeTypeGp3):
-			return nil, fmt.Errorf("the image's volume is %s, which does not take that iops or throughput: set ec2.ebs.type to gp3", m.Ebs.VolumeType)
-		default:
-			inImage, mappings[0].Ebs.VolumeSize = true, cmp.Or(mappings[0].Ebs.VolumeSize, m.Ebs.VolumeSize)
+		if m.Ebs == nil {
+			continue
 		}
+		if aws.ToString(m.DeviceName) != device {
+			mappings = append(mappings, types.BlockDeviceMapping{
+				DeviceName: m.DeviceName,
+				Ebs:        &types.EbsBlockDevice{DeleteOnTermination: new(true), VolumeSize: m.Ebs.VolumeSize},
+			})
+			continue
+		}
+		if err := checkVolume(ebs, m.Ebs); err != nil {
+			return nil, err
+		}
+		inImage = true
+		volume.VolumeSize = cmp.Or(volume.VolumeSize, m.Ebs.VolumeSize)
 	}
 	if !inImage && ebs.SizeGiB == 0 {
-		return nil, fmt.Errorf("the image has no device %s, so it needs ec2.ebs.size_gib; its root is %s", device, aws.ToString(image.RootDeviceName))
+		return nil, fmt.Errorf("the image has no device %s, so it needs ec2.ebs.size_gib; its root is %s", device, root)
 	}
 	return mappings, nil
 }
 
-// given leaves a zero out of a request.
-func given[T comparable](v T) *T {
-	if v == *new(T) {
-		return nil
+// checkVolume makes sure that the plan's settings can apply to the volume that the image has at that device.
+func checkVolume(ebs plan.EBS, inImage *types.EbsBlockDevice) error {
+	if ebs.SizeGiB != 0 && ebs.SizeGiB < int(aws.ToInt32(inImage.VolumeSize)) {
+		return fmt.Errorf("ec2.ebs.size_gib is below the image's own %d", *inImage.VolumeSize)
 	}
-	return &v
+	keepsType := ebs.Type == "" && inImage.VolumeType != ""
+	badIOPS := ebs.IOPS != 0 && !plan.TakesIOPS(string(inImage.VolumeType))
+	badThroughput := ebs.Throughput != 0 && inImage.VolumeType != types.VolumeTypeGp3
+	if keepsType && (badIOPS || badThroughput) {
+		return fmt.Errorf("the image's volume is %s, which does not take that iops or throughput: "+
+			"set ec2.ebs.type to gp3", inImage.VolumeType)
+	}
+	return nil
 }

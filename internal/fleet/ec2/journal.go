@@ -1,19 +1,13 @@
 package ec2
 
 import (
-	"crypto/ed25519"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/netip"
-	"os"
 	"path/filepath"
-	"strings"
 	"time"
-
-	cryptossh "golang.org/x/crypto/ssh"
 
 	"github.com/inferbench/inferbench/internal/store"
 )
@@ -25,15 +19,17 @@ type journal struct {
 	Account string `json:"account,omitempty"`
 	// Admitted holds the ranges that our group is open to, or may be.
 	Admitted []netip.Prefix `json:"admitted,omitempty"`
-	User     string         `json:"user"` // the image's usual one
-	// Asked holds each kind of resource that exists or may, and Launches counts the client tokens that are used up.
-	Asked    map[string]*request `json:"asked"`
-	Launches int                 `json:"launches"`
-	Released bool                `json:"released"`
+	User     string         `json:"user"` // the image's default user
+	// Asked holds a request for each kind of resource that exists, or may exist.
+	Asked map[string]*request `json:"asked"`
+	// Launches counts the client tokens that are used up.
+	Launches int  `json:"launches"`
+	Released bool `json:"released"`
 
 	path string
 }
 
+// A request is the record of asking EC2 to make one resource. A nil one means that nothing was asked for.
 type request struct {
 	At time.Time `json:"at"`
 	ID string    `json:"id,omitempty"` // once EC2 has told it
@@ -41,15 +37,17 @@ type request struct {
 	Seen bool `json:"seen,omitempty"`
 }
 
-// awaited reports whether what was asked for may yet show up.
-func (r *request) awaited(kind string) bool {
+func (r *request) hasID() bool { return r != nil && r.ID != "" }
+
+// mayStillAppear reports whether what was asked for may yet show up.
+func (r *request) mayStillAppear(kind string) bool {
 	if r == nil || r.Seen {
 		return false
 	}
 	if kind == kindInstance && r.ID != "" {
-		return time.Since(r.At) < patience
+		return time.Since(r.At) < retryWindow
 	}
-	return time.Since(r.At) < settle
+	return time.Since(r.At) < settleTime
 }
 
 func readJournal(dir string) (*journal, error) {
@@ -75,61 +73,18 @@ func (j *journal) create(kind string, ask func() (id string, err error)) (string
 		return "", err
 	}
 	id, err := ask()
-	if j.Asked[kind].ID, j.Asked[kind].At = id, time.Now(); err != nil && !unclear(err) {
-		j.Asked[kind] = before // nothing came of this one
+	j.Asked[kind].ID = id
+	j.Asked[kind].At = time.Now()
+	if err != nil && !mayHaveWorked(err) {
+		j.Asked[kind] = before // EC2 refused this request, so it made nothing
 	}
-	return id, errors.Join(err, j.save())
+	saveErr := j.save()
+	return id, errors.Join(err, saveErr)
 }
 
-// saw records that a search found the resources.
-func (j *journal) saw(found []resource) {
+// markSeen records that a search found the resources.
+func (j *journal) markSeen(found []resource) {
 	for _, r := range found {
 		j.Asked[r.Kind] = &request{ID: r.ID, Seen: true}
 	}
-}
-
-// The files of a lease's folder that hold keys.
-const (
-	loginKeyFile = "id_ed25519"
-	hostKeyFile  = "host_ed25519"
-)
-
-// A keyPair is in the forms of OpenSSH's files.
-type keyPair struct{ private, public string }
-
-func newKeyPair() (keyPair, error) {
-	_, key, err := ed25519.GenerateKey(nil)
-	if err != nil {
-		return keyPair{}, err
-	}
-	block, err := cryptossh.MarshalPrivateKey(key, "")
-	if err != nil {
-		return keyPair{}, err
-	}
-	return parseKeyPair(pem.EncodeToMemory(block))
-}
-
-func parseKeyPair(private []byte) (keyPair, error) {
-	key, err := cryptossh.ParsePrivateKey(private)
-	if err != nil {
-		return keyPair{}, err
-	}
-	return keyPair{string(private), strings.TrimSpace(string(cryptossh.MarshalAuthorizedKey(key.PublicKey())))}, nil
-}
-
-// keyPairAt reads a key, and first makes it if there is none.
-func keyPairAt(dir, name string) (keyPair, error) {
-	path := filepath.Join(dir, name)
-	if private, err := os.ReadFile(path); err == nil {
-		return parseKeyPair(private)
-	} else if !errors.Is(err, fs.ErrNotExist) {
-		return keyPair{}, err
-	}
-	key, err := newKeyPair()
-	if err != nil {
-		return key, err
-	}
-	// The folder is private, which covers the moment before the file is.
-	err = store.WriteFile(path, func(w io.Writer) error { _, err := io.WriteString(w, key.private); return err })
-	return key, errors.Join(err, os.Chmod(path, 0o600))
 }

@@ -12,42 +12,58 @@ import (
 	"github.com/inferbench/inferbench/internal/fleet/ssh"
 )
 
-func (o *loan) keptNotice(id string) string {
+// keptNotice tells what a kept instance costs, and how to end it.
+func (h *leasedHost) keptNotice(id string) string {
 	cost := "is paid for by the hour"
-	if o.USDPerHour > 0 {
-		cost = fmt.Sprintf("costs $%.2f an hour, or $%.2f a day,", o.USDPerHour, 24*o.USDPerHour)
+	if h.USDPerHour > 0 {
+		cost = fmt.Sprintf("costs $%.2f an hour, or $%.2f a day,", h.USDPerHour, 24*h.USDPerHour)
 	}
-	return fmt.Sprintf("%s (%s in %s) is kept, and %s until you end it with: inferbench fleet reap --run %s",
-		id, o.EC2.InstanceType, o.c.region, cost, o.l.Run)
+	return fmt.Sprintf("%s (%s in %s) is kept, and %s until you end it with: %s",
+		id, h.EC2.InstanceType, h.client.region, cost, h.reapCommand())
 }
 
-// keepAccess saves a kept instance's keys, as the lease's folder is about to go, and says how to use them.
-func (o *loan) keepAccess(r resource) string {
+// saveKeptKeys copies a kept instance's keys out of the lease's folder, which is about to be removed.
+// It returns a line that tells how to log in with them.
+func (h *leasedHost) saveKeptKeys(r resource) string {
 	dir := ssh.Path("", "~/.inferbench/kept/"+r.ID)
 	knownHosts := filepath.Join(dir, "known_hosts")
-	hostKey, err := keyPairAt(o.l.Dir, hostKeyFile)
-	err = errors.Join(err, os.MkdirAll(dir, 0o700), os.WriteFile(knownHosts, []byte("* "+hostKey.public+"\n"), 0o600))
-	identity := ssh.Path(o.dir, o.SSH.IdentityFile)
-	if o.EC2.KeyName == "" {
+	hostKey, loadErr := loadOrMakeKey(h.lease.Dir, hostKeyFile)
+	dirErr := os.MkdirAll(dir, 0o700)
+	writeErr := os.WriteFile(knownHosts, []byte("* "+hostKey.public+"\n"), 0o600)
+	err := errors.Join(loadErr, dirErr, writeErr)
+
+	identity := ssh.Path(h.dir, h.SSH.IdentityFile)
+	if h.EC2.KeyName == "" {
 		identity = filepath.Join(dir, loginKeyFile)
-		key, failure := keyPairAt(o.l.Dir, loginKeyFile)
-		err = errors.Join(err, failure, os.WriteFile(identity, []byte(key.private), 0o600))
+		loginKey, loadErr := loadOrMakeKey(h.lease.Dir, loginKeyFile)
+		writeErr := os.WriteFile(identity, []byte(loginKey.private), 0o600)
+		err = errors.Join(err, loadErr, writeErr)
 	}
 	if err != nil {
 		return "\nIts keys could not be saved: " + err.Error()
 	}
+	return "\nLog in with: " + h.loginCommand(r, knownHosts, identity)
+}
+
+func (h *leasedHost) loginCommand(r resource, knownHosts, identity string) string {
 	command := []string{"ssh", "-o", "UserKnownHostsFile " + knownHosts}
 	if identity != "" {
 		command = append(command, "-i", identity)
 	}
-	if o.SSH.Port != 0 {
-		command = append(command, "-p", fmt.Sprint(o.SSH.Port))
+	if h.SSH.Port != 0 {
+		command = append(command, "-p", fmt.Sprint(h.SSH.Port))
 	}
 	address := cmp.Or(aws.ToString(r.instance.PublicIpAddress), aws.ToString(r.instance.PrivateIpAddress))
-	if o.SSH.ProxyCommand != "" {
-		command, address = append(command, "-o", "ProxyCommand "+o.target(o.c, r.instance, o.j.User).Proxy()), r.ID
-	} else if o.SSH.Jump != "" {
-		command, address = append(command, "-J", o.SSH.Jump), aws.ToString(r.instance.PrivateIpAddress)
+	switch {
+	case h.SSH.ProxyCommand != "":
+		proxy := h.sshTarget(h.client, r.instance, h.journal.User).Proxy()
+		command = append(command, "-o", "ProxyCommand "+proxy)
+		address = r.ID
+	case h.SSH.Jump != "":
+		command = append(command, "-J", h.SSH.Jump)
+		address = aws.ToString(r.instance.PrivateIpAddress)
 	}
-	return "\nLog in with: " + ssh.Quote(append(command, cmp.Or(o.SSH.User, o.j.User)+"@"+address)...)
+	user := cmp.Or(h.SSH.User, h.journal.User)
+	command = append(command, user+"@"+address)
+	return ssh.Quote(command...)
 }

@@ -12,9 +12,10 @@ import (
 
 func (r *rig) reap() {
 	r.Helper()
-	everywhere := cloud{nil, r.connect}
-	found, err := everywhere.List(r.Context())
-	if err := errors.Join(err, everywhere.End(r.Context(), found)); err != nil || r.left() != nil {
+	everywhere := cloud{connect: r.connect}
+	found, listErr := everywhere.List(r.Context())
+	endErr := everywhere.End(r.Context(), found)
+	if err := errors.Join(listErr, endErr); err != nil || r.left() != nil {
 		r.Fatalf("%v, and %q is left", err, r.left())
 	}
 }
@@ -28,16 +29,20 @@ func TestNothingIsLeftUnseen(t *testing.T) {
 	})
 	onRig(t, "a stale answer is not its end", func(r *rig) {
 		r.acquire()
-		until := time.Now().Add(settle / 2)
-		r.before = func(string, any) error { r.stale = time.Now().Before(until); return nil }
+		until := time.Now().Add(settleTime / 2)
+		r.before = func(string, any) error {
+			r.stale = time.Now().Before(until)
+			return nil
+		}
 		r.acquire()
-		until = time.Now().Add(settle / 2)
+		until = time.Now().Add(settleTime / 2)
 		r.release(1)
 	})
 	onRig(t, "no answer shows it any more", func(r *rig) {
 		r.acquire()
 		r.stale = true
-		if _ = r.host().Release(r.Context(), r.lease); r.all(kindInstance)[0].ended.IsZero() {
+		_ = r.host().Release(r.Context(), r.lease)
+		if r.all(kindInstance)[0].ended.IsZero() {
 			r.Error("it was not terminated")
 		}
 	})
@@ -48,20 +53,19 @@ func TestNothingIsLeftUnseen(t *testing.T) {
 			}
 			return nil
 		}
-		func() {
-			defer func() { _ = recover() }()
-			r.acquire()
-		}()
-		r.after, r.lag = nil, 3*time.Minute
+		untilCrash(func() { r.acquire() })
+		r.after = nil
+		r.lag = 3 * time.Minute
 		r.release(1)
 	})
 	onRig(t, "another account", func(r *rig) {
 		r.acquire()
 		first := r.fake
 		r.fake = &fake{owner: "222"}
-		_, err := r.host().Acquire(r.Context(), r.lease)
-		if again := r.host().Release(r.Context(), r.lease); !errors.Is(err, errOtherAccount) || !errors.Is(again, errOtherAccount) || r.things != nil {
-			r.Errorf("%v, and %v, after %q", err, again, r.calls)
+		_, acquireErr := r.host().Acquire(r.Context(), r.lease)
+		releaseErr := r.host().Release(r.Context(), r.lease)
+		if !errors.Is(acquireErr, errOtherAccount) || !errors.Is(releaseErr, errOtherAccount) || r.resources != nil {
+			r.Errorf("%v, and %v, after %q", acquireErr, releaseErr, r.calls)
 		}
 		r.fake = first
 		r.release(1)
@@ -70,7 +74,8 @@ func TestNothingIsLeftUnseen(t *testing.T) {
 		r.plan.EC2.EBS.DeleteOnTermination = false
 		r.acquire()
 		instance := r.all(kindInstance)[0]
-		r.add(kindVolume, "", instance.launch.TagSpecifications[1:]).on = instance
+		volume := r.add(kindVolume, "", instance.launch.TagSpecifications[1:])
+		volume.instance = instance
 		time.Sleep(r.lag)
 		r.reap()
 	})
@@ -111,24 +116,28 @@ func TestAccess(t *testing.T) {
 				r.Errorf("open to %q, want %s", got, cidr)
 			}
 		}
-		r.plan.EC2.SSHFrom, r.address = nil, "203.0.113.1"
+		r.plan.EC2.SSHFrom = nil
+		r.address = "203.0.113.1"
 		h := r.host()
-		_, checked := h.Check(r.Context())
+		_, checkErr := h.Check(r.Context())
 		r.address = "203.0.113.2"
 		m, err := h.Acquire(r.Context(), r.lease)
-		if err := errors.Join(checked, err); err != nil {
+		if err := errors.Join(checkErr, err); err != nil {
 			r.Fatal(err)
 		}
 		want("203.0.113.1/32")
-		r.sshFail = errLost
+		r.sshErr = errLost
 		_ = m.Exec(r.Context(), nil, nil, nil)
 		want("203.0.113.2/32")
-		r.sshFail, r.address = nil, "203.0.113.3"
+		r.sshErr = nil
+		r.address = "203.0.113.3"
 		r.acquire()
 		want("203.0.113.3/32")
 	})
 	onRig(t, "a kept instance behind a proxy", func(r *rig) {
-		r.plan.EC2.Keep, r.plan.SSH.Port, r.plan.SSH.ProxyCommand = true, 2222, "tunnel {instance_id} {port}"
+		r.plan.EC2.Keep = true
+		r.plan.SSH.Port = 2222
+		r.plan.SSH.ProxyCommand = "tunnel {instance_id} {port}"
 		r.acquire()
 		r.release(1, r.left()...)
 		r.wantError(errors.New(r.notes), "-p 2222 -o 'ProxyCommand tunnel i-2 2222' ubuntu@i-2")

@@ -26,9 +26,9 @@ type network struct {
 	groups  []string       // the user's own
 }
 
-func (h *host) network(ctx context.Context, c *client) (n network, err error) {
+func (h *host) findNetwork(ctx context.Context, c *client) (network, error) {
 	e := h.EC2
-	n.vpc = e.VPC
+	n := network{vpc: e.VPC}
 	for _, name := range e.SecurityGroups {
 		if strings.HasPrefix(name, "sg-") {
 			if err := n.addGroup(ctx, c, "group-id", name); err != nil {
@@ -39,7 +39,8 @@ func (h *host) network(ctx context.Context, c *client) (n network, err error) {
 	if err := h.findSubnets(ctx, c, &n); err != nil {
 		return n, err
 	}
-	for _, name := range e.SecurityGroups { // a name means something only within a VPC
+	// A group's name means something only within a VPC, so names are looked up once that is known.
+	for _, name := range e.SecurityGroups {
 		if !strings.HasPrefix(name, "sg-") {
 			if err := n.addGroup(ctx, c, "group-name", name); err != nil {
 				return n, err
@@ -49,68 +50,103 @@ func (h *host) network(ctx context.Context, c *client) (n network, err error) {
 	return n, nil
 }
 
+// addGroup looks a security group up by its id or its name. Of several that "|" separates,
+// it takes the first that exists.
 func (n *network) addGroup(ctx context.Context, c *client, by, name string) error {
-	first, others, _ := strings.Cut(name, "|") // no group's name can hold one
+	first, others, _ := strings.Cut(name, "|") // no group's name can hold a "|"
 	filters := []types.Filter{filter(by, first)}
 	if n.vpc != "" {
 		filters = append(filters, filter("vpc-id", n.vpc))
 	}
 	groups, err := c.groups(ctx, filters...)
-	if err == nil && len(groups) == 0 && others != "" {
+	if err != nil {
+		return err
+	}
+	if len(groups) == 0 && others != "" {
 		return n.addGroup(ctx, c, by, others)
 	}
-	if err != nil || len(groups) == 0 {
-		return cmp.Or(err, fmt.Errorf("%s has no security group %s", cmp.Or(n.vpc, c.region), name))
+	if len(groups) == 0 {
+		return fmt.Errorf("%s has no security group %s", cmp.Or(n.vpc, c.region), name)
 	}
-	n.vpc, n.groups = aws.ToString(groups[0].VpcId), append(n.groups, aws.ToString(groups[0].GroupId))
+	n.vpc = aws.ToString(groups[0].VpcId)
+	n.groups = append(n.groups, aws.ToString(groups[0].GroupId))
 	return nil
 }
 
+// findSubnets gives the network one subnet for each zone, and their VPC.
 func (h *host) findSubnets(ctx context.Context, c *client, n *network) error {
-	in, wanted := &sdk.DescribeSubnetsInput{}, "subnet"
-	for _, f := range [][3]string{{"subnet-id", h.EC2.Subnet, " "}, {"vpc-id", n.vpc, " in "}, {"availability-zone", h.EC2.Zone, " in "}} {
-		if f[1] != "" {
-			in.Filters, wanted = append(in.Filters, filter(f[0], f[1])), wanted+f[2]+f[1]
-		}
+	filters, wanted := h.subnetFilters(n.vpc)
+	subnets, err := c.subnets(ctx, &sdk.DescribeSubnetsInput{Filters: filters})
+	if err != nil {
+		return err
 	}
-	if h.EC2.Subnet+n.vpc == "" {
-		in.Filters, wanted = append(in.Filters, filter("default-for-az", "true")), "default "+wanted+": set ec2.subnet_id or ec2.vpc_id"
-	}
-	subnets, err := c.subnets(ctx, in)
-	if err != nil || len(subnets) == 0 {
-		return cmp.Or(err, fmt.Errorf("%s has no %s", c.region, wanted))
+	if len(subnets) == 0 {
+		return fmt.Errorf("%s has no %s", c.region, wanted)
 	}
 	// Where some subnets are public, an instance in one of the others would be out of reach.
-	isPublic := func(s types.Subnet) bool { return aws.ToBool(s.MapPublicIpOnLaunch) }
 	if slices.ContainsFunc(subnets, isPublic) {
 		subnets = slices.DeleteFunc(subnets, func(s types.Subnet) bool { return !isPublic(s) })
 	}
 	slices.SortFunc(subnets, func(a, b types.Subnet) int {
-		return cmp.Or(strings.Compare(zoneOf(a), zoneOf(b)), strings.Compare(aws.ToString(a.SubnetId), aws.ToString(b.SubnetId)))
+		return cmp.Or(
+			strings.Compare(zoneOf(a), zoneOf(b)),
+			strings.Compare(aws.ToString(a.SubnetId), aws.ToString(b.SubnetId)),
+		)
 	})
-	n.vpc, n.subnets = aws.ToString(subnets[0].VpcId), slices.CompactFunc(subnets, func(a, b types.Subnet) bool { return zoneOf(a) == zoneOf(b) })
-	if e := h.EC2; !isPublic(subnets[0]) && !e.PublicIP && h.SSH.Jump+h.SSH.ProxyCommand == "" && e.SSHFrom == nil && e.SecurityGroups == nil {
-		return fmt.Errorf("%s gives no public address: set ec2.public_ip, ssh.jump or ssh.proxy_command, or from inside the network ec2.ssh_from",
-			aws.ToString(subnets[0].SubnetId))
+	first := subnets[0]
+	n.vpc = aws.ToString(first.VpcId)
+	n.subnets = slices.CompactFunc(subnets, func(a, b types.Subnet) bool { return zoneOf(a) == zoneOf(b) })
+
+	hasPublicAddress := isPublic(first) || h.EC2.PublicIP
+	hasTunnel := h.SSH.Jump != "" || h.SSH.ProxyCommand != ""
+	mayBeInside := h.EC2.SSHFrom != nil || h.EC2.SecurityGroups != nil
+	if !hasPublicAddress && !hasTunnel && !mayBeInside {
+		return fmt.Errorf("%s gives no public address: set ec2.public_ip, ssh.jump or ssh.proxy_command, "+
+			"or from inside the network ec2.ssh_from", aws.ToString(first.SubnetId))
 	}
 	return nil
 }
 
+// subnetFilters returns the search for the plan's subnets, and words for what it wants, should nothing match.
+func (h *host) subnetFilters(vpc string) (filters []types.Filter, wanted string) {
+	wanted = "subnet"
+	if h.EC2.Subnet != "" {
+		filters = append(filters, filter("subnet-id", h.EC2.Subnet))
+		wanted += " " + h.EC2.Subnet
+	}
+	if vpc != "" {
+		filters = append(filters, filter("vpc-id", vpc))
+		wanted += " in " + vpc
+	}
+	if h.EC2.Zone != "" {
+		filters = append(filters, filter("availability-zone", h.EC2.Zone))
+		wanted += " in " + h.EC2.Zone
+	}
+	if h.EC2.Subnet == "" && vpc == "" {
+		filters = append(filters, filter("default-for-az", "true"))
+		wanted = "default " + wanted + ": set ec2.subnet_id or ec2.vpc_id"
+	}
+	return filters, wanted
+}
+
+func isPublic(s types.Subnet) bool { return aws.ToBool(s.MapPublicIpOnLaunch) }
+
 func zoneOf(s types.Subnet) string { return aws.ToString(s.AvailabilityZone) }
 
-// ranges returns those that our own security group opens SSH to.
-func (h *host) ranges(ctx context.Context) (ranges []netip.Prefix, err error) {
+// sshRanges returns the addresses that our own security group opens SSH to.
+func (h *host) sshRanges(ctx context.Context) ([]netip.Prefix, error) {
 	if h.EC2.SecurityGroups != nil || slices.Contains(h.EC2.SSHFrom, plan.NoRange) {
 		return nil, nil
 	}
 	texts := h.EC2.SSHFrom
 	if len(texts) == 0 {
-		address, err := h.address(ctx)
+		address, err := h.ownAddress(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("find this machine's public address: %w; set ec2.ssh_from", err)
 		}
 		texts = plan.List{address.String()}
 	}
+	var ranges []netip.Prefix
 	for _, text := range texts {
 		r, err := plan.ParseRange(text)
 		if err != nil {
@@ -121,6 +157,7 @@ func (h *host) ranges(ctx context.Context) (ranges []netip.Prefix, err error) {
 	return ranges, nil
 }
 
+// ownAddress asks a web service for this machine's public address.
 func ownAddress(ctx context.Context) (netip.Addr, error) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
@@ -131,13 +168,15 @@ func ownAddress(ctx context.Context) (netip.Addr, error) {
 	}
 	req.Close = true
 	// SSH does not go through HTTPS_PROXY, so the proxy's address would be the wrong one.
-	resp, err := (&http.Client{Transport: &http.Transport{}}).Do(req)
+	direct := &http.Client{Transport: &http.Transport{}}
+	resp, err := direct.Do(req)
 	if err != nil {
 		return netip.Addr{}, err
 	}
 	defer resp.Body.Close()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 100))
-	address, err := netip.ParseAddr(strings.TrimSpace(string(body))) // never a range, which could be the world
+	// Only a single address is accepted, since a range could open SSH to the world.
+	address, err := netip.ParseAddr(strings.TrimSpace(string(body)))
 	if err != nil || resp.StatusCode != http.StatusOK {
 		return address, fmt.Errorf("%s answered %s, with no address", plan.PublicURL(url), resp.Status)
 	}

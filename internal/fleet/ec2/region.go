@@ -7,7 +7,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 )
 
-// HomeRegion returns the region of the AWS settings, if they have one. With ask, that of the instance we are on will do.
+// HomeRegion returns the region of the AWS settings, if they have one.
+// If they have none and ask is set, it returns the region of the instance that this program runs on.
 func HomeRegion(ctx context.Context, ask bool) string {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()

@@ -29,39 +29,46 @@ const boundary = "inferbench-user-data-boundary"
 //go:embed watchdog.sh
 var watchdogScript string
 
-// bootHook returns the script that sets up a lease's watchdog. Root is empty but in tests.
-func bootHook(l *fleet.Lease, root string) string {
+// bootHook returns the script that sets up a lease's watchdog. Root comes before each path, and only tests set it.
+func bootHook(lease *fleet.Lease, root string) string {
+	collectSeconds := int((lease.CollectWithin + time.Second - 1) / time.Second) // rounded up
 	return strings.NewReplacer(
-		"@ROOT@", ssh.Quote(root), "@FLAG@", ssh.Quote(root+l.FinishedFlag()), "@DEADLINE@", strconv.FormatInt(l.Deadline.Unix(), 10),
-		"@COLLECT@", strconv.Itoa(int((l.CollectWithin+time.Second-1)/time.Second)), "\r\n", "\n",
+		"@ROOT@", ssh.Quote(root),
+		"@FLAG@", ssh.Quote(root+lease.FinishedFlag()),
+		"@DEADLINE@", strconv.FormatInt(lease.Deadline.Unix(), 10),
+		"@COLLECT@", strconv.Itoa(collectSeconds),
+		"\r\n", "\n",
 	).Replace(watchdogScript)
 }
 
 // userData joins our parts with the user's own. It is the same each time, as a launch that is repeated must be.
-func (h *host) userData(l *fleet.Lease, hostKey keyPair, own string) (string, error) {
+func (h *host) userData(lease *fleet.Lease, hostKey keyPair, userPart string) (string, error) {
 	var parts []string
 	if !h.EC2.Keep {
 		// A hook runs on every boot, and before any script of the user's can hang.
-		parts = append(parts, "Content-Type: text/cloud-boothook\n\n#cloud-boothook\n"+bootHook(l, ""))
+		parts = append(parts, "Content-Type: text/cloud-boothook\n\n#cloud-boothook\n"+bootHook(lease, ""))
 	}
-	if own != "" {
-		parts = append(parts, own)
+	if userPart != "" {
+		parts = append(parts, userPart)
 	}
-	// Last, as of two cloud-configs the later one wins.
-	parts = append(parts, fmt.Sprintf("Content-Type: text/cloud-config\n\n#cloud-config\nssh_keys:\n  ed25519_private: %q\n  ed25519_public: %q\n",
-		hostKey.private, hostKey.public))
+	// The host key comes last, because of two cloud-configs the later one wins.
+	keys := fmt.Sprintf("ssh_keys:\n  ed25519_private: %q\n  ed25519_public: %q\n", hostKey.private, hostKey.public)
+	parts = append(parts, "Content-Type: text/cloud-config\n\n#cloud-config\n"+keys)
+
 	data := "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=\"" + boundary + "\"\n"
 	for _, part := range parts {
 		data += "\n--" + boundary + "\n" + part
 	}
-	if data += "\n--" + boundary + "--\n"; len(data) > maxUserData {
-		return "", fmt.Errorf("ec2.user_data is %d bytes too long: EC2 takes %d, with ours. Move the rest to a setup script", len(data)-maxUserData, maxUserData)
+	data += "\n--" + boundary + "--\n"
+	if len(data) > maxUserData {
+		return "", fmt.Errorf("ec2.user_data is %d bytes too long: EC2 takes %d, with ours. "+
+			"Move the rest to a setup script", len(data)-maxUserData, maxUserData)
 	}
 	return data, nil
 }
 
-// ownPart reads the user's user data, and returns it as a MIME part.
-func (h *host) ownPart() (string, error) {
+// readUserPart reads the user's user data, and returns it as a MIME part.
+func (h *host) readUserPart() (string, error) {
 	if h.EC2.UserData == "" {
 		return "", nil
 	}
@@ -73,10 +80,13 @@ func (h *host) ownPart() (string, error) {
 	data, err := io.ReadAll(io.LimitReader(file, 64*maxUserData))
 	part := ""
 	if err == nil {
-		part, err = asPart(data)
+		part, err = asMIMEPart(data)
 	}
-	if token := hub.FromEnv().Token(); !h.EC2.TokenInUserData && len(token) > 4 && bytes.Contains(data, []byte(token)) {
-		err = errors.New("it holds your Hugging Face token, which the whole AWS account could read there. The server gets the token over SSH")
+	token := hub.FromEnv().Token()
+	holdsToken := len(token) > 4 && bytes.Contains(data, []byte(token))
+	if holdsToken && !h.EC2.TokenInUserData {
+		err = errors.New("it holds your Hugging Face token, which the whole AWS account could read there. " +
+			"The server gets the token over SSH")
 	}
 	if err != nil {
 		return "", fmt.Errorf("ec2.user_data: %s: %w", h.EC2.UserData, err)
@@ -84,17 +94,18 @@ func (h *host) ownPart() (string, error) {
 	return part, nil
 }
 
-func asPart(data []byte) (string, error) {
+func asMIMEPart(data []byte) (string, error) {
 	text := strings.TrimLeft(strings.ReplaceAll(string(data), "\r\n", "\n"), "\ufeff \t\n")
 	switch {
 	case strings.Contains(text, boundary):
 		return "", errors.New("it already holds inferbench's own parts")
-	case includes(nil, strings.NewReader(text)):
+	case hasInclude(nil, strings.NewReader(text)):
 		return "", errInclude
 	case !strings.HasPrefix(text, "#"):
 		// cloud-init reads a multipart inside another, so the user's stays as it was written.
-		if m, err := mail.ReadMessage(strings.NewReader(text)); err == nil && m.Header.Get("Content-Type") != "" {
-			if includes(textproto.MIMEHeader(m.Header), m.Body) {
+		m, err := mail.ReadMessage(strings.NewReader(text))
+		if err == nil && m.Header.Get("Content-Type") != "" {
+			if hasInclude(textproto.MIMEHeader(m.Header), m.Body) {
 				return "", errInclude
 			}
 			return text, nil
@@ -102,23 +113,28 @@ func asPart(data []byte) (string, error) {
 	case hasAnyPrefix(text, "#!", "#cloud-config", "#cloud-boothook", "## template: jinja"):
 		// Given text/plain, cloud-init goes by the first line. Only ASCII is sure to survive its MIME parser.
 		if strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
-			return "Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: base64\n\n" + base64.StdEncoding.EncodeToString([]byte(text)), nil
+			encoded := base64.StdEncoding.EncodeToString([]byte(text))
+			return "Content-Type: text/plain; charset=utf-8\nContent-Transfer-Encoding: base64\n\n" + encoded, nil
 		}
 		return "Content-Type: text/plain\n\n" + text, nil
 	}
 	return "", errors.New("cloud-init would ignore it: begin it with #!, #cloud-config or a Content-Type header")
 }
 
-var errInclude = errors.New("an #include that fails makes cloud-init drop all the user data, and with it the watchdog that ends the instance. Fetch the file in a script")
+var errInclude = errors.New("an #include that fails makes cloud-init drop all the user data, " +
+	"and with it the watchdog that ends the instance. Fetch the file in a script")
 
-// includes reports whether a MIME part, or any within it, has cloud-init fetch more user data.
-func includes(header textproto.MIMEHeader, body io.Reader) bool {
+// hasInclude reports whether a MIME part, or any within it, tells cloud-init to fetch more user data.
+func hasInclude(header textproto.MIMEHeader, body io.Reader) bool {
 	kind, params, _ := mime.ParseMediaType(header.Get("Content-Type"))
 	if strings.HasPrefix(kind, "multipart/") {
-		for parts := multipart.NewReader(body, params["boundary"]); ; {
-			if part, err := parts.NextPart(); err != nil {
+		parts := multipart.NewReader(body, params["boundary"])
+		for {
+			part, err := parts.NextPart()
+			if err != nil {
 				return false
-			} else if includes(part.Header, part) {
+			}
+			if hasInclude(part.Header, part) {
 				return true
 			}
 		}
@@ -127,7 +143,8 @@ func includes(header textproto.MIMEHeader, body io.Reader) bool {
 		body = base64.NewDecoder(base64.StdEncoding, body)
 	}
 	text, _ := io.ReadAll(body)
-	return strings.HasPrefix(kind, "text/x-include") || bytes.HasPrefix(bytes.ToLower(bytes.TrimSpace(text)), []byte("#include"))
+	text = bytes.ToLower(bytes.TrimSpace(text))
+	return strings.HasPrefix(kind, "text/x-include") || bytes.HasPrefix(text, []byte("#include"))
 }
 
 func hasAnyPrefix(text string, prefixes ...string) bool {

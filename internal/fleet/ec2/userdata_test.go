@@ -14,8 +14,8 @@ import (
 	"github.com/inferbench/inferbench/internal/fleet"
 )
 
-// leaves walks a message as cloud-init does, and returns the first line of each part.
-func leaves(t *testing.T, contentType string, body io.Reader) (lines []string) {
+// firstLines walks a message as cloud-init does, and returns the first line of each part.
+func firstLines(t *testing.T, contentType string, body io.Reader) []string {
 	kind, parameters, _ := mime.ParseMediaType(contentType)
 	if !strings.HasPrefix(kind, "multipart/") {
 		text, _ := io.ReadAll(body)
@@ -25,30 +25,38 @@ func leaves(t *testing.T, contentType string, body io.Reader) (lines []string) {
 		line, _, _ := strings.Cut(string(text), "\n")
 		return []string{line}
 	}
-	for parts := multipart.NewReader(body, parameters["boundary"]); ; {
+	var lines []string
+	parts := multipart.NewReader(body, parameters["boundary"])
+	for {
 		part, err := parts.NextPart()
 		if err == io.EOF {
 			return lines
-		} else if err != nil {
+		}
+		if err != nil {
 			t.Fatal(err)
 		}
-		lines = append(lines, leaves(t, part.Header.Get("Content-Type"), part)...)
+		lines = append(lines, firstLines(t, part.Header.Get("Content-Type"), part)...)
 	}
 }
 
 func TestUserDataIsJoined(t *testing.T) {
 	const mixed = "Content-Type: multipart/mixed; boundary=\"//\"\nMIME-Version: 1.0\n\n" +
-		"--//\nContent-Type: text/cloud-config\n\n#cloud-config\na: b\n--//\nContent-Type: text/x-shellscript\n\n#!/bin/bash\n--//--"
+		"--//\nContent-Type: text/cloud-config\n\n#cloud-config\na: b\n" +
+		"--//\nContent-Type: text/x-shellscript\n\n#!/bin/bash\n--//--"
 	for own, want := range map[string][]string{
-		"\ufeff#!/bin/sh\r\ntrue\r\n": {"#!/bin/sh"}, "#!/bin/sh # é\n": {"#!/bin/sh # é"}, mixed: {"#cloud-config", "#!/bin/bash"},
+		"\ufeff#!/bin/sh\r\ntrue\r\n": {"#!/bin/sh"},
+		"#!/bin/sh # é\n":             {"#!/bin/sh # é"},
+		mixed:                         {"#cloud-config", "#!/bin/bash"},
 	} {
-		part, err := asPart([]byte(own))
+		part, err := asMIMEPart([]byte(own))
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, keep := range []bool{false, true} {
-			h, want := new(host), append(slices.Clone(want), "#cloud-config")
-			if h.EC2.Keep = keep; !keep {
+			h := new(host)
+			h.EC2.Keep = keep
+			want := append(slices.Clone(want), "#cloud-config")
+			if !keep {
 				want = slices.Insert(want, 0, "#cloud-boothook")
 			}
 			data, _ := h.userData(&fleet.Lease{}, keyPair{}, part)
@@ -56,7 +64,7 @@ func TestUserDataIsJoined(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if got := leaves(t, m.Header.Get("Content-Type"), m.Body); !slices.Equal(got, want) {
+			if got := firstLines(t, m.Header.Get("Content-Type"), m.Body); !slices.Equal(got, want) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		}
@@ -70,11 +78,11 @@ func TestIncludesAreRefused(t *testing.T) {
 		mixed + "Content-Type: text/x-include-once-url\n\nfile:///a\n--b--",
 		mixed + "Content-Type: text/plain\nContent-Transfer-Encoding: base64\n\nI2luY2x1ZGUK\n--b--",
 	} {
-		if _, err := asPart([]byte(own)); !errors.Is(err, errInclude) {
+		if _, err := asMIMEPart([]byte(own)); !errors.Is(err, errInclude) {
 			t.Errorf("%q: %v", own, err)
 		}
 	}
-	if _, err := asPart([]byte("#!/bin/sh\ncat >a.c <<E\n#include <stdio.h>\nE\n")); err != nil {
+	if _, err := asMIMEPart([]byte("#!/bin/sh\ncat >a.c <<E\n#include <stdio.h>\nE\n")); err != nil {
 		t.Error(err)
 	}
 }

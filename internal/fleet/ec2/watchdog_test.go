@@ -14,18 +14,20 @@ import (
 	"github.com/inferbench/inferbench/internal/fleet"
 )
 
-// A box runs the boot hook below a root of its own. Its PATH holds nothing but stand-ins
+// A sandbox runs the boot hook below a root of its own. Its PATH holds nothing but stand-ins
 // and a few harmless programs, so the real shutdown and systemctl cannot be reached.
-type box struct {
+type sandbox struct {
 	*testing.T
 	root  string
 	lease *fleet.Lease
 }
 
+// boot is the time of the first boot, in Unix seconds.
 const boot = 1_000_000
 
-func newBox(t *testing.T, systemctl string) box {
-	b := box{t, t.TempDir(), &fleet.Lease{ID: "x", Deadline: time.Unix(boot+200, 0), CollectWithin: 30 * time.Second}}
+func newSandbox(t *testing.T, systemctl string) sandbox {
+	lease := &fleet.Lease{ID: "x", Deadline: time.Unix(boot+200, 0), CollectWithin: 30 * time.Second}
+	b := sandbox{T: t, root: t.TempDir(), lease: lease}
 	for _, dir := range []string{"bin", "etc/systemd/system", "var/tmp"} {
 		b.must(os.MkdirAll(filepath.Join(b.root, dir), 0o700))
 	}
@@ -39,16 +41,19 @@ func newBox(t *testing.T, systemctl string) box {
 	}
 	const record = `echo "${0##*/} $* at $(($(cat "$ROOT/clock") - 1000000))" >>"$ROOT/log"` + "\n"
 	for name, script := range map[string]string{
-		"systemctl": record + systemctl, "shutdown": record, "poweroff": record, "nohup": `exec "$@"`,
-		"date":  `[ "$1" = -r ] && exec ` + find("date") + ` "$@"; cat "$ROOT/clock"`,
-		"sleep": `now=$(cat "$ROOT/clock"); echo $((now + $1)) >"$ROOT/clock"`,
+		"systemctl": record + systemctl,
+		"shutdown":  record,
+		"poweroff":  record,
+		"nohup":     `exec "$@"`,
+		"date":      `[ "$1" = -r ] && exec ` + find("date") + ` "$@"; cat "$ROOT/clock"`,
+		"sleep":     `now=$(cat "$ROOT/clock"); echo $((now + $1)) >"$ROOT/clock"`,
 	} {
 		b.must(os.WriteFile(filepath.Join(b.root, "bin", name), []byte("#!/bin/sh\n"+script+"\n"), 0o700))
 	}
 	return b
 }
 
-func (b box) must(err error) {
+func (b sandbox) must(err error) {
 	b.Helper()
 	if err != nil {
 		b.Fatal(err)
@@ -56,7 +61,7 @@ func (b box) must(err error) {
 }
 
 // run runs a script at a time since the first boot, and returns what the stand-ins were told.
-func (b box) run(at int, script string) string {
+func (b sandbox) run(at int, script string) string {
 	b.must(os.WriteFile(filepath.Join(b.root, "clock"), fmt.Appendln(nil, boot+at), 0o600))
 	b.must(os.WriteFile(filepath.Join(b.root, "log"), nil, 0o600))
 	cmd := exec.CommandContext(b.Context(), "/bin/sh", "-c", script+"\nwait")
@@ -67,13 +72,13 @@ func (b box) run(at int, script string) string {
 	return b.read("log")
 }
 
-func (b box) read(name string) string {
+func (b sandbox) read(name string) string {
 	text, err := os.ReadFile(filepath.Join(b.root, name))
 	b.must(err)
 	return string(text)
 }
 
-func (b box) want(log, phrase string) {
+func (b sandbox) want(log, phrase string) {
 	b.Helper()
 	if !strings.Contains(log, phrase) {
 		b.Errorf("no %q in:\n%s", phrase, log)
@@ -81,8 +86,9 @@ func (b box) want(log, phrase string) {
 }
 
 func TestWatchdog(t *testing.T) {
-	b := newBox(t, "")
-	b.want(b.run(0, bootHook(b.lease, b.root)), "systemctl enable inferbench-watchdog.service at 0\nsystemctl start --no-block")
+	b := newSandbox(t, "")
+	log := b.run(0, bootHook(b.lease, b.root))
+	b.want(log, "systemctl enable inferbench-watchdog.service at 0\nsystemctl start --no-block")
 	_, service, _ := strings.Cut(b.read("etc/systemd/system/inferbench-watchdog.service"), "ExecStart=")
 	service, _, _ = strings.Cut(service, "\n")
 
@@ -99,6 +105,6 @@ func TestWatchdog(t *testing.T) {
 }
 
 func TestWatchdogWithoutSystemd(t *testing.T) {
-	b := newBox(t, "exit 1")
+	b := newSandbox(t, "exit 1")
 	b.want(b.run(0, bootHook(b.lease, b.root)), "shutdown -h now at 200")
 }
