@@ -26,21 +26,16 @@ func (h *host) Acquire(ctx context.Context, l *fleet.Lease) (fleet.Machine, erro
 	if err != nil {
 		return nil, err
 	}
-	c, err := connect(h.Kubeconfig, j.place)
+	c, err := connect(h.Kubeconfig, j.scope)
 	if err != nil {
 		return nil, err
 	}
 	if !j.Made {
-		err = h.create(ctx, c, l, j)
-	}
-	if err == nil && j.Pods == nil {
-		if j.Pods, err = h.await(ctx, c, l); err == nil {
-			err = j.save()
+		if err := h.createJob(ctx, c, l, j); err != nil {
+			return nil, err
 		}
-	} else if err == nil {
-		err = c.allThere(ctx, l, j.Pods)
 	}
-	if err != nil {
+	if err := h.readyPods(ctx, c, l, j); err != nil {
 		return nil, err
 	}
 	var members []fleet.Machine
@@ -48,24 +43,29 @@ func (h *host) Acquire(ctx context.Context, l *fleet.Lease) (fleet.Machine, erro
 		members = append(members, &pod{client: c, job: jobName(l.ID), name: name, container: mainContainer})
 	}
 	first := members[0].(*pod)
-	if err := h.greet(ctx, first, l); err != nil {
+	if err := h.checkExec(ctx, first, l); err != nil {
 		return nil, err
-	} else if l.Shards == 0 {
+	}
+	if l.Shards == 0 {
 		return first, nil
 	}
-	return crowd{first, members}, nil
+	return shardPods{pod: first, members: members}, nil
 }
 
-func (h *host) create(ctx context.Context, c *client, l *fleet.Lease, j *journal) error {
+func (h *host) createJob(ctx context.Context, c *client, l *fleet.Lease, j *journal) error {
 	if time.Now().After(l.Deadline) {
 		return fmt.Errorf("%w: its deadline has passed", fleet.ErrGone)
 	}
-	j.place, j.Server = c.place, c.server.Redacted()
-	if err := cmp.Or(ctx.Err(), j.save()); err != nil {
+	j.scope = c.scope
+	j.Server = c.server.Redacted()
+	interrupted := ctx.Err()
+	saveErr := j.save()
+	if err := cmp.Or(interrupted, saveErr); err != nil {
 		return err
 	}
-	// A request that an interrupt cut off could still make the Job, after Release had found none.
-	err := c.insist(context.WithoutCancel(ctx), http.MethodPost, c.url(url.Values{"fieldValidation": {"Strict"}}, "jobs"), h.job(l), nil)
+	// An interrupt must not cut this request off, or it could still make the Job after Release had found none.
+	jobs := c.url(url.Values{"fieldValidation": {"Strict"}}, "jobs")
+	err := c.callWithRetry(context.WithoutCancel(ctx), http.MethodPost, jobs, h.job(l), nil)
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("make its Job: %w", err)
 	}
@@ -73,43 +73,75 @@ func (h *host) create(ctx context.Context, c *client, l *fleet.Lease, j *journal
 	return j.save()
 }
 
+// readyPods waits for the Job's pods and records them in the journal.
+// If the journal has them already, it only makes sure that none has gone.
+func (h *host) readyPods(ctx context.Context, c *client, l *fleet.Lease, j *journal) error {
+	if j.Pods != nil {
+		return c.checkPodsAlive(ctx, l, j.Pods)
+	}
+	names, err := h.awaitPods(ctx, c, l)
+	if err != nil {
+		return err
+	}
+	j.Pods = names
+	return j.save()
+}
+
 func (c *client) pods(ctx context.Context, lease string) ([]core.Pod, error) {
 	return list[core.Pod](ctx, c, "pods", url.Values{"labelSelector": {labelLease + "=" + lease}})
 }
 
-// allThere returns ErrGone if any of the pods is.
-func (c *client) allThere(ctx context.Context, l *fleet.Lease, names []string) error {
+// checkPodsAlive returns ErrGone if any of those pods has gone.
+func (c *client) checkPodsAlive(ctx context.Context, l *fleet.Lease, names []string) error {
 	pods, err := c.pods(ctx, l.ID)
-	for i := 0; i < len(names) && err == nil; i++ {
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
 		var found *core.Pod
-		if at := slices.IndexFunc(pods, func(p core.Pod) bool { return p.Name == names[i] }); at >= 0 {
-			found = &pods[at]
+		if i := slices.IndexFunc(pods, func(p core.Pod) bool { return p.Name == name }); i >= 0 {
+			found = &pods[i]
 		}
-		err = c.gone(ctx, jobName(l.ID), names[i], found)
-	}
-	return err
-}
-
-// greet runs a first command, so that a cluster which bars exec says so now, and not after minutes of reconnecting.
-func (h *host) greet(ctx context.Context, p *pod, l *fleet.Lease) error {
-	argv, said := []string{binary, agent.Word, "status", workDir}, new(bytes.Buffer)
-	if !h.uploads() {
-		argv = []string{binary, "--version"}
-	}
-	if err := thrice(ctx, func() error { said.Reset(); return p.Exec(ctx, argv, nil, said) }); err != nil {
-		return fmt.Errorf("run a command in the pod %s: %w", p.name, err)
-	}
-	theirs := strings.TrimSpace(said.String())
-	if ours, ok := debug.ReadBuildInfo(); ok && !h.uploads() && !strings.HasSuffix(theirs, ours.Main.Version) {
-		l.Note(fmt.Sprintf("%s has %s, and this is %s: a key that only one of them knows is ignored", h.InferbenchImage, theirs, ours.Main.Version))
+		if err := c.checkAlive(ctx, jobName(l.ID), name, found); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func thrice(ctx context.Context, try func() error) error {
-	err := try()
-	for n := 1; n < 3 && err != nil && !errors.Is(err, fleet.ErrGone) && pause(ctx, time.Second) == nil; n++ {
-		err = try()
+// checkExec runs a first command, so that a cluster which bars exec says so at once, and not after
+// minutes of reconnecting. If the binary comes from an image, it also warns of another version.
+func (h *host) checkExec(ctx context.Context, p *pod, l *fleet.Lease) error {
+	argv := []string{binary, agent.Word, "status", workDir}
+	if !h.uploads() {
+		argv = []string{binary, "--version"}
 	}
-	return err
+	var stdout bytes.Buffer
+	err := retryExec(ctx, func() error {
+		stdout.Reset()
+		return p.Exec(ctx, argv, nil, &stdout)
+	})
+	if err != nil {
+		return fmt.Errorf("run a command in the pod %s: %w", p.name, err)
+	}
+	theirs := strings.TrimSpace(stdout.String())
+	ours, ok := debug.ReadBuildInfo()
+	if ok && !h.uploads() && !strings.HasSuffix(theirs, ours.Main.Version) {
+		l.Note(fmt.Sprintf("%s has %s, and this is %s: a key that only one of them knows is ignored",
+			h.InferbenchImage, theirs, ours.Main.Version))
+	}
+	return nil
+}
+
+// retryExec tries a command up to three times, unless its pod has gone.
+func retryExec(ctx context.Context, exec func() error) error {
+	for try := 1; ; try++ {
+		err := exec()
+		if err == nil || try == 3 || errors.Is(err, fleet.ErrGone) {
+			return err
+		}
+		if pause(ctx, time.Second) != nil {
+			return err
+		}
+	}
 }

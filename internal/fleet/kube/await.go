@@ -17,84 +17,99 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-const uploadsAtOnce = 8
+const maxParallelUploads = 8
 
-// await returns the names of the lease's pods, by index, once all run. A pod may take as long as it
+// firstPoll and nextPoll give the intervals at which the cluster is polled, which grow slowly.
+const firstPoll = 200 * time.Millisecond
+
+func nextPoll(last time.Duration) time.Duration { return min(last*11/10, 2*time.Second) }
+
+// awaitPods returns the names of the lease's pods, by index, once all run. A pod may take as long as it
 // likes to pull an image of many gigabytes, but may be in trouble only for the pending timeout.
-func (h *host) await(ctx context.Context, c *client, l *fleet.Lease) ([]string, error) {
-	names, uploaded := make([]string, max(1, l.Shards)), map[string]bool{}
-	calm, best := time.Now(), 0
-	for nap := 200 * time.Millisecond; ; nap = min(nap*11/10, 2*time.Second) {
+func (h *host) awaitPods(ctx context.Context, c *client, l *fleet.Lease) ([]string, error) {
+	names := make([]string, max(1, l.Shards))
+	uploaded := map[string]bool{}
+	lastProgress := time.Now() // or the last time that nothing was wrong
+	mostReady := 0
+	for interval := firstPoll; ; interval = nextPoll(interval) {
 		pods, err := c.pods(ctx, l.ID)
 		if err != nil {
 			return nil, err
 		}
 		var waiting []*core.Pod
-		var hungry []string
+		var needBinary []string
 		for i := range pods {
 			p := &pods[i]
-			if err := c.gone(ctx, jobName(l.ID), p.Name, p); err != nil {
+			if err := c.checkAlive(ctx, jobName(l.ID), p.Name, p); err != nil {
 				return nil, err
 			}
-			if index, _ := strconv.Atoi(p.Annotations[noteIndex]); runs(p, mainContainer) && index >= 0 && index < len(names) {
+			index, _ := strconv.Atoi(p.Annotations[annotationIndex])
+			switch {
+			case isRunning(p, mainContainer) && index >= 0 && index < len(names):
 				names[index] = p.Name
-			} else if h.uploads() && runs(p, initContainer) && !uploaded[p.Name] {
-				hungry, uploaded[p.Name] = append(hungry, p.Name), true
-			} else {
+			case h.uploads() && isRunning(p, initContainer) && !uploaded[p.Name]:
+				needBinary = append(needBinary, p.Name)
+				uploaded[p.Name] = true
+			default:
 				waiting = append(waiting, p)
 			}
 		}
-		ready := len(pods) - len(waiting) - len(hungry)
+		ready := len(pods) - len(waiting) - len(needBinary)
 		if ready >= len(names) && !slices.Contains(names, "") {
 			return names, nil
 		}
-		if hungry != nil {
+		if needBinary != nil {
 			l.Stage("uploading inferbench")
-			if err := c.upload(ctx, l, hungry); err != nil {
+			if err := c.upload(ctx, l, needBinary); err != nil {
 				return nil, err
 			}
-			calm = time.Now()
+			lastProgress = time.Now()
 			continue
 		}
-		news, trouble, err := c.hindrance(ctx, jobName(l.ID), waiting, len(pods) < len(names))
+		reason, trouble, err := c.waitReason(ctx, jobName(l.ID), waiting, len(pods) < len(names))
 		if err != nil {
 			return nil, err
 		}
-		if !trouble || ready > best {
-			calm, best = time.Now(), max(best, ready)
-		} else if time.Since(calm) > h.PendingTimeout {
-			return nil, fmt.Errorf("%s\nIt was given %s to get over that: see kubernetes.pending_timeout", news, plan.ShortDuration(h.PendingTimeout))
+		if !trouble || ready > mostReady {
+			lastProgress = time.Now()
+			mostReady = max(mostReady, ready)
+		} else if time.Since(lastProgress) > h.PendingTimeout {
+			return nil, fmt.Errorf("%s\nIt was given %s to get over that: see kubernetes.pending_timeout",
+				reason, plan.ShortDuration(h.PendingTimeout))
 		}
-		l.Stage(phrase(fmt.Sprintf("%d of %d pods ready", ready, len(names)), news))
-		if err := pause(ctx, nap); err != nil {
-			return nil, fmt.Errorf("%s: %w", phrase("wait for its pods", news), err)
+		l.Stage(joinMessage(fmt.Sprintf("%d of %d pods ready", ready, len(names)), reason))
+		if err := pause(ctx, interval); err != nil {
+			return nil, fmt.Errorf("%s: %w", joinMessage("wait for its pods", reason), err)
 		}
 	}
 }
 
-// hindrance says what the pods are waiting for, and whether that is trouble.
-func (c *client) hindrance(ctx context.Context, jobName string, waiting []*core.Pod, tooFew bool) (news string, trouble bool, err error) {
-	if tooFew {
+// waitReason says what the pods are waiting for, and whether that is trouble.
+func (c *client) waitReason(
+	ctx context.Context, jobName string, waiting []*core.Pod, tooFewPods bool,
+) (reason string, trouble bool, err error) {
+	if tooFewPods {
 		j, err := c.job(ctx, jobName)
 		if err != nil {
 			return "", false, err
-		} else if why := j.ended(); why != "" {
+		}
+		if why := j.endReason(); why != "" {
 			return "", false, fmt.Errorf("%w: %s", fleet.ErrGone, why)
 		}
-		news, _ = c.lastEvent(ctx, j.UID)
-		return phrase("the Job "+jobName+" lacks a pod", news), true, nil
+		event, _ := c.lastEvent(ctx, j.UID)
+		return joinMessage("the Job "+jobName+" lacks a pod", event), true, nil
 	}
 	for _, p := range waiting {
-		if why := stuck(p); why != "" {
-			return phrase("the pod "+p.Name, why), true, nil
+		if why := stuckReason(p); why != "" {
+			return joinMessage("the pod "+p.Name, why), true, nil
 		}
 	}
 	if len(waiting) == 0 {
 		return "", false, nil
 	}
 	// Only the events tell of a volume that cannot be mounted, or a network that cannot be set up.
-	news, trouble = c.lastEvent(ctx, waiting[0].UID)
-	return phrase("the pod "+waiting[0].Name, news), trouble, nil
+	event, warning := c.lastEvent(ctx, waiting[0].UID)
+	return joinMessage("the pod "+waiting[0].Name, event), warning, nil
 }
 
 // upload copies our binary into the pods' bootstrap containers, which then end.
@@ -102,13 +117,13 @@ func (c *client) upload(ctx context.Context, l *fleet.Lease, names []string) err
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var group sync.WaitGroup
-	slots := make(chan struct{}, uploadsAtOnce)
+	slots := make(chan struct{}, maxParallelUploads)
 	for _, name := range names {
 		slots <- struct{}{}
 		group.Go(func() {
 			defer func() { <-slots }()
 			p := &pod{client: c, job: jobName(l.ID), name: name, container: initContainer}
-			if err := thrice(ctx, func() error { return p.receive(ctx, l.Binary) }); err != nil {
+			if err := retryExec(ctx, func() error { return p.putBinary(ctx, l.Binary) }); err != nil {
 				fail(fmt.Errorf("upload inferbench to the pod %s: %w", name, err))
 			}
 		})
@@ -117,17 +132,19 @@ func (c *client) upload(ctx context.Context, l *fleet.Lease, names []string) err
 	return context.Cause(ctx)
 }
 
-func (p *pod) receive(ctx context.Context, local string) error {
+func (p *pod) putBinary(ctx context.Context, local string) error {
 	err := fleet.PutBinary(ctx, p, local, binary)
-	if err == nil { // the engine's image may run as another user
-		err = p.Exec(ctx, []string{"sh", "-c", `chmod 755 "$1" && : > "$2"`, "sh", binary, arrived}, nil, io.Discard)
+	if err == nil {
+		// The engine's image may run as another user, who must be able to run the binary too.
+		const publish = `chmod 755 "$1" && : > "$2"`
+		err = p.Exec(ctx, []string{"sh", "-c", publish, "sh", binary, arrivedFlag}, nil, io.Discard)
 	}
 	if err == nil || errors.Is(err, fleet.ErrGone) {
 		return err
 	}
 	// The container ends as soon as it has the binary, and can take the command with it.
-	now, unread := p.read(ctx)
-	if unread == nil && now != nil && stateOf(now, initContainer).Terminated != nil {
+	current, readErr := p.read(ctx)
+	if readErr == nil && current != nil && stateOf(current, initContainer).Terminated != nil {
 		return nil
 	}
 	return cmp.Or(ctx.Err(), err)

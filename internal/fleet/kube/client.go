@@ -24,55 +24,62 @@ import (
 )
 
 const (
-	callLimit = 20 * time.Second
-	// outage is how long the API server may be away before a call that insists gives up.
-	outage = 30 * time.Second
+	callTimeout = 20 * time.Second
+	// maxOutage is how long the API server may be away before callWithRetry gives up.
+	maxOutage = 30 * time.Second
 )
 
-// A place is where in the user's kubeconfig to work. What is empty has its usual default.
-type place struct {
+// A scope is where in the user's kubeconfig to work. What is empty has its usual default.
+type scope struct {
 	Context   string `json:"context"`
 	Namespace string `json:"namespace"`
 }
 
 // A client speaks plain JSON to one namespace. client-go's typed clients would bring in every API group.
 type client struct {
-	place
+	scope
 	config *rest.Config
 	server *url.URL
 	http   *http.Client
 }
 
-// client-go logs each broken stream to the terminal. We return those errors.
-var silence = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
+// silenceKlog keeps client-go from logging each broken stream to the terminal, since we return those errors.
+var silenceKlog = sync.OnceFunc(func() { klog.SetLogger(logr.Discard()) })
 
 // connect reads the credentials, and sends nothing.
-func connect(kubeconfig string, at place) (*client, error) {
-	silence()
+func connect(kubeconfig string, at scope) (*client, error) {
+	silenceKlog()
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
-	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{CurrentContext: at.Context})
+	rules.ExplicitPath = kubeconfig
+	rules.MigrationRules = nil
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: at.Context}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("%w for Kubernetes: there is no kubeconfig with a current context, and this is not a pod", fleet.ErrNoAccess)
-	} else if err != nil {
+		return nil, fmt.Errorf("%w for Kubernetes: "+
+			"there is no kubeconfig with a current context, and this is not a pod", fleet.ErrNoAccess)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("read the kubeconfig: %w", err)
 	}
 	raw, _ := loader.RawConfig() // it has just been read
-	usual, _, _ := loader.Namespace()
-	c := &client{place: place{cmp.Or(at.Context, raw.CurrentContext), cmp.Or(at.Namespace, usual, "default")}, config: config}
+	contextNamespace, _, _ := loader.Namespace()
+	at.Context = cmp.Or(at.Context, raw.CurrentContext)
+	at.Namespace = cmp.Or(at.Namespace, contextNamespace, "default")
 	config.UserAgent = "inferbench"
-	if c.server, _, err = rest.DefaultServerUrlFor(config); err == nil {
-		c.http, err = rest.HTTPClientFor(config)
-	}
+	server, _, err := rest.DefaultServerUrlFor(config)
 	if err != nil {
 		return nil, fmt.Errorf("use the kubeconfig: %w", err)
 	}
-	return c, nil
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, fmt.Errorf("use the kubeconfig: %w", err)
+	}
+	return &client{scope: at, config: config, server: server, http: httpClient}, nil
 }
 
-// in returns a client for another namespace, or with none for all.
-func (c *client) in(namespace string) *client {
+// inNamespace returns a client for another namespace. An empty one means all namespaces.
+func (c *client) inNamespace(namespace string) *client {
 	other := *c
 	other.Namespace = namespace
 	return &other
@@ -80,7 +87,7 @@ func (c *client) in(namespace string) *client {
 
 // url returns the address of a kind of resource, or of something below it.
 func (c *client) url(query url.Values, resource string, below ...string) *url.URL {
-	u := c.server.JoinPath(cmp.Or(map[string]string{"jobs": "apis/batch/v1", reviews: "apis/authorization.k8s.io/v1"}[resource], "api/v1"))
+	u := c.server.JoinPath(apiPath(resource))
 	if c.Namespace != "" {
 		u = u.JoinPath("namespaces", c.Namespace)
 	}
@@ -89,27 +96,38 @@ func (c *client) url(query url.Values, resource string, below ...string) *url.UR
 	return u
 }
 
+func apiPath(resource string) string {
+	switch resource {
+	case "jobs":
+		return "apis/batch/v1"
+	case accessReviews:
+		return "apis/authorization.k8s.io/v1"
+	}
+	return "api/v1"
+}
+
 // call makes one request. A refusal is an *apierrors.StatusError, in Kubernetes' own words.
 func (c *client) call(ctx context.Context, method string, u *url.URL, body, answer any) error {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	var text []byte
+	var payload []byte
 	if body != nil {
-		text, _ = json.Marshal(body) // it is made of what JSON has
+		payload, _ = json.Marshal(body) // it holds only JSON's own types, so this cannot fail
 	}
-	request, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(text))
+	request, err := http.NewRequestWithContext(ctx, method, u.String(), bytes.NewReader(payload))
 	if err != nil {
 		return err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json")
 	response, err := c.http.Do(request)
-	if err == nil {
-		defer response.Body.Close()
-		text, err = io.ReadAll(response.Body)
-	}
 	if err != nil {
-		return fmt.Errorf("reach the cluster at %s: %w", c.server.Redacted(), cmp.Or(errors.Unwrap(err), err))
+		return c.unreachable(err)
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err != nil {
+		return c.unreachable(err)
 	}
 	if response.StatusCode >= 300 {
 		var status meta.Status
@@ -125,21 +143,33 @@ func (c *client) call(ctx context.Context, method string, u *url.URL, body, answ
 	return json.Unmarshal(text, answer)
 }
 
-// insist repeats a call that is safe to repeat, until the API server has given its own answer.
-func (c *client) insist(ctx context.Context, method string, u *url.URL, body, answer any) error {
-	for began := time.Now(); ; {
+func (c *client) unreachable(err error) error {
+	return fmt.Errorf("reach the cluster at %s: %w", c.server.Redacted(), cmp.Or(errors.Unwrap(err), err))
+}
+
+// callWithRetry repeats a call that is safe to repeat, until the API server has given its own answer.
+func (c *client) callWithRetry(ctx context.Context, method string, u *url.URL, body, answer any) error {
+	began := time.Now()
+	for {
 		err := c.call(ctx, method, u, body, answer)
-		status, answered := errors.AsType[*apierrors.StatusError](err)
-		answered = answered && status.ErrStatus.Code < 500 && status.ErrStatus.Code != http.StatusTooManyRequests
-		if err == nil || answered || time.Since(began) > outage || pause(ctx, time.Second) != nil {
+		if err == nil || isFinal(err) || time.Since(began) > maxOutage {
+			return err
+		}
+		if pause(ctx, time.Second) != nil {
 			return err
 		}
 	}
 }
 
+// isFinal reports whether the API server itself has refused a call, and would refuse it again.
+func isFinal(err error) bool {
+	status, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && status.ErrStatus.Code < 500 && status.ErrStatus.Code != http.StatusTooManyRequests
+}
+
 func list[T any](ctx context.Context, c *client, resource string, query url.Values) ([]T, error) {
 	var answer struct{ Items []T }
-	err := c.insist(ctx, http.MethodGet, c.url(query, resource), nil, &answer)
+	err := c.callWithRetry(ctx, http.MethodGet, c.url(query, resource), nil, &answer)
 	return answer.Items, err
 }
 

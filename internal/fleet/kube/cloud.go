@@ -14,59 +14,74 @@ import (
 	"github.com/inferbench/inferbench/internal/fleet"
 )
 
-// endLimit allows for a node that has died, whose pods go only once Kubernetes has given it up.
-const endLimit = 10 * time.Minute
+// endTimeout allows for a node that has died, whose pods go only once Kubernetes has given it up.
+const endTimeout = 10 * time.Minute
 
-type cloud struct{ place }
+type cloud struct{ scope }
 
-// Cloud finds our Jobs in a context's cluster. With no namespace it looks in all, or where that is forbidden in the context's.
-func Cloud(context, namespace string) fleet.Cloud { return cloud{place{context, namespace}} }
+// Cloud finds our Jobs in a context's cluster.
+// With no namespace it looks in all of them, or if that is forbidden, in the context's own.
+func Cloud(context, namespace string) fleet.Cloud {
+	return cloud{scope{Context: context, Namespace: namespace}}
+}
 
-func (cl cloud) List(ctx context.Context) (found []fleet.Resource, err error) {
-	c, err := connect("", cl.place)
+func (cl cloud) List(ctx context.Context) ([]fleet.Resource, error) {
+	c, err := connect("", cl.scope)
 	if err != nil {
 		return nil, err
 	}
 	defer c.http.CloseIdleConnections()
 	var jobs struct{ Items []job }
 	query := url.Values{"labelSelector": {labelManager + "=inferbench," + labelRun + "," + labelLease}}
-	err = c.call(ctx, http.MethodGet, c.in(cl.Namespace).url(query, "jobs"), nil, &jobs)
+	err = c.call(ctx, http.MethodGet, c.inNamespace(cl.Namespace).url(query, "jobs"), nil, &jobs)
 	if apierrors.IsForbidden(err) && cl.Namespace == "" {
 		err = c.call(ctx, http.MethodGet, c.url(query, "jobs"), nil, &jobs)
 	}
+	var found []fleet.Resource
 	for _, j := range jobs.Items {
 		// What is found may be deleted, and a copy of our Job under another name is somebody's own.
-		if j.Name != jobName(j.Labels[labelLease]) {
-			continue
+		if j.Name == jobName(j.Labels[labelLease]) {
+			found = append(found, j.resource())
 		}
-		expires, _ := time.Parse(time.RFC3339, j.Annotations[noteExpires]) // with none, it is reaped only by name
-		about := fmt.Sprintf("pods: %d active, %d ended", j.Status.Active, j.Status.Succeeded+j.Status.Failed)
-		if j.DeletionTimestamp != nil {
-			about = "being deleted"
-		}
-		found = append(found, fleet.Resource{
-			Kind: "job", ID: j.Name, Where: j.Namespace, About: about, Run: j.Labels[labelRun], Host: j.Annotations[noteHost], Expires: expires,
-		})
 	}
 	return found, err
 }
 
+func (j *job) resource() fleet.Resource {
+	// Without a date, it is reaped only if it is named.
+	expires, _ := time.Parse(time.RFC3339, j.Annotations[annotationExpires])
+	about := fmt.Sprintf("pods: %d active, %d ended", j.Status.Active, j.Status.Succeeded+j.Status.Failed)
+	if j.DeletionTimestamp != nil {
+		about = "being deleted"
+	}
+	return fleet.Resource{
+		Kind:    "job",
+		ID:      j.Name,
+		Where:   j.Namespace,
+		About:   about,
+		Run:     j.Labels[labelRun],
+		Host:    j.Annotations[annotationHost],
+		Expires: expires,
+	}
+}
+
 func (cl cloud) End(ctx context.Context, resources []fleet.Resource) error {
-	c, err := connect("", cl.place)
+	c, err := connect("", cl.scope)
 	if err != nil {
 		return err
 	}
 	defer c.http.CloseIdleConnections()
-	ctx, cancel := context.WithTimeout(ctx, endLimit)
+	ctx, cancel := context.WithTimeout(ctx, endTimeout)
 	defer cancel()
-	// All are deleted before any is waited for, so that one that is stuck spares no other.
+	// All are deleted before any is waited for, so that one that is stuck does not keep the others alive.
 	errs := make([]error, len(resources))
 	for i, r := range resources {
-		_, errs[i] = c.in(r.Where).delete(ctx, "jobs", r.ID)
+		_, errs[i] = c.inNamespace(r.Where).delete(ctx, "jobs", r.ID)
 	}
 	for i, r := range resources {
 		if errs[i] == nil {
-			errs[i] = c.in(r.Where).awaitEnd(ctx, strings.TrimPrefix(r.ID, jobName("")))
+			lease := strings.TrimPrefix(r.ID, jobName(""))
+			errs[i] = c.inNamespace(r.Where).awaitEnd(ctx, lease)
 		}
 	}
 	return errors.Join(errs...)

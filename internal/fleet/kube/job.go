@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -19,29 +18,30 @@ const (
 	labelRun          = "inferbench/run"
 	labelLease        = "inferbench/lease"
 	labelArchitecture = "kubernetes.io/arch"
-	// These are annotations, since a label's value has few characters to choose from.
-	noteHost    = "inferbench/host"
-	noteExpires = "inferbench/expires"
-	noteIndex   = "batch.kubernetes.io/job-completion-index"
+	// These are annotations, since a label's value may hold only a few kinds of character.
+	annotationHost    = "inferbench/host"
+	annotationExpires = "inferbench/expires"
+	annotationIndex   = "batch.kubernetes.io/job-completion-index"
 )
 
-// The containers, and the folders that are theirs whoever they run as.
+// The containers, and the folders that they can write to whichever user they run as.
 const (
 	mainContainer = "inferbench"
 	initContainer = "bootstrap"
 
-	binDir  = "/inferbench/bin"
-	binary  = binDir + "/inferbench"
-	arrived = binDir + "/arrived"
-	workDir = "/inferbench/work"
-	homeDir = "/inferbench/home"
-	tempDir = "/var/tmp"
+	binDir      = "/inferbench/bin"
+	binary      = binDir + "/inferbench"
+	arrivedFlag = binDir + "/arrived"
+	workDir     = "/inferbench/work"
+	homeDir     = "/inferbench/home"
+	tempDir     = "/var/tmp"
 )
 
 // timeToLive is how long a Job that has ended stays, with the reason, if nobody deletes it.
 const timeToLive = 10 * time.Minute
 
-// awaitUpload gives up, so that an operator who dies before the upload does not hold GPUs until the deadline.
+// awaitUpload is a script that waits $2 seconds for the file $1. It gives up, so that an operator
+// who dies before the upload does not hold GPUs until the deadline.
 const awaitUpload = `trap 'exit 143' TERM; n=0; until [ -e "$1" ]; do
 [ $((n += 1)) -lt $(($2 * 5)) ] || { echo "inferbench was never uploaded"; exit 1; }; sleep 0.2; done`
 
@@ -52,25 +52,44 @@ func seconds(d time.Duration) int { return max(1, int(math.Ceil(d.Seconds()))) }
 // job returns the lease's Job. No pod of it is ever started again, since its work or its load would be done twice.
 func (h *host) job(l *fleet.Lease) object {
 	labels := object{labelManager: "inferbench", labelRun: l.Run, labelLease: l.ID}
-	notes := object{noteHost: l.Host, noteExpires: l.Deadline.UTC().Format(time.RFC3339)}
+	annotations := object{annotationHost: l.Host, annotationExpires: l.Deadline.UTC().Format(time.RFC3339)}
 	template := merge(h.template(l), object(h.PodTemplate))
-	// What ends the pod and finds it again is not the patch's to change.
-	template = merge(template, object{"metadata": object{"labels": labels, "annotations": notes}, "spec": object{"restartPolicy": "Never"}})
-	spec := object{"template": template, "activeDeadlineSeconds": seconds(time.Until(l.Deadline)), "ttlSecondsAfterFinished": seconds(timeToLive)}
+	// The user's patch must not change what ends the pod, or what finds it again.
+	template = merge(template, object{
+		"metadata": object{"labels": labels, "annotations": annotations},
+		"spec":     object{"restartPolicy": "Never"},
+	})
+	spec := object{
+		"template":                template,
+		"activeDeadlineSeconds":   seconds(time.Until(l.Deadline)),
+		"ttlSecondsAfterFinished": seconds(timeToLive),
+	}
 	if l.Shards > 0 {
-		maps.Copy(spec, object{"completionMode": "Indexed", "completions": l.Shards, "parallelism": l.Shards, "backoffLimitPerIndex": 0})
+		spec["completionMode"] = "Indexed"
+		spec["completions"] = l.Shards
+		spec["parallelism"] = l.Shards
+		spec["backoffLimitPerIndex"] = 0
 	} else {
 		spec["backoffLimit"] = 0
 	}
-	return object{"apiVersion": "batch/v1", "kind": "Job", "metadata": object{"name": jobName(l.ID), "labels": labels, "annotations": notes}, "spec": spec}
+	return object{
+		"apiVersion": "batch/v1",
+		"kind":       "Job",
+		"metadata":   object{"name": jobName(l.ID), "labels": labels, "annotations": annotations},
+		"spec":       spec,
+	}
 }
 
 func (h *host) template(l *fleet.Lease) object {
 	volumes, mounts := h.volumes()
+	pullSecrets := listOf(h.PullSecrets, func(name string) any { return object{"name": name} })
 	spec := object{
-		"initContainers": []any{h.bootstrap(l)}, "containers": []any{h.container(l, mounts)}, "volumes": volumes,
-		"nodeSelector": h.nodeSelector(), "tolerations": h.tolerations(),
-		"imagePullSecrets":              each(h.PullSecrets, func(name string) any { return object{"name": name} }),
+		"initContainers":                []any{h.bootstrap(l)},
+		"containers":                    []any{h.container(l, mounts)},
+		"volumes":                       volumes,
+		"nodeSelector":                  h.nodeSelector(),
+		"tolerations":                   h.tolerations(),
+		"imagePullSecrets":              pullSecrets,
 		"terminationGracePeriodSeconds": 5,
 		// A Service called vllm would set VLLM_PORT, which vLLM takes for its own setting.
 		"enableServiceLinks": false,
@@ -80,39 +99,58 @@ func (h *host) template(l *fleet.Lease) object {
 	} else {
 		spec["automountServiceAccountToken"] = false
 	}
-	stay := object{"cluster-autoscaler.kubernetes.io/safe-to-evict": "false", "karpenter.sh/do-not-disrupt": "true"}
-	return object{"metadata": object{"annotations": stay}, "spec": spec}
+	noEviction := object{
+		"cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+		"karpenter.sh/do-not-disrupt":                    "true",
+	}
+	return object{"metadata": object{"annotations": noEviction}, "spec": spec}
 }
 
-// restricted meets the strictest of the Pod Security Standards.
+// restricted is a security context that meets the strictest of the Pod Security Standards.
 var restricted = object{
-	"runAsNonRoot": true, "runAsUser": 65532, "runAsGroup": 65532, "allowPrivilegeEscalation": false,
-	"capabilities": object{"drop": []any{"ALL"}}, "seccompProfile": object{"type": "RuntimeDefault"},
+	"runAsNonRoot":             true,
+	"runAsUser":                65532,
+	"runAsGroup":               65532,
+	"allowPrivilegeEscalation": false,
+	"capabilities":             object{"drop": []any{"ALL"}},
+	"seccompProfile":           object{"type": "RuntimeDefault"},
 }
 
 // bootstrap returns the container that leaves our binary in binDir.
 func (h *host) bootstrap(l *fleet.Lease) object {
 	c := object{
-		"name": initContainer, "image": cmp.Or(h.InferbenchImage, h.BootstrapImage), "securityContext": restricted,
-		"volumeMounts": []any{object{"name": "inferbench-bin", "mountPath": binDir}}, "terminationMessagePolicy": "FallbackToLogsOnError",
-		// A quota wants them of every container, and those of an init container cost nothing more.
+		"name":                     initContainer,
+		"image":                    cmp.Or(h.InferbenchImage, h.BootstrapImage),
+		"securityContext":          restricted,
+		"volumeMounts":             []any{object{"name": "inferbench-bin", "mountPath": binDir}},
+		"terminationMessagePolicy": "FallbackToLogsOnError",
+		// A quota wants every container to name its resources, and those of an init container cost nothing more.
 		"resources": object(h.Resources),
 	}
 	if h.uploads() {
-		c["command"] = []any{"sh", "-c", awaitUpload, "sh", arrived, strconv.Itoa(seconds(max(l.CollectWithin, 10*time.Minute)))}
+		timeout := seconds(max(l.CollectWithin, 10*time.Minute))
+		c["command"] = []any{"sh", "-c", awaitUpload, "sh", arrivedFlag, strconv.Itoa(timeout)}
 	} else {
 		c["args"] = []any{agent.Word, "copy", binDir}
 	}
 	return c
 }
 
+// container returns the main container, in which the agent waits for work.
 func (h *host) container(l *fleet.Lease, mounts []any) object {
+	limit := fmt.Sprint(seconds(time.Until(l.Deadline)), "s")
+	command := []any{binary, agent.Word, "wait", workDir, limit, l.FinishedFlag(), l.CollectWithin.String()}
+	env := []any{object{"name": "HOME", "value": homeDir}, object{"name": "TMPDIR", "value": tempDir}}
+	secrets := listOf(h.Secrets, func(name string) any { return object{"secretRef": object{"name": name}} })
 	c := object{
-		"name": mainContainer, "image": cmp.Or(h.Image, h.InferbenchImage, h.BootstrapImage),
-		"command":      []any{binary, agent.Word, "wait", workDir, fmt.Sprint(seconds(time.Until(l.Deadline)), "s"), l.FinishedFlag(), l.CollectWithin.String()},
-		"env":          []any{object{"name": "HOME", "value": homeDir}, object{"name": "TMPDIR", "value": tempDir}},
-		"envFrom":      each(h.Secrets, func(name string) any { return object{"secretRef": object{"name": name}} }),
-		"volumeMounts": mounts, "resources": object(h.Resources), "terminationMessagePolicy": "FallbackToLogsOnError",
+		"name":                     mainContainer,
+		"image":                    cmp.Or(h.Image, h.InferbenchImage, h.BootstrapImage),
+		"command":                  command,
+		"env":                      env,
+		"envFrom":                  secrets,
+		"volumeMounts":             mounts,
+		"resources":                object(h.Resources),
+		"terminationMessagePolicy": "FallbackToLogsOnError",
 	}
 	if h.GPUs > 0 {
 		c["resources"] = merge(c["resources"], object{"limits": object{h.GPUResource: h.GPUs}})
@@ -123,19 +161,26 @@ func (h *host) container(l *fleet.Lease, mounts []any) object {
 	return c
 }
 
-// volumes returns the user's, and ours wherever the user has put none.
+// volumes returns the user's volumes, and ours at each of our folders where the user has mounted none.
 func (h *host) volumes() (volumes, mounts []any) {
 	all := slices.Clone(h.Volumes)
 	for _, ours := range []struct{ name, path, medium string }{
-		{"bin", binDir, ""}, {"work", workDir, ""}, {"home", homeDir, ""}, {"tmp", tempDir, ""},
+		{"bin", binDir, ""},
+		{"work", workDir, ""},
+		{"home", homeDir, ""},
+		{"tmp", tempDir, ""},
 		{"shm", "/dev/shm", "Memory"}, // PyTorch needs more than a container's 64 MB
 	} {
 		if !slices.ContainsFunc(h.Volumes, func(v plan.Object) bool { return v["mountPath"] == ours.path }) {
-			all = append(all, plan.Object{"name": "inferbench-" + ours.name, "mountPath": ours.path, "emptyDir": object{"medium": ours.medium}})
+			all = append(all, plan.Object{
+				"name":      "inferbench-" + ours.name,
+				"mountPath": ours.path,
+				"emptyDir":  object{"medium": ours.medium},
+			})
 		}
 	}
 	for i, given := range all {
-		volume := merge(object{"name": fmt.Sprint("volume-", i+1)}, object(given)).(object)
+		volume := mergeObjects(object{"name": fmt.Sprint("volume-", i+1)}, object(given))
 		mount := object{"name": volume["name"]}
 		for _, key := range []string{"mountPath", "subPath", "readOnly"} {
 			if value, ok := volume[key]; ok {
@@ -143,7 +188,8 @@ func (h *host) volumes() (volumes, mounts []any) {
 				delete(volume, key)
 			}
 		}
-		volumes, mounts = append(volumes, volume), append(mounts, mount)
+		volumes = append(volumes, volume)
+		mounts = append(mounts, mount)
 	}
 	return volumes, mounts
 }
@@ -154,20 +200,22 @@ func (h *host) nodeSelector() object {
 		selector[labelArchitecture] = h.architecture()
 	}
 	for label, value := range h.NodeSelector {
-		selector[label] = plan.Format(value) // YAML reads true and 80 as no text
+		selector[label] = plan.Format(value) // a label is a string, but YAML reads true and 80 as other types
 	}
 	return selector
 }
 
 func (h *host) tolerations() []any {
-	all := each(h.Tolerations, func(t plan.Object) any { return object(t) })
+	all := listOf(h.Tolerations, func(t plan.Object) any { return object(t) })
 	if h.GPUs > 0 { // GPU nodes are commonly tainted with the resource's name
 		all = append(all, object{"key": h.GPUResource, "operator": "Exists", "effect": "NoSchedule"})
 	}
 	return all
 }
 
-func each[T any](items []T, convert func(T) any) (converted []any) {
+// listOf converts items to a list of the type that merge knows.
+func listOf[T any](items []T, convert func(T) any) []any {
+	var converted []any
 	for _, item := range items {
 		converted = append(converted, convert(item))
 	}

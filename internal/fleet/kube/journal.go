@@ -13,17 +13,17 @@ import (
 // A journal is how far a lease has got. It is on the disk before the Job is asked for,
 // and keeps the lease to its cluster when the user has switched context since.
 type journal struct {
-	place
+	scope
 	Server string `json:"server"` // empty until the journal is first saved
 	Made   bool   `json:"made"`
-	// Pods are by index, once all have been ready.
+	// Pods holds the pods' names in the order of their indexes. It is set once all of them are ready.
 	Pods []string `json:"pods,omitempty"`
 
 	path string
 }
 
 func (h *host) readJournal(l *fleet.Lease) (*journal, error) {
-	j := &journal{place: place{h.Context, h.Namespace}, path: filepath.Join(l.Dir, "kubernetes.json")}
+	j := &journal{scope: h.scope(), path: filepath.Join(l.Dir, "kubernetes.json")}
 	if err := store.ReadJSON(j.path, j); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}

@@ -25,28 +25,31 @@ func New(h plan.Host, dir string) fleet.Host {
 	if k.Kubeconfig != "" {
 		k.Kubeconfig = plan.Cell{Dir: dir}.Path(k.Kubeconfig)
 	}
-	return &host{k, h.Name}
+	return &host{Kubernetes: k, name: h.Name}
 }
 
 // Check asks the cluster for our permissions, and has it judge the Job without making it.
-func (h *host) Check(ctx context.Context) (offer fleet.Offer, err error) {
-	c, err := connect(h.Kubeconfig, place{h.Context, h.Namespace})
+func (h *host) Check(ctx context.Context) (fleet.Offer, error) {
+	c, err := connect(h.Kubeconfig, h.scope())
 	if err != nil {
-		return offer, err
+		return fleet.Offer{}, err
 	}
 	defer c.http.CloseIdleConnections()
 	if err := c.checkPermissions(ctx); err != nil {
-		return offer, err
+		return fleet.Offer{}, err
 	}
-	trial := h.job(&fleet.Lease{Run: "check", ID: "check", Host: h.name, Deadline: time.Now().Add(time.Hour)})
-	if err := c.insist(ctx, http.MethodPost, c.url(url.Values{"dryRun": {"All"}, "fieldValidation": {"Strict"}}, "jobs"), trial, nil); err != nil {
-		return offer, fmt.Errorf("the cluster refuses its Job: %w", err)
+	lease := &fleet.Lease{Run: "check", ID: "check", Host: h.name, Deadline: time.Now().Add(time.Hour)}
+	dryRun := c.url(url.Values{"dryRun": {"All"}, "fieldValidation": {"Strict"}}, "jobs")
+	if err := c.callWithRetry(ctx, http.MethodPost, dryRun, h.job(lease), nil); err != nil {
+		return fleet.Offer{}, fmt.Errorf("the cluster refuses its Job: %w", err)
 	}
-	if h.uploads() {
-		offer.Platform = "linux/" + h.architecture()
+	if !h.uploads() {
+		return fleet.Offer{}, nil
 	}
-	return offer, nil
+	return fleet.Offer{Platform: "linux/" + h.architecture()}, nil
 }
+
+func (h *host) scope() scope { return scope{Context: h.Context, Namespace: h.Namespace} }
 
 // uploads reports whether the binary comes from this machine.
 func (h *host) uploads() bool { return h.InferbenchImage == "" }
@@ -57,50 +60,14 @@ func (h *host) architecture() string {
 	return cmp.Or(named, "amd64")
 }
 
-const reviews = "selfsubjectaccessreviews"
-
-// needs is what deploy/rbac.yaml grants, less what can be done without. All is asked for before
-// anything is made: a Job that we could make and not delete would hold its GPUs until its deadline.
-var needs = []struct{ group, resource, subresource, verbs string }{
-	{"batch", "jobs", "", "create get delete"},
-	{"", "pods", "", "get list"},
-	{"", "pods", "exec", "create"},
-	{"", "events", "", "list"},
-}
-
-func (c *client) checkPermissions(ctx context.Context) error {
-	var missing []string
-	var reason string
-	for _, need := range needs {
-		for verb := range strings.FieldsSeq(need.verbs) {
-			var review struct {
-				Status struct {
-					Allowed bool
-					Reason  string
-				}
-			}
-			asked := object{"namespace": c.Namespace, "verb": verb, "group": need.group, "resource": need.resource, "subresource": need.subresource}
-			question := object{"apiVersion": "authorization.k8s.io/v1", "kind": "SelfSubjectAccessReview", "spec": object{"resourceAttributes": asked}}
-			if err := c.call(ctx, http.MethodPost, c.in("").url(nil, reviews), question, &review); err != nil {
-				return err
-			} else if !review.Status.Allowed {
-				missing = append(missing, verb+" "+strings.TrimSuffix(need.resource+"/"+need.subresource, "/"))
-				reason = cmp.Or(reason, review.Status.Reason)
-			}
-		}
-	}
-	if missing == nil {
-		return nil
-	}
-	return fmt.Errorf("in the namespace %s you may not %s\nThe role that it takes is in deploy/rbac.yaml", c.Namespace, phrase(strings.Join(missing, ", "), reason))
-}
-
-// phrase joins those parts of a message that are not empty.
-func phrase(parts ...string) (text string) {
+// joinMessage joins those parts of a message that are not empty, with colons.
+func joinMessage(parts ...string) string {
+	var kept []string
 	for _, part := range parts {
-		if part = strings.TrimSpace(part); part != "" {
-			text += ": " + part
+		part = strings.TrimSpace(part)
+		if part != "" {
+			kept = append(kept, part)
 		}
 	}
-	return strings.TrimPrefix(text, ": ")
+	return strings.Join(kept, ": ")
 }

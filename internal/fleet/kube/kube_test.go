@@ -37,21 +37,35 @@ func hostOf(t *testing.T, keys string, server plan.Values) (*host, error) {
 }
 
 func TestPatchChangesAllButWhatEndsThePod(t *testing.T) {
-	h, err := hostOf(t, `{"gpus": 2, "resources": {"limits": {"cpu": 4}}, "node_selector": {"spot": true},
+	const keys = `{
+		"gpus": 2, "resources": {"limits": {"cpu": 4}}, "node_selector": {"spot": true},
 		"volumes": [{"mountPath": "/dev/shm", "hostPath": {"path": "/dev/shm"}}],
-		"pod_template": {"metadata": {"labels": {"team": "a", "inferbench/lease": null}}, "spec": {"restartPolicy": "OnFailure",
-			"initContainers": [{"name": "bootstrap", "securityContext": {"runAsUser": null}}],
-			"containers": [{"name": "inferbench", "env": [{"name": "HOME", "value": "/root"}]}, {"name": "more"}]}}}`,
-		plan.Values{"engine": "vllm", "model": "m", "image": "vllm:1"})
+		"pod_template": {
+			"metadata": {"labels": {"team": "a", "inferbench/lease": null}},
+			"spec": {
+				"restartPolicy": "OnFailure",
+				"initContainers": [{"name": "bootstrap", "securityContext": {"runAsUser": null}}],
+				"containers": [{"name": "inferbench", "env": [{"name": "HOME", "value": "/root"}]}, {"name": "more"}]
+			}
+		}
+	}`
+	h, err := hostOf(t, keys, plan.Values{"engine": "vllm", "model": "m", "image": "vllm:1"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	text, _ := json.Marshal(h.job(&fleet.Lease{ID: "r-1", Deadline: time.Now().Add(time.Hour)}))
 	for path, want := range map[string]string{
-		"metadata.labels.team": "a", "metadata.labels.inferbench/lease": "r-1", "spec.restartPolicy": "Never",
-		"spec.containers.#.name": `["inferbench","more"]`, "spec.containers.0.image": "vllm:1", "spec.containers.0.env.#.value": `["/root","/var/tmp"]`,
-		"spec.containers.0.resources": `{"limits":{"cpu":4,"nvidia.com/gpu":2}}`, "spec.initContainers.0.resources": `{"limits":{"cpu":4}}`,
-		"spec.initContainers.0.securityContext.runAsUser": "", "spec.nodeSelector.spot|@tostr": `"true"`,
+		"metadata.labels.team":             "a",
+		"metadata.labels.inferbench/lease": "r-1",
+		"spec.restartPolicy":               "Never",
+		"spec.containers.#.name":           `["inferbench","more"]`,
+		"spec.containers.0.image":          "vllm:1",
+		"spec.containers.0.env.#.value":    `["/root","/var/tmp"]`,
+		"spec.containers.0.resources":      `{"limits":{"cpu":4,"nvidia.com/gpu":2}}`,
+		"spec.initContainers.0.resources":  `{"limits":{"cpu":4}}`,
+		"spec.nodeSelector.spot|@tostr":    `"true"`,
+
+		"spec.initContainers.0.securityContext.runAsUser":               "",
 		`spec.containers.0.volumeMounts.#(mountPath=="/dev/shm")#.name`: `["volume-1"]`,
 	} {
 		if got := gjson.GetBytes(text, "spec.template."+path).String(); got != want {
@@ -91,7 +105,8 @@ func useKubeconfig(t *testing.T, servers ...*httptest.Server) {
 	if servers == nil {
 		return
 	}
-	if err := os.WriteFile(path, fmt.Appendf(nil, "current-context: %q\ncontexts: [%s]\nclusters: [%s]", servers[0].URL, contexts, clusters), 0o600); err != nil {
+	text := fmt.Appendf(nil, "current-context: %q\ncontexts: [%s]\nclusters: [%s]", servers[0].URL, contexts, clusters)
+	if err := os.WriteFile(path, text, 0o600); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -104,7 +119,8 @@ func TestNoCluster(t *testing.T) {
 	stopped := httptest.NewServer(nil)
 	stopped.Close()
 	useKubeconfig(t, stopped)
-	if _, err := new(host).Check(t.Context()); err == nil || !strings.Contains(err.Error(), "reach the cluster at "+stopped.URL) {
+	_, err := new(host).Check(t.Context())
+	if err == nil || !strings.Contains(err.Error(), "reach the cluster at "+stopped.URL) {
 		t.Errorf("with no server: %v", err)
 	}
 }
@@ -127,7 +143,8 @@ func TestReleaseGoesToTheClusterThatHasTheJob(t *testing.T) {
 	}
 	first, second := cluster(), cluster()
 	useKubeconfig(t, first, second)
-	h, l := new(host), &fleet.Lease{ID: "r-1", Dir: t.TempDir(), Deadline: time.Now().Add(time.Hour)}
+	h := new(host)
+	l := &fleet.Lease{ID: "r-1", Dir: t.TempDir(), Deadline: time.Now().Add(time.Hour)}
 	if _, err := h.Acquire(t.Context(), l); !errors.Is(err, fleet.ErrGone) {
 		t.Errorf("a Job that has vanished gives %v", err)
 	}

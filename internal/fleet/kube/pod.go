@@ -22,10 +22,10 @@ import (
 )
 
 const (
-	// lookEvery is how often a long command's pod is looked at: a stream to a dead node never ends by itself.
-	lookEvery = 15 * time.Second
-	// killed is the exit code of a command whose container has ended under it.
-	killed = 137
+	// watchInterval is how often a long command's pod is checked: a stream to a dead node never ends by itself.
+	watchInterval = 15 * time.Second
+	// exitKilled is the exit code of a command whose container has ended under it.
+	exitKilled = 137
 )
 
 // A pod is a fleet.Equipped machine.
@@ -34,13 +34,13 @@ type pod struct {
 	job, name, container string
 }
 
-// A crowd is the pods of an Indexed Job.
-type crowd struct {
+// shardPods are the pods of an Indexed Job.
+type shardPods struct {
 	*pod
 	members []fleet.Machine
 }
 
-func (c crowd) Members() []fleet.Machine { return c.members }
+func (c shardPods) Members() []fleet.Machine { return c.members }
 
 func (p *pod) Equipment() (program, dir string) { return binary, workDir }
 
@@ -50,47 +50,70 @@ func (p *pod) Close() { p.http.CloseIdleConnections() }
 func (p *pod) Exec(ctx context.Context, argv []string, stdin io.Reader, stdout io.Writer) error {
 	streaming, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	go func() {
-		for pause(streaming, lookEvery) == nil {
-			if err := p.fate(streaming); err != nil {
-				stop(err)
-			}
-		}
-	}()
-	var stderr tail
-	streams := remotecommand.StreamOptions{Stdout: output{streaming, stop, cmp.Or(stdout, io.Discard)}, Stderr: &stderr}
+	go p.watch(streaming, stop)
+	var stderr tailBuffer
+	streams := remotecommand.StreamOptions{
+		Stdout: stoppingWriter{streaming: streaming, stop: stop, to: cmp.Or(stdout, io.Discard)},
+		Stderr: &stderr,
+	}
 	if stdin != nil {
-		streams.Stdin = input{stop, stdin}
+		streams.Stdin = stoppingReader{stop: stop, from: stdin}
 	}
 	err := p.stream(streaming, argv, streams)
 	if streaming.Err() != nil || err == nil {
 		return cmp.Or(ctx.Err(), context.Cause(streaming))
 	}
-	looks := 1
+	checks := 1
 	if exit, ok := errors.AsType[exec.CodeExitError](err); ok {
-		if err = (&fleet.ExitError{Code: exit.Code, Stderr: stderr.String()}); exit.Code == killed {
-			looks = 10 // the pod's status follows a moment later
+		err = &fleet.ExitError{Code: exit.Code, Stderr: stderr.String()}
+		if exit.Code == exitKilled {
+			checks = 10 // the pod's status follows a moment later
 		}
 	}
-	gone := p.fate(ctx)
-	for ; gone == nil && looks > 1 && pause(ctx, 300*time.Millisecond) == nil; looks-- {
-		gone = p.fate(ctx)
+	if gone := p.pollGone(ctx, checks); gone != nil {
+		return gone
 	}
-	return cmp.Or(gone, err)
+	return err
+}
+
+// watch stops a command if its pod goes. It returns once ctx has ended.
+func (p *pod) watch(ctx context.Context, stop func(error)) {
+	for pause(ctx, watchInterval) == nil {
+		if err := p.knownGone(ctx); err != nil {
+			stop(err)
+		}
+	}
+}
+
+// pollGone returns ErrGone if one of that many checks finds the pod gone.
+func (p *pod) pollGone(ctx context.Context, checks int) error {
+	for check := 1; ; check++ {
+		gone := p.knownGone(ctx)
+		if gone != nil || check == checks {
+			return gone
+		}
+		if pause(ctx, 300*time.Millisecond) != nil {
+			return gone
+		}
+	}
 }
 
 // stream does as kubectl does: WebSocket, or SPDY where that is refused.
 func (p *pod) stream(ctx context.Context, argv []string, streams remotecommand.StreamOptions) error {
 	u := p.url(url.Values{
-		"container": {p.container}, "command": argv,
-		"stdin": {strconv.FormatBool(streams.Stdin != nil)}, "stdout": {"true"}, "stderr": {"true"},
+		"container": {p.container},
+		"command":   argv,
+		"stdin":     {strconv.FormatBool(streams.Stdin != nil)},
+		"stdout":    {"true"},
+		"stderr":    {"true"},
 	}, "pods", p.name, "exec")
 	executor, err := remotecommand.NewWebSocketExecutor(p.config, http.MethodGet, u.String())
 	if err == nil {
 		err = executor.StreamWithContext(ctx, streams)
 	}
 	if httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err) {
-		if executor, err = remotecommand.NewSPDYExecutor(p.config, http.MethodPost, u); err == nil {
+		executor, err = remotecommand.NewSPDYExecutor(p.config, http.MethodPost, u)
+		if err == nil {
 			err = executor.StreamWithContext(ctx, streams)
 		}
 	}
@@ -99,30 +122,30 @@ func (p *pod) stream(ctx context.Context, argv []string, streams remotecommand.S
 
 // read returns nil for a pod that does not exist.
 func (p *pod) read(ctx context.Context) (*core.Pod, error) {
-	now := new(core.Pod)
-	err := p.call(ctx, http.MethodGet, p.url(nil, "pods", p.name), nil, now)
+	current := new(core.Pod)
+	err := p.call(ctx, http.MethodGet, p.url(nil, "pods", p.name), nil, current)
 	if apierrors.IsNotFound(err) {
 		return nil, nil
 	}
-	return now, err
+	return current, err
 }
 
-// fate returns ErrGone if the pod is known to be.
-func (p *pod) fate(ctx context.Context) error {
-	now, err := p.read(ctx)
+// knownGone returns ErrGone if the cluster says that the pod has gone.
+func (p *pod) knownGone(ctx context.Context) error {
+	current, err := p.read(ctx)
 	if err != nil {
 		return nil //nolint:nilerr // A cluster that is out of reach says nothing of the pod.
 	}
-	return p.gone(ctx, p.job, p.name, now)
+	return p.checkAlive(ctx, p.job, p.name, current)
 }
 
-// client-go only logs the errors of a command's streams, and goes on. An input and an output end the command with theirs.
-type input struct {
+// A stoppingReader ends a command when its input fails. client-go would only log the error, and go on.
+type stoppingReader struct {
 	stop func(error)
 	from io.Reader
 }
 
-func (in input) Read(b []byte) (int, error) {
+func (in stoppingReader) Read(b []byte) (int, error) {
 	n, err := in.from.Read(b)
 	if err != nil && !errors.Is(err, io.EOF) {
 		in.stop(err)
@@ -130,15 +153,16 @@ func (in input) Read(b []byte) (int, error) {
 	return n, err
 }
 
-type output struct {
+// A stoppingWriter does the same for its output.
+type stoppingWriter struct {
 	streaming context.Context
 	stop      func(error)
 	to        io.Writer
 }
 
-func (out output) Write(b []byte) (int, error) {
+func (out stoppingWriter) Write(b []byte) (int, error) {
 	if err := out.streaming.Err(); err != nil {
-		return 0, err // the writer is its owner's again
+		return 0, err // Exec may have returned, and then its caller owns the writer again
 	}
 	n, err := out.to.Write(b)
 	if err != nil {
@@ -147,13 +171,13 @@ func (out output) Write(b []byte) (int, error) {
 	return n, err
 }
 
-// A tail keeps the end of what is written to it.
-type tail struct {
+// A tailBuffer keeps the end of what is written to it.
+type tailBuffer struct {
 	mu   sync.Mutex
 	text []byte
 }
 
-func (t *tail) Write(b []byte) (int, error) {
+func (t *tailBuffer) Write(b []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text = append(t.text, b...)
@@ -161,7 +185,7 @@ func (t *tail) Write(b []byte) (int, error) {
 	return len(b), nil
 }
 
-func (t *tail) String() string {
+func (t *tailBuffer) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return strings.TrimSpace(string(t.text))

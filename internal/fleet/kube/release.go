@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
@@ -16,10 +15,11 @@ func (h *host) Release(ctx context.Context, l *fleet.Lease) error {
 	j, err := h.readJournal(l)
 	if err == nil && j.Server == "" {
 		return nil // no Job was ever asked for
-	} else if err != nil {
-		j = &journal{place: place{h.Context, h.Namespace}} // a damaged journal must not spare the Job
 	}
-	c, err := connect(h.Kubeconfig, j.place)
+	if err != nil {
+		j = &journal{scope: h.scope()} // a damaged journal must not spare the Job
+	}
+	c, err := connect(h.Kubeconfig, j.scope)
 	if err != nil {
 		return err
 	}
@@ -28,41 +28,50 @@ func (h *host) Release(ctx context.Context, l *fleet.Lease) error {
 	if err != nil {
 		return err
 	}
-	if now := c.server.Redacted(); !found && j.Server != "" && j.Server != now {
-		l.Note(fmt.Sprintf("its Job was made at %s, and the kubeconfig now leads to %s\nIf that is another cluster, end it there with: inferbench fleet reap --run %s", j.Server, now, l.Run))
+	server := c.server.Redacted()
+	if !found && j.Server != "" && j.Server != server {
+		l.Note(fmt.Sprintf("its Job was made at %s, and the kubeconfig now leads to %s\n"+
+			"If that is another cluster, end it there with: inferbench fleet reap --run %s", j.Server, server, l.Run))
 	}
 	return c.awaitEnd(ctx, l.ID)
 }
 
-// delete keeps an object until all that it owns has gone, so that 'fleet ls' shows a Job for as long as it has a pod.
+// delete deletes in the foreground: the object stays until all that it owns has gone,
+// so that 'fleet ls' shows a Job for as long as it has a pod.
 func (c *client) delete(ctx context.Context, resource, name string) (found bool, err error) {
 	options := object{"apiVersion": "v1", "kind": "DeleteOptions", "propagationPolicy": "Foreground"}
-	if err = c.insist(ctx, http.MethodDelete, c.url(nil, resource, name), options, nil); apierrors.IsNotFound(err) {
+	err = c.callWithRetry(ctx, http.MethodDelete, c.url(nil, resource, name), options, nil)
+	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
+// awaitEnd returns once the lease's Job and all its pods have gone.
 func (c *client) awaitEnd(ctx context.Context, lease string) error {
-	for nap := 200 * time.Millisecond; ; nap = min(nap*11/10, 2*time.Second) {
+	for interval := firstPoll; ; interval = nextPoll(interval) {
 		j, err := c.job(ctx, jobName(lease))
 		if err != nil {
 			return err
 		}
 		pods, err := c.pods(ctx, lease)
-		if err != nil || j == nil && len(pods) == 0 {
+		if err != nil {
 			return err
 		}
+		if j == nil && len(pods) == 0 {
+			return nil
+		}
 		for _, p := range pods {
-			// Somebody has deleted the Job and kept its pods.
+			// A pod with no owner is left when somebody deletes the Job and keeps its pods.
 			if len(p.OwnerReferences) == 0 && p.DeletionTimestamp == nil {
 				if _, err := c.delete(ctx, "pods", p.Name); err != nil {
 					return err
 				}
 			}
 		}
-		if err := pause(ctx, nap); err != nil {
-			return fmt.Errorf("the Job %s is being deleted, and %d of its pods are still there: %w", jobName(lease), len(pods), err)
+		if err := pause(ctx, interval); err != nil {
+			return fmt.Errorf("the Job %s is being deleted, and %d of its pods are still there: %w",
+				jobName(lease), len(pods), err)
 		}
 	}
 }
