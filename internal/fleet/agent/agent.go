@@ -1,4 +1,4 @@
-// Package agent is our binary's part on a remote host. It does a job apart from
+// Package agent is our binary's part on a remote host. It runs a job that outlives
 // any connection, and answers short commands about it.
 package agent
 
@@ -20,9 +20,9 @@ const Word = "__agent"
 type Job struct {
 	Steps []Step
 	Env   map[string]string
-	// Limit is a length of time, since the host's clock may be wrong.
+	// Limit is how long the job may run. It is not a deadline, since the host's clock may be wrong.
 	Limit time.Duration
-	// FinishedFlag, if set, is made when the job ends.
+	// FinishedFlag, if set, names a file that is made when the job ends.
 	FinishedFlag string
 }
 
@@ -51,8 +51,8 @@ type Status struct {
 	State string
 	Step  string
 	Log   string
-	Line  string // the last of the step's log
-	// Outcomes has, for each step that has ended, its error or nothing.
+	Line  string // the last line of the step's log
+	// Outcomes has, for each step that has ended, its error, or "" if it succeeded.
 	Outcomes []string
 	// Error says why the job ended before its last step did.
 	Error string
@@ -72,24 +72,16 @@ func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 	if len(args) < 2 {
 		return errors.New("this command is for inferbench's own use")
 	}
-	switch verb, dir, rest := args[0], args[1], args[2:]; verb {
+	verb := args[0]
+	dir := args[1]
+	rest := args[2:]
+	switch verb {
 	case "receive":
-		err := Unpack(stdin, dir, nil)
-		if err == nil {
-			_, _ = io.Copy(io.Discard, stdin) // the padding
-			_, err = io.WriteString(stdout, Received)
-		}
-		return err
+		return receive(dir, stdin, stdout)
 	case "touch":
 		return os.WriteFile(filepath.Join(dir, touchFile), []byte("\n"), 0o600)
 	case "pack":
-		files := map[string]string{}
-		for _, name := range rest {
-			if path := filepath.Join(dir, name); exists(path) {
-				files[name] = path
-			}
-		}
-		return Pack(stdout, files)
+		return packExisting(dir, rest, stdout)
 	case "start":
 		return start(dir, stdin)
 	case "work":
@@ -108,13 +100,34 @@ func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 		}
 		return os.RemoveAll(dir)
 	}
-	return fmt.Errorf("unknown verb %q", args[0])
+	return fmt.Errorf("unknown verb %q", verb)
+}
+
+// receive unpacks an upload into dir, and confirms that it came whole.
+func receive(dir string, stdin io.Reader, stdout io.Writer) error {
+	if err := Unpack(stdin, dir, nil); err != nil {
+		return err
+	}
+	_, _ = io.Copy(io.Discard, stdin) // the tar stream's padding
+	_, err := io.WriteString(stdout, Received)
+	return err
+}
+
+// packExisting packs those of the named files and folders that dir has.
+func packExisting(dir string, names []string, stdout io.Writer) error {
+	files := map[string]string{}
+	for _, name := range names {
+		if path := filepath.Join(dir, name); exists(path) {
+			files[name] = path
+		}
+	}
+	return Pack(stdout, files)
 }
 
 // Received is the answer to an upload that came whole: a connection that is cut can pass for a success.
 const Received = "received\n"
 
-// Home holds the jobs' folders.
+// Home is the name of the folder that holds the jobs' folders.
 const Home = ".inferbench"
 
 func exists(path string) bool {
@@ -124,7 +137,11 @@ func exists(path string) bool {
 
 func readStatus(dir string) Status {
 	s := Status{State: New}
-	if text, err := os.ReadFile(filepath.Join(dir, statusFile)); err == nil && json.Unmarshal(text, &s) != nil {
+	text, err := os.ReadFile(filepath.Join(dir, statusFile))
+	if err != nil {
+		return s
+	}
+	if err := json.Unmarshal(text, &s); err != nil {
 		s.State = Dead
 	}
 	return s
@@ -140,7 +157,9 @@ func (s Status) save(dir string) error {
 }
 
 func status(dir string, watched []string) Status {
-	alive := working(dir) // first: a worker saves its end before it lets go
+	// The lock is tested before the status is read. A worker saves its end before it releases the lock,
+	// so in this order one that has just ended is not taken for dead.
+	alive := working(dir)
 	s := readStatus(dir)
 	if s.State != Ended && alive {
 		s.State = Running
@@ -158,14 +177,14 @@ func status(dir string, watched []string) Status {
 
 // tail returns a file's last lines.
 func tail(path string, count int) string {
-	const most = 4 << 10
+	const maxBytes = 4 << 10
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
 	size, _ := file.Seek(0, io.SeekEnd)
-	text, _ := io.ReadAll(io.NewSectionReader(file, max(0, size-most), most))
+	text, _ := io.ReadAll(io.NewSectionReader(file, max(0, size-maxBytes), maxBytes))
 	lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
 	return strings.TrimSpace(strings.Join(lines[max(0, len(lines)-count):], "\n"))
 }

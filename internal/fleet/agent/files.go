@@ -13,7 +13,7 @@ import (
 	"slices"
 )
 
-// LeaseDir is the name of a folder that holds keys, which never travel.
+// LeaseDir is the name of a folder that holds keys. Pack leaves it out.
 const LeaseDir = ".lease"
 
 // endMark is the last entry, since a tar stream that is cut between two files reads as a whole one.
@@ -27,28 +27,38 @@ func Pack(w io.Writer, files map[string]string) error {
 			return err
 		}
 	}
-	return cmp.Or(out.WriteHeader(&tar.Header{Name: endMark}), out.Close())
+	markErr := out.WriteHeader(&tar.Header{Name: endMark})
+	closeErr := out.Close()
+	return cmp.Or(markErr, closeErr)
 }
 
-func pack(out *tar.Writer, name, source string, above []fs.FileInfo) error {
+// pack writes one file or folder. Parents are the folders that it was found in, by which a loop of links is noticed.
+func pack(out *tar.Writer, name, source string, parents []fs.FileInfo) error {
 	info, err := os.Stat(source)
 	switch {
-	case err != nil && above == nil:
+	case err != nil && parents == nil:
 		return err
 	case err != nil:
 		return nil //nolint:nilerr // A broken link, or a file that has just been replaced.
 	case info.Mode().IsRegular():
 		return packFile(out, name, source)
-	case !info.IsDir(), info.Name() == LeaseDir, slices.ContainsFunc(above, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) }):
+	}
+	loops := slices.ContainsFunc(parents, func(dir fs.FileInfo) bool { return os.SameFile(dir, info) })
+	if !info.IsDir() || info.Name() == LeaseDir || loops {
 		return nil
 	}
 	entries, err := os.ReadDir(source)
+	if err != nil {
+		return err
+	}
+	parents = append(parents, info)
 	for _, entry := range entries {
-		if err == nil {
-			err = pack(out, path.Join(name, entry.Name()), filepath.Join(source, entry.Name()), append(above, info))
+		err := pack(out, path.Join(name, entry.Name()), filepath.Join(source, entry.Name()), parents)
+		if err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 func packFile(out *tar.Writer, name, source string) error {
@@ -58,16 +68,18 @@ func packFile(out *tar.Writer, name, source string) error {
 	}
 	defer file.Close()
 	info, err := file.Stat()
-	if err == nil {
-		err = out.WriteHeader(&tar.Header{Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm())})
+	if err != nil {
+		return err
 	}
-	if err == nil {
-		_, err = io.CopyN(out, file, info.Size()) // a log may still be growing
+	header := &tar.Header{Name: name, Size: info.Size(), Mode: int64(info.Mode().Perm())}
+	if err := out.WriteHeader(header); err != nil {
+		return err
 	}
+	_, err = io.CopyN(out, file, info.Size()) // a log may still be growing
 	return err
 }
 
-// A Filter gives a file another name or content. No name drops it.
+// A Filter gives a file another name or content. An empty name drops the file.
 type Filter func(name string, content io.Reader) (string, io.Reader)
 
 // Unpack writes a tar stream's files into dir, and nowhere else.
@@ -80,12 +92,17 @@ func Unpack(r io.Reader, dir string, filter Filter) error {
 		return err
 	}
 	defer root.Close()
-	for in := tar.NewReader(r); ; {
+	in := tar.NewReader(r)
+	for {
 		header, err := in.Next()
 		if errors.Is(err, io.EOF) {
 			return io.ErrUnexpectedEOF
-		} else if err != nil || header.Name == endMark {
+		}
+		if err != nil {
 			return err
+		}
+		if header.Name == endMark {
+			return nil
 		}
 		var content io.Reader = in
 		if filter != nil {
@@ -103,10 +120,12 @@ func unpackFile(root *os.Root, header *tar.Header, content io.Reader) error {
 	if err := root.MkdirAll(path.Dir(header.Name), 0o777); err != nil {
 		return err
 	}
-	file, err := root.OpenFile(header.Name, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, fs.FileMode(header.Mode)&0o777|0o600)
+	mode := fs.FileMode(header.Mode).Perm() | 0o600
+	file, err := root.OpenFile(header.Name, os.O_CREATE|os.O_WRONLY|os.O_TRUNC, mode)
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(file, content)
-	return cmp.Or(err, file.Close())
+	_, copyErr := io.Copy(file, content)
+	closeErr := file.Close()
+	return cmp.Or(copyErr, closeErr)
 }

@@ -13,27 +13,33 @@ import (
 )
 
 // wait is a pod's main process: the pod lives as long as it does. It takes the time until the deadline,
-// the finished flag, and how long to outlive that. Its error is why it ended, which Kubernetes keeps.
+// the finished flag, and how long to awaitPodEnd that. Its error is why it ended, which Kubernetes keeps.
 func wait(dir string, args []string) error {
 	if len(args) != 3 {
 		return errors.New("wait takes a time limit, a file and a time")
 	}
-	limit, badLimit := time.ParseDuration(args[0])
-	linger, badLinger := time.ParseDuration(args[2])
-	if err := cmp.Or(badLimit, badLinger); err != nil {
+	limit, err := time.ParseDuration(args[0])
+	if err != nil {
+		return err
+	}
+	flag := args[1]
+	collectWithin, err := time.ParseDuration(args[2])
+	if err != nil {
 		return err
 	}
 	reapOrphans()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer stop()
-	return outlive(ctx, dir, limit, args[1], linger)
+	return awaitPodEnd(ctx, dir, limit, flag, collectWithin)
 }
 
-// unclaimed is the least that a pod waits for an operator who has yet to give it work.
-const unclaimed = 10 * time.Minute
+// minIdle is the least that a pod waits for an operator who has yet to give it work.
+const minIdle = 10 * time.Minute
 
-func outlive(ctx context.Context, dir string, limit time.Duration, flag string, linger time.Duration) error {
-	deadline, wanted := time.After(limit), time.Now()
+// awaitPodEnd returns once the pod should end, with the reason.
+func awaitPodEnd(ctx context.Context, dir string, limit time.Duration, flag string, collectWithin time.Duration) error {
+	deadline := time.After(limit)
+	lastTouch := time.Now() // when the operator last said that the pod is still wanted
 	for {
 		select {
 		case <-ctx.Done():
@@ -42,14 +48,16 @@ func outlive(ctx context.Context, dir string, limit time.Duration, flag string, 
 			return errors.New("the host's deadline passed")
 		case <-time.After(time.Second):
 		}
-		if info, err := os.Stat(filepath.Join(dir, touchFile)); err == nil && info.ModTime().After(wanted) {
-			wanted = info.ModTime()
+		if info, err := os.Stat(filepath.Join(dir, touchFile)); err == nil && info.ModTime().After(lastTouch) {
+			lastTouch = info.ModTime()
 		}
 		// The flag is looked at afresh, since shards take it away for each new cell.
-		switch info, err := os.Stat(flag); {
-		case err == nil && min(time.Since(info.ModTime()), time.Since(wanted)) > linger:
+		info, err := os.Stat(flag)
+		finished := err == nil
+		switch {
+		case finished && min(time.Since(info.ModTime()), time.Since(lastTouch)) > collectWithin:
 			return errors.New("its results were not fetched within collect_within")
-		case err != nil && readStatus(dir).State == New && time.Since(wanted) > max(linger, unclaimed):
+		case !finished && readStatus(dir).State == New && time.Since(lastTouch) > max(collectWithin, minIdle):
 			return errors.New("nobody gave it work")
 		}
 	}
@@ -70,6 +78,8 @@ func copySelf(dir string) error {
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(to, from)
-	return cmp.Or(err, to.Chmod(0o755), to.Close())
+	_, copyErr := io.Copy(to, from)
+	chmodErr := to.Chmod(0o755)
+	closeErr := to.Close()
+	return cmp.Or(copyErr, chmodErr, closeErr)
 }

@@ -9,17 +9,27 @@ import (
 	"time"
 )
 
-func TestPodOutlivesOnlyAFlagThatStays(t *testing.T) {
+// touch makes a file with that time of change.
+func touch(t *testing.T, path string, at time.Time) {
+	t.Helper()
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.Chtimes(path, at, at); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestPodEndsEarlyOnlyIfTheFinishedFlagStays(t *testing.T) {
 	for says, removed := range map[string]bool{"collect_within": false, "deadline": true} {
 		synctest.Test(t, func(t *testing.T) {
 			flag := filepath.Join(t.TempDir(), "finished")
-			if os.WriteFile(flag, nil, 0o600) != nil || os.Chtimes(flag, time.Now(), time.Now()) != nil {
-				t.Fatal("cannot write the flag")
-			}
+			touch(t, flag, time.Now())
 			if removed {
 				time.AfterFunc(30*time.Second, func() { _ = os.Remove(flag) })
 			}
-			if err := outlive(t.Context(), t.TempDir(), 5*time.Minute, flag, time.Minute); !strings.Contains(err.Error(), says) {
+			err := awaitPodEnd(t.Context(), t.TempDir(), 5*time.Minute, flag, time.Minute)
+			if !strings.Contains(err.Error(), says) {
 				t.Errorf("%v, want %s", err, says)
 			}
 		})
@@ -28,13 +38,12 @@ func TestPodOutlivesOnlyAFlagThatStays(t *testing.T) {
 
 func TestPodWithNoWorkEndsUnlessItIsWanted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dir, start := t.TempDir(), time.Now()
-		touched := filepath.Join(dir, touchFile)
-		if os.WriteFile(touched, nil, 0o600) != nil || os.Chtimes(touched, start, start.Add(5*time.Minute)) != nil {
-			t.Fatal("cannot write the file")
-		}
-		err := outlive(t.Context(), dir, time.Hour, filepath.Join(dir, "finished"), time.Minute)
-		if lived := time.Since(start).Round(time.Minute); !strings.Contains(err.Error(), "nobody") || lived != 15*time.Minute {
+		dir := t.TempDir()
+		start := time.Now()
+		touch(t, filepath.Join(dir, touchFile), start.Add(5*time.Minute))
+		err := awaitPodEnd(t.Context(), dir, time.Hour, filepath.Join(dir, "finished"), time.Minute)
+		lived := time.Since(start).Round(time.Minute)
+		if !strings.Contains(err.Error(), "nobody") || lived != 15*time.Minute {
 			t.Errorf("%v after %v", err, lived)
 		}
 	})

@@ -45,7 +45,8 @@ func working(dir string) bool {
 	return errors.Is(err, syscall.EWOULDBLOCK)
 }
 
-// start hands the job, and its lock, to a worker in a session of its own. A job that runs or has ended is left alone.
+// start hands the job, and its lock, to a worker in a session of its own.
+// A job that runs or has ended is left alone.
 func start(dir string, stdin io.Reader) error {
 	job, err := io.ReadAll(stdin)
 	if err != nil || !json.Valid(job) {
@@ -54,36 +55,47 @@ func start(dir string, stdin io.Reader) error {
 	lock, err := tryLock(dir, syscall.LOCK_EX)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return nil
-	} else if err != nil {
-		return err
-	}
-	defer lock.Close()
-	program, err := os.Executable()
-	if err != nil || readStatus(dir).State == Ended {
-		return err
-	}
-	worker := exec.Command(program, Word, "work", dir)
-	worker.ExtraFiles, worker.SysProcAttr = []*os.File{lock}, &syscall.SysProcAttr{Setsid: true}
-	pipe, err := worker.StdinPipe()
-	if err == nil {
-		err = worker.Start()
 	}
 	if err != nil {
 		return err
 	}
-	_, err = pipe.Write(job)
-	return cmp.Or(err, pipe.Close())
+	defer lock.Close()
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if readStatus(dir).State == Ended {
+		return nil
+	}
+	worker := exec.Command(program, Word, "work", dir)
+	worker.ExtraFiles = []*os.File{lock}
+	worker.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	pipe, err := worker.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if err := worker.Start(); err != nil {
+		return err
+	}
+	_, writeErr := pipe.Write(job)
+	closeErr := pipe.Close()
+	return cmp.Or(writeErr, closeErr)
 }
 
+// lockFD is the descriptor at which a worker inherits the job's lock.
+const lockFD = 3
+
+// work runs those steps of a job that have not ended, and saves its status as it goes.
 func work(dir string, stdin io.Reader) error {
-	syscall.CloseOnExec(3) // the lock: a daemon that a step starts must not keep it
+	syscall.CloseOnExec(lockFD) // a daemon that a step starts must not keep the lock
 	var job Job
 	if err := json.NewDecoder(stdin).Decode(&job); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(context.Background())
 	defer stop(nil)
-	defer time.AfterFunc(job.Limit, func() { stop(errors.New("the host's deadline passed")) }).Stop()
+	deadline := time.AfterFunc(job.Limit, func() { stop(errors.New("the host's deadline passed")) })
+	defer deadline.Stop()
 	go func() {
 		for !exists(filepath.Join(dir, stopFile)) && exists(dir) {
 			time.Sleep(100 * time.Millisecond)
@@ -92,18 +104,24 @@ func work(dir string, stdin io.Reader) error {
 	}()
 
 	s := readStatus(dir)
-	for s.State = Running; len(s.Outcomes) < len(job.Steps) && s.Error == ""; {
+	s.State = Running
+	for len(s.Outcomes) < len(job.Steps) && s.Error == "" {
 		step := job.Steps[len(s.Outcomes)]
-		s.Step, s.Log = step.Name, step.Log
+		s.Step = step.Name
+		s.Log = step.Log
+		saveErr := s.save(dir)
+		runErr := step.run(ctx, dir, job.Env)
 		var outcome string
-		if err := cmp.Or(s.save(dir), step.run(ctx, dir, job.Env)); err != nil {
-			if outcome = fmt.Sprintf("%s: %v\n%s", step.Name, err, tail(filepath.Join(dir, step.Log), 10)); !step.Optional || ctx.Err() != nil {
+		if err := cmp.Or(saveErr, runErr); err != nil {
+			outcome = fmt.Sprintf("%s: %v\n%s", step.Name, err, tail(filepath.Join(dir, step.Log), 10))
+			if !step.Optional || ctx.Err() != nil {
 				s.Error = outcome
 			}
 		}
 		s.Outcomes = append(s.Outcomes, outcome)
 	}
-	if s.State = Ended; job.FinishedFlag != "" {
+	s.State = Ended
+	if job.FinishedFlag != "" {
 		_ = os.WriteFile(job.FinishedFlag, nil, 0o600) // without it the machine still has its deadline
 	}
 	return s.save(dir)
@@ -111,32 +129,44 @@ func work(dir string, stdin io.Reader) error {
 
 func (s Step) run(ctx context.Context, dir string, env map[string]string) error {
 	if s.Timeout > 0 {
+		tooSlow := fmt.Errorf("it was stopped after its time limit of %s", s.Timeout)
 		var cancel func()
-		ctx, cancel = context.WithTimeoutCause(ctx, s.Timeout, fmt.Errorf("it was stopped after its time limit of %s", s.Timeout))
+		ctx, cancel = context.WithTimeoutCause(ctx, s.Timeout, tooSlow)
 		defer cancel()
 	}
-	path, home := filepath.Join(dir, s.Log), filepath.Join(dir, s.Dir)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.MkdirAll(home, 0o700)); err != nil {
+	logPath := filepath.Join(dir, s.Log)
+	workDir := filepath.Join(dir, s.Dir)
+	logDirErr := os.MkdirAll(filepath.Dir(logPath), 0o700)
+	workDirErr := os.MkdirAll(workDir, 0o700)
+	if err := errors.Join(logDirErr, workDirErr); err != nil {
 		return err
 	}
-	log, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
+	log, err := os.OpenFile(logPath, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer log.Close()
+
 	cmd := exec.CommandContext(ctx, s.Argv[0], s.Argv[1:]...)
-	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = home, bytes.NewReader(s.Stdin), log, log
+	cmd.Dir = workDir
+	cmd.Stdin = bytes.NewReader(s.Stdin)
+	cmd.Stdout = log
+	cmd.Stderr = log
 	cmd.Env = cmd.Environ()
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setpgid: true}, grace
+	// The step has a process group of its own, so that a signal also reaches whatever it has started.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	if err = cmd.Run(); err == nil || ctx.Err() == nil {
+	cmd.WaitDelay = grace
+	err = cmd.Run()
+	if err == nil || ctx.Err() == nil {
 		return err
 	}
 	if cmd.Process != nil {
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group keeps its number while any of it lives
+		// A group keeps its number while any process of it lives, so this cannot hit another.
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
 	}
 	return context.Cause(ctx)
 }
