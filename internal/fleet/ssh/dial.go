@@ -44,16 +44,19 @@ func (t Target) CheckJump(ctx context.Context) error {
 		return err
 	}
 	c, err := h.via.dial(ctx, t.Dir)
-	if err == nil {
-		c.Close()
+	if err != nil {
+		return err
 	}
-	return err
+	c.Close()
+	return nil
 }
 
-func (h *hop) dial(ctx context.Context, dir string) (_ *connection, err error) {
+func (h *hop) dial(ctx context.Context, dir string) (*connection, error) {
 	var via *connection
 	if h.via != nil {
-		if via, err = h.via.dial(ctx, dir); err != nil {
+		var err error
+		via, err = h.via.dial(ctx, dir)
+		if err != nil {
 			return nil, fmt.Errorf("jump host: %w", err)
 		}
 	}
@@ -83,43 +86,58 @@ func (h *hop) login(ctx context.Context, dir string, via *connection) (*connecti
 	}
 	defer done()
 
-	wire, address := &wire{via: via}, net.JoinHostPort(h.host, h.port)
-	switch {
-	case via != nil:
-		wire.Conn, err = via.DialContext(ctx, "tcp", address)
-	case h.proxyCommand != "":
-		wire.Conn, err = startProxy(h.proxyCommand, dir)
-	default:
-		wire.Conn, err = new(net.Dialer).DialContext(ctx, "tcp", address)
-	}
+	address := net.JoinHostPort(h.host, h.port)
+	raw, err := h.openConn(ctx, address, dir, via)
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { wire.Close() })()
-	conn, channels, requests, err := ssh.NewClientConn(wire, address, &ssh.ClientConfig{
-		User: h.user, Auth: []ssh.AuthMethod{ssh.PublicKeys(keys...)}, HostKeyAlgorithms: algorithms,
-		HostKeyCallback: func(_ string, _ net.Addr, key ssh.PublicKey) error { return verify(key) },
+	watched := &watchedConn{Conn: raw, via: via}
+	// The handshake takes no context, so closing its connection is the only way to cancel it.
+	stopWatching := context.AfterFunc(ctx, func() { watched.Close() })
+	defer stopWatching()
+	conn, channels, requests, err := ssh.NewClientConn(watched, address, &ssh.ClientConfig{
+		User:              h.user,
+		Auth:              []ssh.AuthMethod{ssh.PublicKeys(keys...)},
+		HostKeyAlgorithms: algorithms,
+		HostKeyCallback:   func(_ string, _ net.Addr, key ssh.PublicKey) error { return verify(key) },
 	})
 	if err != nil {
-		if strings.Contains(err.Error(), "unable to authenticate") {
-			return nil, fmt.Errorf("the machine accepts none of our keys (%d tried): check ssh.user and ssh.identity_file", len(keys))
-		}
-		if p, ok := wire.Conn.(*proxy); ok && p.complaint() != "" {
-			return nil, fmt.Errorf("%w; the proxy command said: %s", err, p.complaint())
-		}
-		return nil, err
+		return nil, explainHandshake(err, raw, len(keys))
 	}
-	c := &connection{ssh.NewClient(conn, channels, requests), make(chan struct{})}
+	c := &connection{Client: ssh.NewClient(conn, channels, requests), ended: make(chan struct{})}
 	go func() {
 		_ = c.Wait() // whoever was using it has the error
 		close(c.ended)
 	}()
-	go c.keepAlive(wire, h.aliveEvery)
+	go c.keepAlive(watched, h.aliveEvery)
 	return c, nil
 }
 
-// keepAlive counts any bytes as an answer, since the reply itself may queue behind a large file.
-func (c *connection) keepAlive(w *wire, every time.Duration) {
+// openConn opens what the SSH connection runs over: a jump host's channel, a proxy command or a socket.
+func (h *hop) openConn(ctx context.Context, address, dir string, via *connection) (net.Conn, error) {
+	switch {
+	case via != nil:
+		return via.DialContext(ctx, "tcp", address)
+	case h.proxyCommand != "":
+		return startProxy(h.proxyCommand, dir)
+	}
+	return new(net.Dialer).DialContext(ctx, "tcp", address)
+}
+
+func explainHandshake(err error, conn net.Conn, keysTried int) error {
+	if strings.Contains(err.Error(), "unable to authenticate") {
+		return fmt.Errorf("the machine accepts none of our keys (%d tried): check ssh.user and ssh.identity_file",
+			keysTried)
+	}
+	if p, ok := conn.(*proxy); ok && p.stderr.String() != "" {
+		return fmt.Errorf("%w; the proxy command said: %s", err, p.stderr.String())
+	}
+	return err
+}
+
+// keepAlive closes the connection once the other end has fallen silent.
+// It counts any bytes as an answer, since the reply itself may queue behind a large file.
+func (c *connection) keepAlive(w *watchedConn, every time.Duration) {
 	for silent := 0; silent <= silentIntervals; silent++ {
 		select {
 		case <-c.ended:
@@ -134,14 +152,14 @@ func (c *connection) keepAlive(w *wire, every time.Duration) {
 	c.Close()
 }
 
-// A wire is what a connection runs over.
-type wire struct {
+// A watchedConn is what a connection runs over. It notes whether anything has been read from it.
+type watchedConn struct {
 	net.Conn
 	via   *connection
 	heard atomic.Bool
 }
 
-func (w *wire) Read(p []byte) (int, error) {
+func (w *watchedConn) Read(p []byte) (int, error) {
 	n, err := w.Conn.Read(p)
 	if n > 0 {
 		w.heard.Store(true)
@@ -150,7 +168,7 @@ func (w *wire) Read(p []byte) (int, error) {
 }
 
 // Close ends the jump host's connection first: closing a channel of it waits for the other end.
-func (w *wire) Close() error {
+func (w *watchedConn) Close() error {
 	if w.via != nil {
 		w.via.Close()
 	}

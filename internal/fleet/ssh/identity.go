@@ -15,44 +15,54 @@ import (
 	"golang.org/x/crypto/ssh/agent"
 )
 
-var usualIdentities = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"}
+var defaultIdentities = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa"}
 
 // signers returns the keys to log in with. Those of the agent work until done is called.
 func (h *hop) signers() (keys []ssh.Signer, done func(), err error) {
-	var held []ssh.Signer
-	done = func() {}
-	if h.agent != "" {
-		// An agent that has gone away is no error while a file will do.
-		if conn, err := net.Dial("unix", h.agent); err == nil {
-			_ = conn.SetDeadline(time.Now().Add(h.timeout))
-			held, _ = agent.NewClient(conn).Signers()
-			done = func() { conn.Close() }
-		}
-	}
-	if !h.identitiesOnly && h.identities == nil {
-		keys = slices.Clone(held)
-	}
+	inAgent, done := h.agentKeys()
+	named := h.identities != nil
 	files := h.identities
-	if files == nil {
-		files = usualIdentities
+	if !named {
+		files = defaultIdentities
 	}
-	var problem error
+	var firstErr error
 	for _, file := range files {
-		found, err := identity(Path("", file), held)
-		if h.identities != nil || !errors.Is(err, fs.ErrNotExist) {
-			problem = cmp.Or(problem, err)
+		found, err := readIdentity(Path("", file), inAgent)
+		if named || !errors.Is(err, fs.ErrNotExist) {
+			firstErr = cmp.Or(firstErr, err)
 		}
 		keys = append(keys, found...)
 	}
-	// Named files come first, as a server allows only a few tries.
-	if !h.identitiesOnly && h.identities != nil {
-		keys = append(keys, held...)
+	// A server allows only a few tries, so named files come before the agent's keys, and default files after them.
+	switch {
+	case h.identitiesOnly:
+	case named:
+		keys = slices.Concat(keys, inAgent)
+	default:
+		keys = slices.Concat(inAgent, keys)
 	}
 	if len(keys) == 0 {
 		done()
-		return nil, nil, cmp.Or(problem, errors.New("no key to log in with: add one to the agent with ssh-add, or set ssh.identity_file"))
+		return nil, nil, cmp.Or(firstErr, errNoKey)
 	}
 	return keys, done, nil
+}
+
+var errNoKey = errors.New("no key to log in with: add one to the agent with ssh-add, or set ssh.identity_file")
+
+// agentKeys returns the agent's keys, which work until done is called.
+// An agent that has gone away is no error, since a file may do.
+func (h *hop) agentKeys() (keys []ssh.Signer, done func()) {
+	if h.agent == "" {
+		return nil, func() {}
+	}
+	conn, err := net.Dial("unix", h.agent)
+	if err != nil {
+		return nil, func() {}
+	}
+	_ = conn.SetDeadline(time.Now().Add(h.timeout))
+	keys, _ = agent.NewClient(conn).Signers()
+	return keys, func() { conn.Close() }
 }
 
 // Lacks reports whether the public key is sure not to be among those that would be used to log in.
@@ -73,29 +83,19 @@ func (t Target) Lacks(public string) bool {
 	return !slices.ContainsFunc(keys, func(s ssh.Signer) bool { return sameKey(s.PublicKey(), want) })
 }
 
-// identity returns a file's key, after its certificate if it has one. A key that is locked, or
+// readIdentity returns a file's key, after its certificate if it has one. A key that is locked, or
 // of which the file has only the public half, must be among those that the agent holds.
-func identity(file string, held []ssh.Signer) ([]ssh.Signer, error) {
+func readIdentity(file string, inAgent []ssh.Signer) ([]ssh.Signer, error) {
 	data, err := os.ReadFile(file)
 	if err != nil {
 		return nil, fmt.Errorf("read the private key: %w", err)
 	}
 	key, err := ssh.ParsePrivateKey(data)
 	if err != nil {
-		public := cmp.Or(publicKeyIn(file), publicKeyIn(file+".pub"))
-		locked, isLocked := errors.AsType[*ssh.PassphraseMissingError](err)
-		if isLocked {
-			public = cmp.Or(locked.PublicKey, public)
-		}
-		i := slices.IndexFunc(held, func(s ssh.Signer) bool { return public != nil && sameKey(s.PublicKey(), public) })
-		switch {
-		case i >= 0:
-			key = held[i]
-		case isLocked:
-			return nil, fmt.Errorf("%s has a passphrase: add it to the agent with ssh-add", file)
-		default:
-			return nil, fmt.Errorf("%s is not a private key: %w", file, err)
-		}
+		key, err = keyFromAgent(file, err, inAgent)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if certificate, ok := publicKeyIn(file + "-cert.pub").(*ssh.Certificate); ok {
 		if certified, err := ssh.NewCertSigner(certificate, key); err == nil {
@@ -103,6 +103,27 @@ func identity(file string, held []ssh.Signer) ([]ssh.Signer, error) {
 		}
 	}
 	return []ssh.Signer{key}, nil
+}
+
+// keyFromAgent finds, among the agent's keys, that of a file which could not be parsed as a private key.
+func keyFromAgent(file string, parseErr error, inAgent []ssh.Signer) (ssh.Signer, error) {
+	public := publicKeyIn(file)
+	if public == nil {
+		public = publicKeyIn(file + ".pub")
+	}
+	locked, isLocked := errors.AsType[*ssh.PassphraseMissingError](parseErr)
+	if isLocked && locked.PublicKey != nil {
+		public = locked.PublicKey
+	}
+	for _, key := range inAgent {
+		if public != nil && sameKey(key.PublicKey(), public) {
+			return key, nil
+		}
+	}
+	if isLocked {
+		return nil, fmt.Errorf("%s has a passphrase: add it to the agent with ssh-add", file)
+	}
+	return nil, fmt.Errorf("%s is not a private key: %w", file, parseErr)
 }
 
 // publicKeyIn returns nil where there is none.

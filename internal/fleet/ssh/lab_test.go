@@ -31,7 +31,9 @@ func TestLabSuite(t *testing.T) {
 }
 
 func TestLabConfigAndJumpHost(t *testing.T) {
-	gate, box, home := labtest.SSHD(t), labtest.SSHD(t), t.TempDir()
+	gate := labtest.SSHD(t)
+	box := labtest.SSHD(t)
+	home := t.TempDir()
 	write := func(name, text string) {
 		path := filepath.Join(home, ".ssh", name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -41,10 +43,21 @@ func TestLabConfigAndJumpHost(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	write("config", fmt.Sprintf("Host box\n Port %s\n IdentityFile %s\n ProxyJump gate\nHost gate\n Port %s\n IdentityFile %s\nHost *\n HostName 127.0.0.1\n",
-		box.Port, box.KeyFile, gate.Port, gate.KeyFile))
+	write("config", fmt.Sprintf(`Host box
+ Port %s
+ IdentityFile %s
+ ProxyJump gate
+Host gate
+ Port %s
+ IdentityFile %s
+Host *
+ HostName 127.0.0.1
+`, box.Port, box.KeyFile, gate.Port, gate.KeyFile))
 	line := func(m *labtest.Machine) string { return "[127.0.0.1]:" + m.Port + " " + m.HostKey }
-	plan := clitest.File(t, "plan.yaml", "hosts: {ssh: {address: box}}\nserver: {engine: sim}\nworkload: {output_tokens: 2}\nload: {requests: 2}")
+	plan := clitest.File(t, "plan.yaml", `hosts: {ssh: {address: box}}
+server: {engine: sim}
+workload: {output_tokens: 2}
+load: {requests: 2}`)
 	run := func() *clitest.Process { return clitest.Command(t, "run", plan).With("HOME=" + home).Wait() }
 
 	write("known_hosts", line(gate)+"\n")

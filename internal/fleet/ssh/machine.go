@@ -18,17 +18,17 @@ import (
 // A Machine runs commands over one connection, which it opens whenever it has none.
 type Machine struct {
 	target Target
-	turn   chan struct{} // guards conn; unlike a mutex, waiting for it can be cancelled
+	lock   chan struct{} // guards conn; unlike a mutex, waiting for it can be cancelled
 	conn   *connection
 }
 
 // Open does no I/O.
-func Open(t Target) *Machine { return &Machine{target: t, turn: make(chan struct{}, 1)} }
+func Open(t Target) *Machine { return &Machine{target: t, lock: make(chan struct{}, 1)} }
 
 func (m *Machine) connection(ctx context.Context) (*connection, error) {
 	select {
-	case m.turn <- struct{}{}:
-		defer func() { <-m.turn }()
+	case m.lock <- struct{}{}:
+		defer func() { <-m.lock }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
@@ -49,8 +49,8 @@ func (m *Machine) connection(ctx context.Context) (*connection, error) {
 
 // Close ends the connection.
 func (m *Machine) Close() {
-	m.turn <- struct{}{}
-	defer func() { <-m.turn }()
+	m.lock <- struct{}{}
+	defer func() { <-m.lock }()
 	if m.conn != nil {
 		m.conn.Close()
 		m.conn = nil
@@ -86,16 +86,20 @@ func (c *connection) run(ctx context.Context, command string, s *streams) error 
 		return c.lost(err)
 	}
 	defer session.Close()
-	var stderr tail
-	session.Stdin, session.Stdout, session.Stderr = s, s, &stderr
+	var stderr tailBuffer
+	session.Stdin = s
+	session.Stdout = s
+	session.Stderr = &stderr
 	if err := session.Start(command); err != nil {
 		return c.lost(err)
 	}
-	defer context.AfterFunc(ctx, func() {
+	stopWatching := context.AfterFunc(ctx, func() {
 		_ = session.Signal(ssh.SIGTERM) // not every server passes it on
 		session.Close()
-	})()
-	if err = session.Wait(); ctx.Err() != nil {
+	})
+	defer stopWatching()
+	err = session.Wait()
+	if ctx.Err() != nil {
 		return context.Cause(ctx) // the connection is still good for others
 	}
 	if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
@@ -110,7 +114,7 @@ func (c *connection) run(ctx context.Context, command string, s *streams) error 
 // lost makes sure that the next command gets a new connection.
 func (c *connection) lost(err error) error {
 	if _, refused := errors.AsType[*ssh.OpenChannelError](err); refused {
-		return err // too many at once, which the others need not suffer for
+		return err // there are too many sessions at once, and the others can go on
 	}
 	c.Close()
 	<-c.ended
@@ -130,7 +134,8 @@ func Quote(argv ...string) string {
 	return strings.Join(words, " ")
 }
 
-// streams are a command's input and output. A failure of either ends the command, which would otherwise wait for ever.
+// streams are a command's input and output.
+// A failure of either ends the command, which would otherwise wait for ever.
 type streams struct {
 	in   io.Reader
 	fail func(error)
@@ -159,20 +164,20 @@ func (s *streams) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// detach gives the caller its writer back.
+// detach stops all writing to the caller's writer, as the command may outlive Exec.
 func (s *streams) detach() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.out = io.Discard
 }
 
-// A tail keeps the end of what is written to it.
-type tail struct {
+// A tailBuffer keeps the end of what is written to it.
+type tailBuffer struct {
 	mu   sync.Mutex
 	text []byte
 }
 
-func (t *tail) Write(p []byte) (int, error) {
+func (t *tailBuffer) Write(p []byte) (int, error) {
 	const keep = 4096
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -181,7 +186,7 @@ func (t *tail) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (t *tail) String() string {
+func (t *tailBuffer) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return strings.TrimSpace(string(t.text))

@@ -15,19 +15,23 @@ import (
 // A proxy is a connection through a command's input and output.
 type proxy struct {
 	net.Conn
-	stderr tail
+	stderr tailBuffer
 	stop   func()
 }
 
 func startProxy(command, dir string) (net.Conn, error) {
-	// Ctrl-C reaches the whole terminal, and the connection is still needed to stop the work.
+	// The command ignores Ctrl-C, which reaches every process of the terminal,
+	// since the connection is still needed to stop the work.
 	cmd := exec.Command("sh", "-c", "trap '' INT; exec "+command)
 	if runtime.GOOS == "windows" {
 		cmd = exec.Command("cmd", "/C", command)
 	}
 	ours, theirs := net.Pipe()
 	p := &proxy{Conn: ours}
-	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, theirs, &p.stderr, time.Second
+	cmd.Dir = dir
+	cmd.Stdout = theirs
+	cmd.Stderr = &p.stderr
+	cmd.WaitDelay = time.Second
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -41,7 +45,7 @@ func startProxy(command, dir string) (net.Conn, error) {
 	}()
 	ended := make(chan struct{})
 	go func() {
-		_ = cmd.Wait() // its own words say more than its status
+		_ = cmd.Wait() // its standard error says more than its exit status
 		close(ended)
 		theirs.Close()
 	}()
@@ -61,8 +65,6 @@ func (p *proxy) Close() error {
 	defer p.stop()
 	return p.Conn.Close()
 }
-
-func (p *proxy) complaint() string { return p.stderr.String() }
 
 var bareProgram = regexp.MustCompile(`^[\w.-]+$`)
 

@@ -29,7 +29,7 @@ type Target struct {
 // An Instance is what a cloud tells of a machine.
 type Instance struct {
 	ID, Region string
-	User       string // the image's usual one
+	User       string // the image's default user
 	// Public and Private are its addresses. NoAddress says why it has neither.
 	Public, Private, NoAddress string
 	// Launched says that it is new, so that nothing in the user's SSH config can be meant for it.
@@ -40,13 +40,13 @@ type Instance struct {
 type hop struct {
 	host, port, user string
 	proxyCommand     string
-	via              *hop
+	via              *hop // the jump host, if there is one
 
 	identities     []string
 	identitiesOnly bool
-	agent          string
+	agent          string // the path of its socket
 
-	keyName    string // in known_hosts, with a port
+	keyName    string // the host's name in known_hosts, with a port
 	hostKey    string
 	knownHosts []string
 
@@ -75,6 +75,8 @@ func (t Target) Proxy() string {
 	return strings.ReplaceAll(h.proxyCommand, "%", "%%") // OpenSSH expands it once more
 }
 
+// resolve works out the hop to the target, and those to its jump hosts.
+// The plan's settings come before those of the SSH config.
 func (t Target) resolve(config *ssh_config.Config, depth int) (*hop, error) {
 	if depth > maxJumps {
 		return nil, errors.New("the jump hosts go round in a circle")
@@ -82,82 +84,135 @@ func (t Target) resolve(config *ssh_config.Config, depth int) (*hop, error) {
 	login, alias, port := splitAddress(t.Address)
 	instance := cmp.Or(t.Instance, &Instance{})
 	alias = cmp.Or(instance.ID, alias)
-	own := config
+	s := settings{config: config, alias: alias}
 	if instance.Launched {
-		own = &ssh_config.Config{}
-	}
-	get := func(key string) string {
-		value, _ := own.Get(alias, key) // it fails only on nodes that the parser does not make
-		return value
+		s.config = &ssh_config.Config{}
 	}
 	if t.Port != 0 {
 		port = cmp.Or(port, strconv.Itoa(t.Port))
 	}
 	h := &hop{
-		host: strings.ReplaceAll(cmp.Or(get("HostName"), "%h"), "%h", alias), port: cmp.Or(port, get("Port"), "22"),
-		user: cmp.Or(login, t.User, get("User"), instance.User, localUser()), hostKey: t.HostKey,
-		timeout: seconds(get("ConnectTimeout"), 30), aliveEvery: seconds(get("ServerAliveInterval"), 15),
+		host:       strings.ReplaceAll(cmp.Or(s.get("HostName"), "%h"), "%h", alias),
+		port:       cmp.Or(port, s.get("Port"), "22"),
+		user:       cmp.Or(login, t.User, s.get("User"), instance.User, localUser()),
+		hostKey:    t.HostKey,
+		timeout:    s.seconds("ConnectTimeout", 30*time.Second),
+		aliveEvery: s.seconds("ServerAliveInterval", 15*time.Second),
 	}
-	jump, proxy := t.Jump, t.ProxyCommand
-	if jump+proxy == "" {
-		jump, proxy = get("ProxyJump"), get("ProxyCommand")
-	}
-	jump, proxy = unlessNone(jump), unlessNone(proxy)
+	jump, proxy := t.jumpAndProxy(s)
 
 	// With a proxy command an instance goes by its id, as SSM wants, and only {host} is its address.
 	address := h.host
-	if instance.ID != "" && get("HostName") == "" {
-		if address = cmp.Or(instance.Public, instance.Private); jump != "" {
-			address = instance.Private
-		}
-		if address == "" && (proxy == "" || jump != "" || strings.Contains(proxy, "{host}")) {
+	if instance.ID != "" && s.get("HostName") == "" {
+		address = instance.address(jump != "")
+		dialled := proxy == "" || jump != ""
+		if address == "" && (dialled || strings.Contains(proxy, "{host}")) {
 			return nil, errors.New(cmp.Or(instance.NoAddress, "the instance has no address"))
 		}
-		if proxy == "" || jump != "" {
+		if dialled {
 			h.host = address
 		}
 	}
-	if n, err := strconv.ParseUint(h.port, 10, 16); err != nil || n == 0 || !safeName.MatchString(h.host) ||
-		!safeName.MatchString(alias) || proxy != "" && !safeName.MatchString(h.user) {
+	if !h.isSafe(alias, proxy != "") {
 		return nil, fmt.Errorf("%q is not an address such as user@host:22", h.String())
 	}
 	h.keyName = net.JoinHostPort(h.host, h.port)
-	if name := get("HostKeyAlias"); name != "" {
+	if name := s.get("HostKeyAlias"); name != "" {
 		h.keyName = net.JoinHostPort(name, "22")
 	}
+	tokens := h.tokens(alias)
+	t.setKeyFiles(h, s, strings.NewReplacer(tokens...))
 
-	tokens := []string{"%%", "%", "%h", h.host, "%p", h.port, "%r", h.user, "%n", alias, "%u", localUser(), "%d", Path("", "~/")}
-	file := func(name string) string { return Path("", strings.NewReplacer(tokens...).Replace(name)) }
-	h.identities, _ = own.GetAll(alias, "IdentityFile")
+	if jump != "" {
+		via, err := t.lastJumpHost(jump).resolve(config, depth+1)
+		h.via = via
+		return h, err
+	}
+	tokens = append(tokens,
+		"{instance_id}", instance.ID,
+		"{region}", instance.Region,
+		"{host}", address,
+		"{port}", h.port,
+		"{user}", h.user,
+	)
+	h.proxyCommand = strings.NewReplacer(tokens...).Replace(proxy)
+	return h, nil
+}
+
+// jumpAndProxy returns the jump hosts and the proxy command. If the plan sets either, the config's are ignored.
+func (t Target) jumpAndProxy(s settings) (jump, proxy string) {
+	if t.Jump != "" || t.ProxyCommand != "" {
+		return unlessNone(t.Jump), unlessNone(t.ProxyCommand)
+	}
+	return unlessNone(s.get("ProxyJump")), unlessNone(s.get("ProxyCommand"))
+}
+
+// lastJumpHost returns the last of a list of jump hosts, as a target that is reached through the others.
+func (t Target) lastJumpHost(list string) Target {
+	comma := strings.LastIndexByte(list, ',')
+	return Target{Dir: t.Dir, SSH: plan.SSH{
+		Address:    strings.TrimSpace(list[comma+1:]),
+		Jump:       list[:max(comma, 0)],
+		KnownHosts: t.KnownHosts,
+	}}
+}
+
+func (i *Instance) address(viaJumpHost bool) string {
+	if viaJumpHost {
+		return i.Private
+	}
+	return cmp.Or(i.Public, i.Private)
+}
+
+// isSafe reports whether the port is one, and no name holds anything that a shell acts on.
+func (h *hop) isSafe(alias string, hasProxy bool) bool {
+	port, err := strconv.ParseUint(h.port, 10, 16)
+	validPort := err == nil && port != 0
+	safeUser := !hasProxy || safeName.MatchString(h.user)
+	return validPort && safeUser && safeName.MatchString(h.host) && safeName.MatchString(alias)
+}
+
+// tokens returns OpenSSH's % tokens, each followed by its value.
+func (h *hop) tokens(alias string) []string {
+	return []string{
+		"%%", "%",
+		"%h", h.host,
+		"%p", h.port,
+		"%r", h.user,
+		"%n", alias,
+		"%u", localUser(),
+		"%d", Path("", "~/"),
+	}
+}
+
+// setKeyFiles tells the hop where to find its identities, its agent and the known hosts.
+func (t Target) setKeyFiles(h *hop, s settings, tokens *strings.Replacer) {
+	expand := func(name string) string { return Path("", tokens.Replace(name)) }
+
+	h.identities = s.getAll("IdentityFile")
 	for i, name := range h.identities {
-		h.identities[i] = file(name)
+		h.identities[i] = expand(name)
 	}
-	h.identitiesOnly = strings.EqualFold(get("IdentitiesOnly"), "yes")
+	h.identitiesOnly = strings.EqualFold(s.get("IdentitiesOnly"), "yes")
 	if t.IdentityFile != "" {
-		h.identities, h.identitiesOnly = []string{Path(t.Dir, t.IdentityFile)}, true
+		h.identities = []string{Path(t.Dir, t.IdentityFile)}
+		h.identitiesOnly = true
 	}
-	if h.agent = get("IdentityAgent"); h.agent == "" || h.agent == "SSH_AUTH_SOCK" {
-		h.agent = "$SSH_AUTH_SOCK"
+
+	socket := s.get("IdentityAgent")
+	if socket == "" || socket == "SSH_AUTH_SOCK" {
+		socket = "$SSH_AUTH_SOCK"
 	}
-	h.agent = file(os.ExpandEnv(unlessNone(h.agent)))
-	for name := range strings.FieldsSeq(cmp.Or(get("UserKnownHostsFile"), "~/.ssh/known_hosts ~/.ssh/known_hosts2") + " " +
-		cmp.Or(get("GlobalKnownHostsFile"), "/etc/ssh/ssh_known_hosts")) {
-		h.knownHosts = append(h.knownHosts, file(name))
+	h.agent = expand(os.ExpandEnv(unlessNone(socket)))
+
+	userFiles := cmp.Or(s.get("UserKnownHostsFile"), "~/.ssh/known_hosts ~/.ssh/known_hosts2")
+	globalFiles := cmp.Or(s.get("GlobalKnownHostsFile"), "/etc/ssh/ssh_known_hosts")
+	for name := range strings.FieldsSeq(userFiles + " " + globalFiles) {
+		h.knownHosts = append(h.knownHosts, expand(name))
 	}
 	if t.KnownHosts != "" {
 		h.knownHosts = []string{Path(t.Dir, t.KnownHosts)}
 	}
-
-	if jump == "" {
-		h.proxyCommand = strings.NewReplacer(append(tokens,
-			"{instance_id}", instance.ID, "{region}", instance.Region, "{host}", address, "{port}", h.port, "{user}", h.user)...).Replace(proxy)
-		return h, nil
-	}
-	last := strings.LastIndexByte(jump, ',')
-	before := Target{Dir: t.Dir, SSH: plan.SSH{Address: strings.TrimSpace(jump[last+1:]), Jump: jump[:max(last, 0)], KnownHosts: t.KnownHosts}}
-	var err error
-	h.via, err = before.resolve(config, depth+1)
-	return h, err
 }
 
 func (h *hop) String() string { return h.user + "@" + net.JoinHostPort(h.host, h.port) }
@@ -186,9 +241,4 @@ func unlessNone(setting string) string {
 		return ""
 	}
 	return setting
-}
-
-func seconds(setting string, usual int) time.Duration {
-	n, _ := strconv.Atoi(setting)
-	return time.Duration(cmp.Or(max(n, 0), usual)) * time.Second
 }

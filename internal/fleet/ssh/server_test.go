@@ -65,7 +65,10 @@ func isolate(t *testing.T) {
 // write puts a file in ~/.ssh.
 func write(t *testing.T, name, text string) string {
 	path := Path("", "~/.ssh/"+name)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	return path
@@ -75,35 +78,55 @@ func (s *server) privateKey() string {
 	return string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(s.login, ""))))
 }
 
+// knownAs returns a line of known_hosts that gives the server that key.
 func (s *server) knownAs(key ssh.Signer) string {
 	return "[" + strings.Replace(s.address, ":", "]:", 1) + " " + public(key) + "\n"
 }
 
+// keys returns the plan keys that log in to the server.
 func (s *server) keys(t *testing.T) plan.SSH {
-	return plan.SSH{Address: "me@" + s.address, HostKey: public(s.ed25519), IdentityFile: write(t, "key", s.privateKey())}
+	return plan.SSH{
+		Address:      "me@" + s.address,
+		HostKey:      public(s.ed25519),
+		IdentityFile: write(t, "key", s.privateKey()),
+	}
 }
 
 func serve(t *testing.T) *server {
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
-	s := &server{address: l.Addr().String(), ed25519: signer(newKey()), ecdsa: signer(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))), login: newKey()}
-	t.Cleanup(func() { l.Close(); s.drop() })
-	config := &ssh.ServerConfig{PublicKeyCallback: func(c ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
-		if c.User() != "me" || !sameKey(key, signer(s.login).PublicKey()) {
-			return nil, errors.New("no")
-		}
-		return nil, nil
-	}}
+	s := &server{
+		address: l.Addr().String(),
+		ed25519: signer(newKey()),
+		ecdsa:   signer(must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))),
+		login:   newKey(),
+	}
+	t.Cleanup(func() {
+		l.Close()
+		s.drop()
+	})
+	config := &ssh.ServerConfig{PublicKeyCallback: s.authenticate}
 	config.AddHostKey(s.ed25519)
 	config.AddHostKey(s.ecdsa)
 	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
 			s.mu.Lock()
 			s.conns = append(s.conns, conn)
 			s.mu.Unlock()
-			go s.handle(t, freezing{conn, &s.frozen}, config)
+			go s.handle(t, freezableConn{conn, &s.frozen}, config)
 		}
 	}()
 	return s
+}
+
+func (s *server) authenticate(c ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+	if c.User() != "me" || !sameKey(key, signer(s.login).PublicKey()) {
+		return nil, errors.New("no")
+	}
+	return nil, nil
 }
 
 func (s *server) drop() {
@@ -114,13 +137,13 @@ func (s *server) drop() {
 	}
 }
 
-// freezing loses what is written to it, as a dead network does.
-type freezing struct {
+// A freezableConn loses what is written to it while it is frozen, as a dead network does.
+type freezableConn struct {
 	net.Conn
 	frozen *atomic.Bool
 }
 
-func (c freezing) Write(p []byte) (int, error) {
+func (c freezableConn) Write(p []byte) (int, error) {
 	if c.frozen.Load() {
 		return len(p), nil
 	}
@@ -151,9 +174,14 @@ func (s *server) handle(t *testing.T, conn net.Conn, config *ssh.ServerConfig) {
 		_ = ssh.Unmarshal(asked.ExtraData(), &to)
 		s.tunnels.Add(1)
 		far := must(net.Dial("tcp", fmt.Sprint("127.0.0.1:", to.Port)))
-		go func() { _, _ = io.Copy(far, channel); far.Close() }()
-		go func() { _, _ = io.Copy(channel, far); channel.Close() }()
+		go copyAndClose(far, channel)
+		go copyAndClose(channel, far)
 	}
+}
+
+func copyAndClose(to io.WriteCloser, from io.Reader) {
+	_, _ = io.Copy(to, from)
+	to.Close()
 }
 
 func session(t *testing.T, channel ssh.Channel, requests <-chan *ssh.Request) {
@@ -164,10 +192,13 @@ func session(t *testing.T, channel ssh.Channel, requests <-chan *ssh.Request) {
 	}
 	go ssh.DiscardRequests(requests)
 	_ = request.Reply(true, nil)
-	cmd := exec.CommandContext(t.Context(), "sh", "-c", "exec "+string(request.Payload[4:]))
-	cmd.Stdout, cmd.Stderr = channel, channel.Stderr()
+	command := string(request.Payload[4:]) // after its length
+	cmd := exec.CommandContext(t.Context(), "sh", "-c", "exec "+command)
+	cmd.Stdout = channel
+	cmd.Stderr = channel.Stderr()
 	stdin := must(cmd.StdinPipe())
-	go func() { _, _ = io.Copy(stdin, channel); stdin.Close() }()
+	go copyAndClose(stdin, channel)
 	_ = cmd.Run()
-	_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(struct{ Code uint32 }{uint32(cmd.ProcessState.ExitCode())}))
+	status := struct{ Code uint32 }{uint32(cmd.ProcessState.ExitCode())}
+	_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(status))
 }

@@ -33,7 +33,7 @@ func (h host) Acquire(ctx context.Context, _ *fleet.Lease) (fleet.Machine, error
 // Release has nothing to do: the machine is the user's.
 func (host) Release(context.Context, *fleet.Lease) error { return nil }
 
-var architectures = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
+var goArchitectures = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
 
 // Platform asks a machine for its OS and architecture, and names them as Go does.
 func Platform(ctx context.Context, m fleet.Machine) (string, error) {
@@ -43,11 +43,13 @@ func Platform(ctx context.Context, m fleet.Machine) (string, error) {
 	}
 	words := strings.Fields(strings.ToLower(out.String()))
 	if len(words) != 2 {
-		// It would be mixed into every file that is fetched.
-		return "", fmt.Errorf("uname -sm printed %.200q: make the shell's start-up files silent for commands", out.String())
+		// Whatever else the shell prints would be mixed into every file that is fetched.
+		return "", fmt.Errorf("uname -sm printed %.200q: make the shell's start-up files silent for commands",
+			out.String())
 	}
-	if name, differs := architectures[words[1]]; differs {
-		words[1] = name
+	system, architecture := words[0], words[1]
+	if name, ok := goArchitectures[architecture]; ok {
+		architecture = name
 	}
-	return words[0] + "/" + words[1], nil
+	return system + "/" + architecture, nil
 }

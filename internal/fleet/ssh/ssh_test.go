@@ -28,7 +28,8 @@ import (
 func wantCheck(t *testing.T, keys plan.SSH, phrase string) {
 	t.Helper()
 	offer, err := New(plan.Host{SSH: keys}, "").Check(t.Context())
-	if phrase == "" && (err != nil || offer.Platform != runtime.GOOS+"/"+runtime.GOARCH) || !strings.Contains(fmt.Sprint(err), phrase) {
+	succeeded := err == nil && offer.Platform == runtime.GOOS+"/"+runtime.GOARCH
+	if phrase == "" && !succeeded || !strings.Contains(fmt.Sprint(err), phrase) {
 		t.Errorf("got %+v, %v; want %q", offer, err, phrase)
 	}
 }
@@ -37,38 +38,53 @@ type writerFunc func() error
 
 func (f writerFunc) Write(p []byte) (int, error) { return len(p), f() }
 
+// onWrite returns a writer that calls f, and never fails.
+func onWrite(f func()) writerFunc {
+	return func() error {
+		f()
+		return nil
+	}
+}
+
 func TestExec(t *testing.T) {
 	isolate(t)
 	s := serve(t)
-	m, ctx := Open(Target{SSH: s.keys(t)}), t.Context()
+	ctx := t.Context()
+	m := Open(Target{SSH: s.keys(t)})
 	defer m.Close()
 
 	args := []string{"a b", `it's "$HOME"`, "", "*", "~", "a=b", "line\nbreak", "`id`;\\", "é"}
 	var out bytes.Buffer
-	if err := m.Exec(ctx, append([]string{"printf", "%s|"}, args...), nil, &out); err != nil || out.String() != strings.Join(args, "|")+"|" {
+	err := m.Exec(ctx, append([]string{"printf", "%s|"}, args...), nil, &out)
+	if err != nil || out.String() != strings.Join(args, "|")+"|" {
 		t.Errorf("%q, %v", out.String(), err)
 	}
 	big := bytes.Repeat([]byte{0, 1, 255}, 1<<20)
-	if out.Reset(); m.Exec(ctx, []string{"cat"}, bytes.NewReader(big), &out) != nil || !bytes.Equal(out.Bytes(), big) {
+	out.Reset()
+	err = m.Exec(ctx, []string{"cat"}, bytes.NewReader(big), &out)
+	if err != nil || !bytes.Equal(out.Bytes(), big) {
 		t.Error("cat changed its input")
 	}
 	if err := m.Exec(ctx, []string{"true"}, bytes.NewReader(big), nil); err != nil {
 		t.Errorf("input that is not read: %v", err)
 	}
-	err := m.Exec(ctx, []string{"sh", "-c", "echo oh >&2; exit 3"}, nil, nil)
+	err = m.Exec(ctx, []string{"sh", "-c", "echo oh >&2; exit 3"}, nil, nil)
 	if exit, ok := errors.AsType[*fleet.ExitError](err); !ok || *exit != (fleet.ExitError{Code: 3, Stderr: "oh"}) {
 		t.Errorf("got %v", err)
 	}
 
 	endless := []string{"sh", "-c", "echo; exec sleep 600"}
-	if err := m.Exec(ctx, endless, nil, writerFunc(func() error { return io.ErrShortWrite })); !errors.Is(err, io.ErrShortWrite) {
+	err = m.Exec(ctx, endless, nil, writerFunc(func() error { return io.ErrShortWrite }))
+	if !errors.Is(err, io.ErrShortWrite) {
 		t.Errorf("a full disk: %v", err)
 	}
 	cancellable, cancel := context.WithCancel(ctx)
-	if err := m.Exec(cancellable, endless, nil, writerFunc(func() error { cancel(); return nil })); !errors.Is(err, context.Canceled) {
+	err = m.Exec(cancellable, endless, nil, onWrite(cancel))
+	if !errors.Is(err, context.Canceled) {
 		t.Errorf("an interrupt: %v", err)
 	}
-	if err := m.Exec(ctx, endless, nil, writerFunc(func() error { s.drop(); return nil })); !strings.Contains(fmt.Sprint(err), "connection was lost") {
+	err = m.Exec(ctx, endless, nil, onWrite(s.drop))
+	if !strings.Contains(fmt.Sprint(err), "connection was lost") {
 		t.Errorf("a drop: %v", err)
 	}
 	if err := m.Exec(ctx, []string{"true"}, nil, nil); err != nil || s.logins.Load() != 2 {
@@ -88,10 +104,14 @@ func TestSilenceEndsAConnection(t *testing.T) {
 
 func TestHostKeys(t *testing.T) {
 	isolate(t)
-	s, other := serve(t), signer(newKey())
+	s := serve(t)
+	other := signer(newKey())
 	keys := s.keys(t)
 	for hostKey, phrase := range map[string]string{
-		public(s.ecdsa): "", ssh.FingerprintSHA256(s.ed25519.PublicKey()): "", public(other): "may be another machine", "yes": "neither a public key",
+		public(s.ecdsa): "",
+		ssh.FingerprintSHA256(s.ed25519.PublicKey()): "",
+		public(other): "may be another machine",
+		"yes":         "neither a public key",
 	} {
 		keys.HostKey = hostKey
 		wantCheck(t, keys, phrase)
@@ -100,7 +120,10 @@ func TestHostKeys(t *testing.T) {
 	write(t, "config", "StrictHostKeyChecking no\n")
 	wantCheck(t, keys, strings.TrimSpace(s.knownAs(s.ed25519)))
 	for known, phrase := range map[string]string{
-		s.knownAs(s.ed25519): "", s.knownAs(s.ecdsa): "", s.knownAs(other): "ssh-keygen -f", "@revoked " + s.knownAs(s.ed25519): "revoked",
+		s.knownAs(s.ed25519):               "",
+		s.knownAs(s.ecdsa):                 "",
+		s.knownAs(other):                   "ssh-keygen -f",
+		"@revoked " + s.knownAs(s.ed25519): "revoked",
 	} {
 		write(t, "known_hosts", known)
 		wantCheck(t, keys, phrase)
@@ -113,18 +136,24 @@ func TestIdentities(t *testing.T) {
 	keys := plan.SSH{Address: s.address, User: "me", HostKey: public(s.ed25519)}
 	wantCheck(t, keys, "no key to log in with")
 	locked := keys
-	locked.IdentityFile = write(t, "locked", string(pem.EncodeToMemory(must(ssh.MarshalPrivateKeyWithPassphrase(s.login, "", []byte("x"))))))
+	block := must(ssh.MarshalPrivateKeyWithPassphrase(s.login, "", []byte("x")))
+	locked.IdentityFile = write(t, "locked", string(pem.EncodeToMemory(block)))
 	wantCheck(t, locked, "has a passphrase")
 
 	dir := must(os.MkdirTemp("", "agent")) // a socket's path must be short
 	defer func() { _ = os.RemoveAll(dir) }()
-	l, ring := must(net.Listen("unix", filepath.Join(dir, "s"))), agent.NewKeyring()
+	l := must(net.Listen("unix", filepath.Join(dir, "s")))
 	defer l.Close()
+	ring := agent.NewKeyring()
 	if err := ring.Add(agent.AddedKey{PrivateKey: s.login}); err != nil {
 		t.Fatal(err)
 	}
 	go func() {
-		for conn, err := l.Accept(); err == nil; conn, err = l.Accept() {
+		for {
+			conn, err := l.Accept()
+			if err != nil {
+				return
+			}
 			_ = agent.ServeAgent(ring, conn)
 		}
 	}()
@@ -137,17 +166,21 @@ func TestIdentities(t *testing.T) {
 
 func TestConfigAndJumps(t *testing.T) {
 	isolate(t)
-	config, known, servers := "Match exec true\n User nobody\nHost *\n Include more\nMatch host box\n ProxyJump first,second\n", "", map[string]*server{}
+	config := "Match exec true\n User nobody\nHost *\n Include more\nMatch host box\n ProxyJump first,second\n"
+	known := ""
+	servers := map[string]*server{}
 	for _, name := range []string{"first", "second", "box"} {
 		s := serve(t)
-		servers[name], known = s, known+s.knownAs(s.ed25519)
+		servers[name] = s
+		known += s.knownAs(s.ed25519)
 		write(t, name, s.privateKey())
 		config += fmt.Sprintf("Host %s\n Port %s\n", name, strings.TrimPrefix(s.address, "127.0.0.1:"))
 	}
 	write(t, "more", "HostName 127.0.0.1\nUser me\nIdentityFile ~/.ssh/%n\n")
 	write(t, "config", config)
 	write(t, "known_hosts", known)
-	if wantCheck(t, plan.SSH{Address: "box"}, ""); servers["first"].tunnels.Load() != 1 || servers["second"].tunnels.Load() != 1 {
+	wantCheck(t, plan.SSH{Address: "box"}, "")
+	if servers["first"].tunnels.Load() != 1 || servers["second"].tunnels.Load() != 1 {
 		t.Error("it did not go through both")
 	}
 	write(t, "config", "ProxyJump gate\n")
@@ -166,7 +199,8 @@ func TestProxyCommand(t *testing.T) {
 func TestRoutesToAnInstance(t *testing.T) {
 	isolate(t)
 	write(t, "config", "Host i-*\n ProxyCommand ssm %h\n")
-	both, hidden := Instance{Public: "192.0.2.1", Private: "192.0.2.2", Launched: true}, Instance{NoAddress: "withheld", Launched: true}
+	both := Instance{Public: "192.0.2.1", Private: "192.0.2.2", Launched: true}
+	hidden := Instance{NoAddress: "withheld", Launched: true}
 	for _, test := range []struct {
 		Instance
 		plan.SSH
@@ -180,7 +214,9 @@ func TestRoutesToAnInstance(t *testing.T) {
 		{hidden, plan.SSH{Jump: "gate"}, "withheld"},
 		{hidden, plan.SSH{ProxyCommand: "nc {host} 22"}, "withheld"},
 	} {
-		test.ID, test.Region, test.Instance.User = "i-1", "eu-west-1", "ubuntu"
+		test.ID = "i-1"
+		test.Region = "eu-west-1"
+		test.Instance.User = "ubuntu"
 		h, err := Target{SSH: test.SSH, Instance: &test.Instance}.route()
 		got := fmt.Sprint(err)
 		if err == nil {
