@@ -20,7 +20,8 @@ import (
 
 // A Subject is a kind of host, set up for one test.
 type Subject struct {
-	// Host returns the keys of a plan that make a host of this kind. Hosts of different names are different machines, or may share one.
+	// Host returns the keys of a plan that make a host of this kind.
+	// Hosts of different names may be different machines, or share one.
 	Host func(name string) map[string]any
 	// Env is added to the program's environment.
 	Env []string
@@ -34,17 +35,22 @@ type Subject struct {
 func Suite(t *testing.T, subject func(*testing.T) Subject) {
 	for _, test := range []struct {
 		name string
-		run  func(*bench)
+		run  func(*fixture)
 	}{
-		{"FilesGoAndResultsComeBack", (*bench).roundTrip},
-		{"OneFailureStopsNoOther", (*bench).oneFails},
-		{"Interrupt", (*bench).interrupt},
-		{"DropAndKill", (*bench).dropAndKill},
+		{"FilesGoAndResultsComeBack", (*fixture).roundTrip},
+		{"OneFailureStopsNoOther", (*fixture).oneFails},
+		{"Interrupt", (*fixture).interrupt},
+		{"DropAndKill", (*fixture).dropAndKill},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			b := &bench{T: t, Subject: subject(t), dir: filepath.Join(t.TempDir(), "it's a plan"), out: filepath.Join(t.TempDir(), "run")}
-			test.run(b)
-			if left := b.Left(); len(left) > 0 {
+			f := &fixture{
+				T:       t,
+				Subject: subject(t),
+				dir:     filepath.Join(t.TempDir(), "it's a plan"),
+				out:     filepath.Join(t.TempDir(), "run"),
+			}
+			test.run(f)
+			if left := f.Left(); len(left) > 0 {
 				t.Errorf("left behind: %q", left)
 			}
 		})
@@ -53,119 +59,140 @@ func Suite(t *testing.T, subject func(*testing.T) Subject) {
 
 const token = "hf_not_a_real_token"
 
-type bench struct {
+// A fixture is one test's subject, with a folder for its plan and another for its run.
+type fixture struct {
 	*testing.T
 	Subject
 	dir, out string
 }
 
-func (b *bench) write(name, text string) {
-	path := filepath.Join(b.dir, name)
+func (f *fixture) write(name, text string) {
+	path := filepath.Join(f.dir, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		b.Fatal(err)
+		f.Fatal(err)
 	}
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		b.Fatal(err)
+		f.Fatal(err)
 	}
 }
 
-func (b *bench) host(name string, more map[string]any) map[string]any {
-	h := b.Host(name)
+func (f *fixture) host(name string, more map[string]any) map[string]any {
+	h := f.Host(name)
 	h["name"] = name
 	maps.Copy(h, more)
 	return h
 }
 
-func (b *bench) command(rest string, hosts ...map[string]any) *clitest.Process {
+// command writes a plan of those hosts and the rest of its text, and returns the command that runs it.
+func (f *fixture) command(rest string, hosts ...map[string]any) *clitest.Process {
 	list, _ := json.Marshal(hosts)
-	b.write("plan.yaml", fmt.Sprintf("hosts: %s\nserver: {engine: sim, args: {step: 1ms}}\n%s", list, rest))
-	return clitest.Command(b, "run", filepath.Join(b.dir, "plan.yaml"), "--out", b.out, "--yes", "--json").With(b.Env...).With("HF_TOKEN=" + token)
+	f.write("plan.yaml", fmt.Sprintf("hosts: %s\nserver: {engine: sim, args: {step: 1ms}}\n%s", list, rest))
+	p := clitest.Command(f, "run", filepath.Join(f.dir, "plan.yaml"), "--out", f.out, "--yes", "--json")
+	return p.With(f.Env...).With("HF_TOKEN=" + token)
 }
 
-func (b *bench) fetched() int {
-	files, _ := filepath.Glob(filepath.Join(b.out, store.CellsDir, "*", store.CellFile))
+// fetched counts the cells that have come back.
+func (f *fixture) fetched() int {
+	files, _ := filepath.Glob(filepath.Join(f.out, store.CellsDir, "*", store.CellFile))
 	return len(files)
 }
 
-func (b *bench) wantWhole(r *results.Results, cells int) {
-	b.Helper()
-	if len(r.Cells) != cells || b.fetched() != cells || !r.Run.Complete {
-		b.Fatalf("%d cells, %d of them on the disk; want %d", len(r.Cells), b.fetched(), cells)
+func (f *fixture) wantComplete(r *results.Results, cells int) {
+	f.Helper()
+	if len(r.Cells) != cells || f.fetched() != cells || !r.Run.Complete {
+		f.Fatalf("%d cells, %d of them on the disk; want %d", len(r.Cells), f.fetched(), cells)
 	}
 	for _, c := range r.Cells {
-		text, _ := os.ReadFile(filepath.Join(b.out, c.Dir, store.RecordsFile))
-		if n := strings.Count(string(text), "\n"); c.Requests.OK == 0 || n != c.Requests.Sent+c.Requests.Warmup || !c.Finished {
-			b.Errorf("%s has %d records for %+v", c.Name, n, c.Requests)
+		text, _ := os.ReadFile(filepath.Join(f.out, c.Dir, store.RecordsFile))
+		n := strings.Count(string(text), "\n")
+		if c.Requests.OK == 0 || n != c.Requests.Sent+c.Requests.Warmup || !c.Finished {
+			f.Errorf("%s has %d records for %+v", c.Name, n, c.Requests)
 		}
 	}
 }
 
-func (b *bench) roundTrip() {
-	const data = `../"my" $data.txt`
-	b.write(data, "a b\nc d\ne f\n")
-	b.write("notes/it's here", "uploaded\n")
-	b.write("set up.sh", "cat \"notes/it's here\"\necho \"the token is $HF_TOKEN\"\n")
-	more := map[string]any{"setup": "set up.sh", "upload": "notes", "usd_per_hour": 1}
-	dear := b.host("dear", map[string]any{"usd_per_hour": 100000})
-	work := fmt.Sprintf("workload: {dataset: %q, output_tokens: 4}\nload: {concurrency: [1, 2], requests: 3}", data)
-	p := b.command(work, dear, b.host("cheap", more)).Wait().Want(0)
-	r := p.Results()
-	b.wantWhole(r, 4)
-	if c := r.Cells[3]; c.Host != "cheap" || c.Params["dataset"] != data || *c.Cost.Thousand >= *r.Cells[1].Cost.Thousand || r.Host("cheap").CPUs == 0 {
-		b.Errorf("%+v", c)
-	}
-	all := p.Out + p.Log
-	_ = filepath.WalkDir(b.out, func(path string, _ fs.DirEntry, _ error) error {
+// runFolderText returns the contents of every file in the run folder.
+func (f *fixture) runFolderText() string {
+	var all strings.Builder
+	_ = filepath.WalkDir(f.out, func(path string, _ fs.DirEntry, _ error) error {
 		text, _ := os.ReadFile(path)
-		all += string(text)
+		all.Write(text)
 		return nil
 	})
-	if strings.Contains(all, token) || strings.Contains(all, "PRIVATE KEY") || !strings.Contains(all, "uploaded\nthe token is REDACTED") || !strings.Contains(all, "The cheapest cell is host=cheap") {
-		b.Error("a secret got out, or the set-up's log or the answer is missing")
+	return all.String()
+}
+
+func (f *fixture) roundTrip() {
+	const data = `../"my" $data.txt`
+	f.write(data, "a b\nc d\ne f\n")
+	f.write("notes/it's here", "uploaded\n")
+	f.write("set up.sh", "cat \"notes/it's here\"\necho \"the token is $HF_TOKEN\"\n")
+	more := map[string]any{"setup": "set up.sh", "upload": "notes", "usd_per_hour": 1}
+	dear := f.host("dear", map[string]any{"usd_per_hour": 100000})
+	work := fmt.Sprintf("workload: {dataset: %q, output_tokens: 4}\nload: {concurrency: [1, 2], requests: 3}", data)
+	p := f.command(work, dear, f.host("cheap", more)).Wait().Want(0)
+	r := p.Results()
+	f.wantComplete(r, 4)
+	c := r.Cells[3]
+	cheaper := *c.Cost.Thousand < *r.Cells[1].Cost.Thousand
+	if c.Host != "cheap" || c.Params["dataset"] != data || !cheaper || r.Host("cheap").CPUs == 0 {
+		f.Errorf("%+v", c)
 	}
-	if again := b.command(work, dear, b.host("cheap", more)).Wait().Want(0); strings.Contains(again.Log, "connecting") {
-		b.Errorf("a finished run went to its hosts again:\n%s", again.Log)
+	all := p.Out + p.Log + f.runFolderText()
+	leaked := strings.Contains(all, token) || strings.Contains(all, "PRIVATE KEY")
+	hasSetupLog := strings.Contains(all, "uploaded\nthe token is REDACTED")
+	hasAnswer := strings.Contains(all, "The cheapest cell is host=cheap")
+	if leaked || !hasSetupLog || !hasAnswer {
+		f.Error("a secret got out, or the set-up's log or the answer is missing")
+	}
+	again := f.command(work, dear, f.host("cheap", more)).Wait().Want(0)
+	if strings.Contains(again.Log, "connecting") {
+		f.Errorf("a finished run went to its hosts again:\n%s", again.Log)
 	}
 }
 
-func (b *bench) oneFails() {
-	b.write("bad.sh", "echo no driver\nexit 7\n")
-	r := b.command("load: {requests: 2}\nworkload: {output_tokens: 4}", b.host("bad", map[string]any{"setup": "bad.sh"}), b.host("good", nil)).Wait().Want(1, "no driver").Results()
+func (f *fixture) oneFails() {
+	f.write("bad.sh", "echo no driver\nexit 7\n")
+	bad := f.host("bad", map[string]any{"setup": "bad.sh"})
+	p := f.command("load: {requests: 2}\nworkload: {output_tokens: 4}", bad, f.host("good", nil))
+	r := p.Wait().Want(1, "no driver").Results()
 	if len(r.Cells) != 2 || r.Cells[0].Warnings[0].Code != "not_run" || r.Cells[1].Requests.OK != 2 || r.Run.Complete {
-		b.Errorf("%+v", r.Cells)
+		f.Errorf("%+v", r.Cells)
 	}
 }
 
-func (b *bench) interrupt() {
-	p := b.command("load: [{requests: 2}, {duration: 10m}]\nworkload: {output_tokens: 4}", b.host("a", nil)).Start()
-	clitest.Await(b, "the first cell", func() bool { return b.fetched() == 1 })
+func (f *fixture) interrupt() {
+	p := f.command("load: [{requests: 2}, {duration: 10m}]\nworkload: {output_tokens: 4}", f.host("a", nil)).Start()
+	clitest.Await(f, "the first cell", func() bool { return f.fetched() == 1 })
 	if err := p.Process.Signal(os.Interrupt); err != nil {
-		b.Fatal(err)
+		f.Fatal(err)
 	}
-	if r := p.Wait().Want(130).Results(); r.Cells[0].Requests.OK != 2 || r.Run.Complete {
-		b.Errorf("%+v", r.Cells)
+	r := p.Wait().Want(130).Results()
+	if r.Cells[0].Requests.OK != 2 || r.Run.Complete {
+		f.Errorf("%+v", r.Cells)
 	}
 }
 
-func (b *bench) dropAndKill() {
-	b.write("once.sh", "echo set up\n")
+func (f *fixture) dropAndKill() {
+	f.write("once.sh", "echo set up\n")
 	run := func() *clitest.Process {
-		return b.command("load: {concurrency: [1, 2, 3, 4, 5], duration: 1500ms}\nworkload: {output_tokens: 4}", b.host("a", map[string]any{"setup": "once.sh"}))
+		const work = "load: {concurrency: [1, 2, 3, 4, 5], duration: 1500ms}\nworkload: {output_tokens: 4}"
+		return f.command(work, f.host("a", map[string]any{"setup": "once.sh"}))
 	}
 	p := run().Start()
-	clitest.Await(b, "the first cell", func() bool { return b.fetched() > 0 })
-	b.Drop()
-	before := b.fetched()
-	clitest.Await(b, "a cell after the drop", func() bool { return b.fetched() > before })
+	clitest.Await(f, "the first cell", func() bool { return f.fetched() > 0 })
+	f.Drop()
+	before := f.fetched()
+	clitest.Await(f, "a cell after the drop", func() bool { return f.fetched() > before })
 	if err := p.Process.Kill(); err != nil {
-		b.Fatal(err)
+		f.Fatal(err)
 	}
 	p.Wait()
 	r := run().Wait().Want(0).Results()
-	b.wantWhole(r, 5)
+	f.wantComplete(r, 5)
 	for _, c := range r.Cells {
 		if c.Salt != r.Cells[0].Salt {
-			b.Errorf("%s was run by another process: the first did not outlive the operator's", c.Name)
+			f.Errorf("%s was run by another process: the first did not outlive the operator's", c.Name)
 		}
 	}
 }
