@@ -12,8 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 // A merge is one repeat under way in every shard. Its lock covers the crowd and the trial too.
@@ -50,8 +50,8 @@ func (w *crowd) send(ctx context.Context, t *trial, salt string, emit func(*reco
 		order := orders[i]
 		shards.Go(func() {
 			if err := m.follow(i, order); err != nil {
-				for _, secret := range w.luggage.secrets {
-					err = errors.New(strings.ReplaceAll(err.Error(), secret, plan.Redacted))
+				for _, value := range w.luggage.secrets {
+					err = errors.New(strings.ReplaceAll(err.Error(), value, secret.Redacted))
 				}
 				m.fail(shardError{"shard_lost", fmt.Errorf("shard %d of %d was lost: %w", i, count, err)})
 			}

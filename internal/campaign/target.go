@@ -16,6 +16,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/textfile"
 	"github.com/inferbench/inferbench/internal/torchserve"
 	"github.com/inferbench/inferbench/internal/wire"
@@ -132,8 +133,8 @@ func apiKey(s plan.Server) (string, error) {
 
 // scrub takes the secrets out of a message: servers quote the keys that they refuse.
 func (t *target) scrub(message string) string {
-	for _, secret := range t.secrets {
-		message = strings.ReplaceAll(message, secret, plan.Redacted)
+	for _, value := range t.secrets {
+		message = strings.ReplaceAll(message, value, secret.Redacted)
 	}
 	return message
 }

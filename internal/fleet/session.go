@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -14,6 +13,7 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/fleet/agent"
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 const (
@@ -33,7 +33,7 @@ type Session struct {
 	Binary, Dir string
 
 	selfEnding bool
-	secrets    *strings.Replacer
+	secrets    secret.Scrubber
 	// settled says that nothing on the machine is still wanted.
 	settled bool
 }
@@ -124,7 +124,7 @@ func (s *Session) Members(ctx context.Context) (members []*Session, err error) {
 		return nil, errors.New("this kind of host has no shards")
 	}
 	for _, m := range crowd.Members() {
-		member := &Session{Machine: m, Lease: s.Lease, secrets: strings.NewReplacer()}
+		member := &Session{Machine: m, Lease: s.Lease}
 		members, err = append(members, member), cmp.Or(err, member.install(ctx))
 	}
 	return members, err
@@ -177,7 +177,7 @@ func (s *Session) Fetch(ctx context.Context, into string, rename func(string) st
 		go func() {
 			err := agent.Unpack(r, into, func(name string, content io.Reader) (string, io.Reader) {
 				if strings.HasSuffix(name, ".log") {
-					content = scrubbed(content, s.secrets)
+					content = s.secrets.Reader(content)
 				}
 				return rename(name), content
 			})
@@ -196,26 +196,4 @@ func (s *Session) Fetch(ctx context.Context, into string, rename func(string) st
 		}
 		return err
 	})
-}
-
-// scrubbed takes secrets out of a log, a line at a time.
-func scrubbed(log io.Reader, secrets *strings.Replacer) io.Reader {
-	return &scrubber{lines: bufio.NewReaderSize(log, 1<<20), secrets: secrets}
-}
-
-type scrubber struct {
-	lines   *bufio.Reader
-	secrets *strings.Replacer
-	pending strings.Reader
-}
-
-func (s *scrubber) Read(p []byte) (int, error) {
-	if s.pending.Len() == 0 {
-		line, err := s.lines.ReadSlice('\n')
-		if len(line) == 0 {
-			return 0, err
-		}
-		s.pending.Reset(s.secrets.Replace(string(line)))
-	}
-	return s.pending.Read(p)
 }

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/fleet/agent"
-	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 // Work is a job, and how to follow it.
@@ -28,13 +28,7 @@ type Work struct {
 
 // Do starts the work, or finds it under way, and follows it to its end. When ctx ends, it stops the job.
 func (s *Session) Do(ctx context.Context, w Work) error {
-	var pairs []string
-	for _, secret := range w.Secrets {
-		if len(secret) >= 4 {
-			pairs = append(pairs, secret, plan.Redacted)
-		}
-	}
-	s.secrets = strings.NewReplacer(pairs...)
+	s.secrets = secret.New(w.Secrets...)
 	if s.selfEnding {
 		w.FinishedFlag = s.Lease.FinishedFlag()
 	}
@@ -99,9 +93,9 @@ func (s *Session) status(ctx context.Context, watched string) (status agent.Stat
 	if err != nil {
 		return agent.Status{}, fmt.Errorf("follow its work: %w", err)
 	}
-	status.Line, status.Error = s.secrets.Replace(status.Line), s.secrets.Replace(status.Error)
+	status.Line, status.Error = s.secrets.Scrub(status.Line), s.secrets.Scrub(status.Error)
 	for i, outcome := range status.Outcomes {
-		status.Outcomes[i] = s.secrets.Replace(outcome)
+		status.Outcomes[i] = s.secrets.Scrub(outcome)
 	}
 	return status, nil
 }

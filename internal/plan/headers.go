@@ -10,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/yamlfile"
 )
 
@@ -48,7 +49,7 @@ func (h *Headers) parse(n *yaml.Node) error {
 		if !headerName.MatchString(name) || v == "" || strings.ContainsAny(v, "\r\n\x00") {
 			return errors.New("a header is 'Name: value', on one line")
 		}
-		if v == Redacted {
+		if v == secret.Redacted {
 			return fmt.Errorf("the value of %s was not stored with the plan: give it again, best as ${VARIABLE}", name)
 		}
 	}
@@ -78,5 +79,5 @@ func publicHeader(value string) string {
 	if Variable.MatchString(value) {
 		return value
 	}
-	return Redacted
+	return secret.Redacted
 }

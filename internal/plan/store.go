@@ -8,11 +8,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/yamlfile"
 )
-
-// Redacted stands in a stored plan for a value that may be secret.
-const Redacted = "REDACTED"
 
 // YAML returns the plan as a file, without its secrets, and with the folder that its paths start from.
 func (p *Plan) YAML() ([]byte, error) {
@@ -71,7 +69,7 @@ func PublicURL(address string) string {
 	}
 	u, err := url.Parse(address)
 	if err != nil {
-		return Redacted
+		return secret.Redacted
 	}
 	u.User = nil
 	u.RawQuery = ""

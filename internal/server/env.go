@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 const visibleDevices = "CUDA_VISIBLE_DEVICES"
@@ -37,7 +38,7 @@ func (l *launch) readEnv() (err error) {
 		})
 		l.variables = append(l.variables, v)
 	}
-	l.job.Secrets = newSecrets(hidden)
+	l.job.Secrets = secret.New(hidden...)
 
 	if list, ok := l.lookupEnv(visibleDevices); ok {
 		l.devices = []string{}

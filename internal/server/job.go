@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"strings"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 const (
@@ -23,7 +25,7 @@ type job struct {
 	Command  []string
 	Env      []string
 	Dir      string
-	Secrets  secrets
+	Secrets  secret.Scrubber
 	Detaches bool
 	Grace    time.Duration
 
@@ -51,7 +53,7 @@ func (j job) run(limit time.Duration, command ...string) (output string, err err
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", j.Env, time.Second // the plan's folder may have gone by now
 	text, err := cmd.CombinedOutput()
-	return j.Secrets.scrub(strings.TrimSpace(string(text))), err
+	return j.Secrets.Scrub(strings.TrimSpace(string(text))), err
 }
 
 // removeContainer ends what no signal of ours can: a container is the Docker daemon's child.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/clitest"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/server"
 )
 
@@ -218,7 +219,7 @@ func TestSecretsStayOutOfLogsAndErrors(t *testing.T) {
 	spec := newSpec(t, plan.Server{Command: `echo "a $HF_TOKEN b $THEIRS c $SENT d"; exit 1`, Env: args("THEIRS=x${MINE}")})
 	spec.Header = http.Header{"Authorization": {"Bearer hush-three"}}
 	_, err := server.Start(t.Context(), spec)
-	want := strings.ReplaceAll("a * b x* c * d", "*", plan.Redacted)
+	want := strings.ReplaceAll("a * b x* c * d", "*", secret.Redacted)
 	wantError(t, err, want)
 	if log := read(spec.Dir, "log"); log != want+"\n" {
 		t.Errorf("the log is %q", log)

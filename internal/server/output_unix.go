@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 const (
@@ -18,21 +20,36 @@ const (
 
 // An output carries what a server prints to its log, without the secrets, and remembers the end.
 type output struct {
-	pipe    syscall.RawConn
-	log     io.Writer
-	secrets secrets
+	pipe syscall.RawConn
 
-	mu                sync.Mutex
-	buffer, held, end []byte
+	mu       sync.Mutex
+	buffer   []byte
+	scrubbed *secret.Writer // writes to log
+	log      tailLog
+}
+
+// A tailLog is a log that remembers its last bytes.
+type tailLog struct {
+	file io.Writer
+	end  []byte
+}
+
+// Write never fails: a full disk must not block the server.
+func (l *tailLog) Write(text []byte) (int, error) {
+	_, _ = l.file.Write(text)
+	l.end = append(l.end, text...)
+	l.end = l.end[max(0, len(l.end)-tailBytes):]
+	return len(text), nil
 }
 
 // newOutput also returns the file for the server to write to.
-func newOutput(log io.Writer, s secrets) (*output, *os.File, error) {
+func newOutput(log io.Writer, secrets secret.Scrubber) (*output, *os.File, error) {
 	source, sink, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
 	}
-	o := &output{log: log, secrets: s, buffer: make([]byte, 1<<20)} // one read empties a pipe
+	o := &output{log: tailLog{file: log}, buffer: make([]byte, 1<<20)} // one read empties a pipe
+	o.scrubbed = secrets.Writer(&o.log)
 	if o.pipe, err = source.SyscallConn(); err != nil {
 		return nil, nil, err
 	}
@@ -51,17 +68,13 @@ func (o *output) pull(fd uintptr) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	n, err := syscall.Read(int(fd), o.buffer)
-	if n >= 0 {
-		o.write(o.buffer[:n], n == 0)
+	switch { // a tailLog never fails
+	case n > 0:
+		_, _ = o.scrubbed.Write(o.buffer[:n])
+	case n == 0:
+		_ = o.scrubbed.Close()
 	}
 	return n, err
-}
-
-func (o *output) write(text []byte, last bool) {
-	text, o.held = o.secrets.scrubStream(append(o.held, text...), last)
-	_, _ = o.log.Write(text) // a full disk must not block the server
-	o.end = append(o.end, text...)
-	o.end = o.end[max(0, len(o.end)-tailBytes):]
 }
 
 // flush catches up with the server. Waiting for the pipe's end would not do, since a child may keep it open.
@@ -75,7 +88,7 @@ func (o *output) tail() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	var lines []string
-	for line := range strings.Lines(string(o.end)) {
+	for line := range strings.Lines(string(o.log.end)) {
 		if line = strings.TrimRight(line, " \r\n"); line != "" {
 			lines = append(lines, "  "+line[strings.LastIndexByte(line, '\r')+1:]) // a progress bar's last state
 		}

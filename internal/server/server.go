@@ -67,7 +67,7 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 	}
 	s := &Server{URL: "http://" + address(l.reach), Model: l.served, port: l.reach}
 	for _, word := range l.job.Command {
-		s.Command = append(s.Command, l.job.Secrets.scrub(word))
+		s.Command = append(s.Command, l.job.Secrets.Scrub(word))
 	}
 	began := time.Now()
 	if s.guard, err = startGuard(l.job, spec.Log); err != nil {
@@ -111,7 +111,7 @@ func (s *Server) await(parent context.Context, l *launch) error {
 	case ctx.Err() != nil:
 		err = fmt.Errorf("the server was not ready within its start_timeout of %v: %w", limit, err)
 	}
-	return errors.New(l.job.Secrets.scrub(err.Error())) // it may quote a reply
+	return errors.New(l.job.Secrets.Scrub(err.Error())) // it may quote a reply
 }
 
 // Died is nil unless the server has ended by itself. Then it gives the exit status and the end of the log.

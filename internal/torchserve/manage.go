@@ -13,6 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/textfile"
 )
 
@@ -111,10 +112,7 @@ func (m Manager) call(ctx context.Context, method, path string) error {
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10)) // the status alone will do
 	message := cmp.Or(gjson.GetBytes(body, "message").Str, strings.TrimSpace(string(body)), http.StatusText(response.StatusCode))
-	if m.Key != "" {
-		message = strings.ReplaceAll(message, m.Key, plan.Redacted)
-	}
-	return RefusedError{response.StatusCode, message}
+	return RefusedError{response.StatusCode, secret.AnyLength(m.Key).Scrub(message)}
 }
 
 // FileURL is how the server is told of an archive on its own disk, which it copies to its store.
