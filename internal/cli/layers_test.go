@@ -17,7 +17,7 @@ var layers = []string{
 	"measure workload telemetry",
 	"plan",
 	"api pace dataset hub tokenizer sim",
-	"wire metric record secret term textfile yamlfile",
+	"wire metric record secret shell term textfile yamlfile",
 }
 
 // leaves are the only importers of the heavy SDKs.

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/inferbench/inferbench/internal/shell"
 )
 
 // ownCommand returns the user's command, or with none the arguments for an image's own entrypoint.
@@ -38,9 +40,9 @@ func (l *launch) ownCommand() ([]string, error) {
 	if l.Command == "" {
 		return args, nil
 	}
-	script := l.fill(strings.TrimSpace(l.Command), quote)
+	script := l.fill(strings.TrimSpace(l.Command), shell.Quote)
 	for _, arg := range args {
-		script += " " + quote(arg)
+		script += " " + shell.Quote(arg)
 	}
 	l.program = "/bin/sh"
 	return []string{"-c", script}, nil
@@ -59,14 +61,4 @@ func (l *launch) fill(text string, escape func(string) string) string {
 		}
 		return escape(values[name])
 	})
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-]+$`)
-
-// quote makes one word for the shell.
-func quote(word string) string {
-	if plainWord.MatchString(word) {
-		return word
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }

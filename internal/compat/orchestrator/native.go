@@ -14,8 +14,8 @@ import (
 
 	"github.com/inferbench/inferbench/internal/compat"
 	"github.com/inferbench/inferbench/internal/compat/fmbench"
-	"github.com/inferbench/inferbench/internal/fleet/ssh"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/shell"
 )
 
 // readDir is where FMBench looks for its data on an instance.
@@ -106,7 +106,7 @@ func (c *config) prepare(in *instance, benchmarks []*fmbench.Benchmark, host pla
 		if host["ec2.user_data"], err = fmbench.Cache("startup_script", strings.ReplaceAll(text, tokenMark, "")); err != nil {
 			return err
 		}
-		setup = append(setup, ssh.Quote(c.awaitStartup()...))
+		setup = append(setup, shell.Join(c.awaitStartup()...))
 	}
 	for _, b := range benchmarks {
 		for _, image := range b.Images() {

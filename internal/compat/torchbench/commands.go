@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/inferbench/inferbench/internal/compat"
+	"github.com/inferbench/inferbench/internal/shell"
 	"github.com/inferbench/inferbench/internal/textfile"
 	"github.com/inferbench/inferbench/internal/yamlfile"
 )
@@ -121,16 +122,14 @@ func reportWords(name string, parts []string, version string, now time.Time) []s
 	return parts
 }
 
-var (
-	plainWord = regexp.MustCompile(`^[\w@%+=:,./-]*$`)
-	expansion = regexp.MustCompile(`^~/|\$(\w+|\{\w+\})`)
-)
+var expansion = regexp.MustCompile(`^~/|\$(\w+|\{\w+\})`)
 
-func quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
+// quote protects a part of an argument from the shell. An empty part needs no quotes.
+func quote(part string) string {
+	if part == "" {
+		return ""
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return shell.Args(part)
 }
 
 // quoteName quotes text as one word, in which the shell expands only a leading ~/ and variables.

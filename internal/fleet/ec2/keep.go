@@ -10,6 +10,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/inferbench/inferbench/internal/fleet/ssh"
+	"github.com/inferbench/inferbench/internal/shell"
 )
 
 // keptNotice tells what a kept instance costs, and how to end it.
@@ -65,5 +66,5 @@ func (h *leasedHost) loginCommand(r resource, knownHosts, identity string) strin
 	}
 	user := cmp.Or(h.SSH.User, h.journal.User)
 	command = append(command, user+"@"+address)
-	return ssh.Quote(command...)
+	return shell.Join(command...)
 }

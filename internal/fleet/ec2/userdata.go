@@ -19,6 +19,7 @@ import (
 	"github.com/inferbench/inferbench/internal/fleet"
 	"github.com/inferbench/inferbench/internal/fleet/ssh"
 	"github.com/inferbench/inferbench/internal/hub"
+	"github.com/inferbench/inferbench/internal/shell"
 )
 
 // maxUserData is EC2's limit, before base64.
@@ -33,8 +34,8 @@ var watchdogScript string
 func bootHook(lease *fleet.Lease, root string) string {
 	collectSeconds := int((lease.CollectWithin + time.Second - 1) / time.Second) // rounded up
 	return strings.NewReplacer(
-		"@ROOT@", ssh.Quote(root),
-		"@FLAG@", ssh.Quote(root+lease.FinishedFlag()),
+		"@ROOT@", shell.Quote(root),
+		"@FLAG@", shell.Quote(root+lease.FinishedFlag()),
 		"@DEADLINE@", strconv.FormatInt(lease.Deadline.Unix(), 10),
 		"@COLLECT@", strconv.Itoa(collectSeconds),
 		"\r\n", "\n",

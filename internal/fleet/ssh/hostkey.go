@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/knownhosts"
+
+	"github.com/inferbench/inferbench/internal/shell"
 )
 
 // plainAlgorithms are in OpenSSH's order, so that we are shown the key whose fingerprint ssh shows.
@@ -105,7 +107,7 @@ func (h *hop) explainHostKey(key ssh.PublicKey, known []knownhosts.KnownKey) err
 			"or give the key as ssh.host_key:\n  %s", fingerprint, h.knownHosts[0], line)
 	}
 	old := known[0]
-	forget := Quote("ssh-keygen", "-f", old.Filename, "-R", knownhosts.Normalize(h.keyName))
+	forget := shell.Join("ssh-keygen", "-f", old.Filename, "-R", knownhosts.Normalize(h.keyName))
 	return fmt.Errorf("its host key has changed to %s from that at %s:%d, so this may be another machine. "+
 		"If you know why, run: %s", fingerprint, old.Filename, old.Line, forget)
 }

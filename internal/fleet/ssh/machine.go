@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"sync"
 
 	"golang.org/x/crypto/ssh"
 
 	"github.com/inferbench/inferbench/internal/fleet"
+	"github.com/inferbench/inferbench/internal/shell"
 )
 
 // A Machine runs commands over one connection, which it opens whenever it has none.
@@ -72,7 +72,7 @@ func (m *Machine) Exec(ctx context.Context, argv []string, stdin io.Reader, stdo
 	streams := &streams{in: stdin, out: cmp.Or(stdout, io.Discard), fail: cancel}
 	defer streams.detach()
 	result := make(chan error, 1)
-	go func() { result <- c.run(ctx, Quote(argv...), streams) }()
+	go func() { result <- c.run(ctx, shell.Join(argv...), streams) }()
 	select {
 	case err = <-result:
 	case <-ctx.Done():
@@ -119,19 +119,6 @@ func (c *connection) lost(err error) error {
 	c.Close()
 	<-c.ended
 	return fmt.Errorf("the SSH connection was lost: %w", err)
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@,+-]+$`)
-
-// Quote writes a command so that a POSIX shell reads exactly those arguments.
-func Quote(argv ...string) string {
-	words := make([]string, len(argv))
-	for i, word := range argv {
-		if words[i] = word; !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
 }
 
 // streams are a command's input and output.

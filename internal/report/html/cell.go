@@ -2,12 +2,11 @@ package html
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/shell"
 	"github.com/inferbench/inferbench/internal/term"
 )
 
@@ -44,7 +43,7 @@ func newCell(c *results.Cell, varying []string, figures []figure) cell {
 		}
 	}
 	if len(c.Flags) > 0 {
-		shown.Command = "inferbench run " + shellWords(c.Flags)
+		shown.Command = "inferbench run " + shell.Args(c.Flags...)
 	}
 	return shown
 }
@@ -78,7 +77,7 @@ func facts(c *results.Cell) (all []fact) {
 		add("Tokens a chunk", term.Number(*n)+", so ITL is the time between chunks")
 	}
 	add("Server version", c.Server.Version)
-	add("Server command", shellWords(c.Server.Command))
+	add("Server command", shell.Args(c.Server.Command...))
 	return all
 }
 
@@ -99,18 +98,4 @@ func dollars(usd float64) string {
 		return "$" + full
 	}
 	return "$" + cents
-}
-
-// A leading = is left out because zsh expands it.
-var plainWord = regexp.MustCompile(`^[\w@%+:,./-][\w@%+:,./=-]*$`)
-
-// shellWords joins words so that a POSIX shell splits them again.
-func shellWords(words []string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word; !plainWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }

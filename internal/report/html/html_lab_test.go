@@ -17,6 +17,7 @@ import (
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/shell"
 	"github.com/inferbench/inferbench/internal/store"
 )
 
@@ -99,7 +100,7 @@ func TestLabDemoReport(t *testing.T) {
 	if median := ask[float64](b, `Chart.getChart('chart-ttft').data.datasets[0].data.find((p) => p.x === 50).y`); median < top.TTFT.P50-0.002 || median > top.TTFT.P50+0.002 {
 		t.Errorf("the distribution's median is %v, want %v", median, top.TTFT.P50)
 	}
-	if got := ask[string](b, `byId('command').innerText`); got != "inferbench run "+shellWords(top.Flags) {
+	if got := ask[string](b, `byId('command').innerText`); got != "inferbench run "+shell.Args(top.Flags...) {
 		t.Errorf("the command is %q", got)
 	}
 	b.save("demo-cell", chromedp.CaptureScreenshot())

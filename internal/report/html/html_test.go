@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"math/rand/v2"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -25,17 +24,6 @@ func TestTextStaysText(t *testing.T) {
 		if n, want := bytes.Count(got, []byte(markup)), bytes.Count(plain, []byte(markup)); n != want {
 			t.Errorf("%s appears %d times, want %d", markup, n, want)
 		}
-	}
-}
-
-func TestShellReadsTheCommandBack(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("needs a POSIX shell")
-	}
-	words := []string{"--slo", "ttft_p99=1s", "", "it's two words", "$HOME", "*", "~", "a\nb", `{"a": 1}`}
-	out, err := exec.Command("sh", "-c", `printf '%s|' `+shellWords(words)).Output()
-	if want := strings.Join(words, "|") + "|"; err != nil || string(out) != want {
-		t.Errorf("got %q, %v; want %q", out, err, want)
 	}
 }
 
