@@ -1,6 +1,9 @@
 package server
 
-import "context"
+import (
+	"context"
+	"regexp"
+)
 
 // A preset is what we know of one way to start a server.
 type preset struct {
@@ -17,6 +20,10 @@ type preset struct {
 	ready func(ctx context.Context, l *launch, c client) error
 	// detaches says that the program starts the server in the background, and exits with 0.
 	detaches bool
+	// defaultGPUs is how many GPUs the engine uses without tensor_parallel. 0 is all that it can see.
+	defaultGPUs int
+	// parallelFlags, if set, matches the flags, without their dashes, that spread the engine over more GPUs.
+	parallelFlags *regexp.Regexp
 }
 
 // presets has one for each value of the key engine. Each adds itself, in its own file.

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,4 +31,6 @@ var sglang = preset{
 		}
 		return words, nil
 	},
+	defaultGPUs:   1,
+	parallelFlags: regexp.MustCompile(`^(tensor|data|pipeline)[-_]parallel|^[tdp]p([-_]size)?$`),
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"regexp"
 	"strconv"
 )
 
@@ -19,4 +20,6 @@ var vllm = preset{
 		}
 		return words, nil
 	},
+	defaultGPUs:   1,
+	parallelFlags: regexp.MustCompile(`^(tensor|data|pipeline)[-_]parallel|^[tdp]p$`),
 }
