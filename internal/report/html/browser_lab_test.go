@@ -27,7 +27,8 @@ type browser struct {
 	ctx context.Context
 }
 
-// newBrowser fails the test at its end if a page wrote to the console, threw, broke its policy or asked for anything but itself.
+// newBrowser fails the test at its end if a page wrote to the console, threw, broke its policy
+// or asked for anything but itself.
 func newBrowser(t *testing.T) browser {
 	program, err := exec.LookPath("chromium")
 	if err != nil {
@@ -44,9 +45,14 @@ func newBrowser(t *testing.T) browser {
 	ctx, cancel = chromedp.NewContext(ctx)
 	t.Cleanup(cancel)
 
+	failOnFaults(ctx, t)
+	return browser{t, ctx}
+}
+
+func failOnFaults(ctx context.Context, t *testing.T) {
 	var mu sync.Mutex
 	var faults []any
-	if err := chromedp.Listen(ctx, func(event any) {
+	err := chromedp.Listen(ctx, func(event any) {
 		mu.Lock()
 		defer mu.Unlock()
 		switch e := event.(type) {
@@ -57,7 +63,8 @@ func newBrowser(t *testing.T) browser {
 				faults = append(faults, e.Request.URL)
 			}
 		}
-	}); err != nil {
+	})
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
@@ -67,7 +74,6 @@ func newBrowser(t *testing.T) browser {
 			t.Errorf("in the browser: %.1500s", encode(t, fault))
 		}
 	})
-	return browser{t, ctx}
 }
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -89,10 +95,12 @@ func ask[T any](b browser, expression string) T {
 // await returns once the expression holds.
 func (b browser) await(expression string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !ask[bool](b, "Boolean("+expression+")"); time.Sleep(20 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for !ask[bool](b, "Boolean("+expression+")") {
 		if time.Now().After(deadline) {
 			b.t.Fatalf("gave up waiting for %s", expression)
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 
@@ -102,12 +110,16 @@ type screen struct {
 	width, height int64
 }
 
-var desktop, phone = screen{"desktop", "light", 1280, 936}, screen{"phone", "dark", 375, 800}
+var (
+	desktop = screen{"desktop", "light", 1280, 936}
+	phone   = screen{"phone", "dark", 375, 800}
+)
 
 func (b browser) open(s screen, address string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate("about:blank"), chromedp.EmulateViewport(s.width, s.height))
-	media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: s.scheme}}}
+	scheme := &emulation.MediaFeature{Name: "prefers-color-scheme", Value: s.scheme}
+	media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{scheme}}
 	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, media); err != nil {
 		b.t.Fatal(err)
 	}

@@ -31,8 +31,16 @@ type cell struct {
 
 func newCell(c *results.Cell, varying []string, figures []figure) cell {
 	shown := cell{
-		Key: c.ID, Name: c.Name, Values: map[string]float64{}, Estimated: c.Tokens.Estimated, Verdict: c.Verdict,
-		SLO: c.SLO, Warnings: c.Warnings, Errors: c.Errors, Facts: facts(c), detail: readDetail(c.Dir),
+		Key:       c.ID,
+		Name:      c.Name,
+		Values:    map[string]float64{},
+		Estimated: c.Tokens.Estimated,
+		Verdict:   c.Verdict,
+		SLO:       c.SLO,
+		Warnings:  c.Warnings,
+		Errors:    c.Errors,
+		Facts:     facts(c),
+		detail:    readDetail(c.Dir),
 	}
 	for _, name := range varying {
 		shown.Params = append(shown.Params, c.Params.Text(name))
@@ -48,7 +56,8 @@ func newCell(c *results.Cell, varying []string, figures []figure) cell {
 	return shown
 }
 
-func facts(c *results.Cell) (all []fact) {
+func facts(c *results.Cell) []fact {
+	var all []fact
 	add := func(name, value string) {
 		if value != "" {
 			all = append(all, fact{name, value})
@@ -59,14 +68,7 @@ func facts(c *results.Cell) (all []fact) {
 	if n := c.Cost.TargetMachines; n != nil {
 		add("Machines for "+plan.Format(c.Cost.TargetRate)+" req/s", fmt.Sprint(*n))
 	}
-	some := func(n int, what string) string {
-		if n == 0 {
-			return ""
-		}
-		return fmt.Sprint(n, " ", what)
-	}
-	r := c.Requests
-	add("Requests", joinKnown(", ", some(r.OK, "succeeded"), some(r.Failed, "failed"), some(r.Cancelled, "cancelled"), some(r.Unsent, "not sent")))
+	add("Requests", requestCounts(c.Requests))
 	if c.DurationS != nil {
 		add("Measured for", term.Number(*c.DurationS)+" s")
 	}
@@ -81,8 +83,25 @@ func facts(c *results.Cell) (all []fact) {
 	return all
 }
 
+// requestCounts leaves out the counts that are 0.
+func requestCounts(r measure.Requests) string {
+	count := func(n int, what string) string {
+		if n == 0 {
+			return ""
+		}
+		return fmt.Sprint(n, " ", what)
+	}
+	return joinKnown(", ",
+		count(r.OK, "succeeded"),
+		count(r.Failed, "failed"),
+		count(r.Cancelled, "cancelled"),
+		count(r.Unsent, "not sent"),
+	)
+}
+
 func price(c *results.Cell) string {
-	switch p := c.Cost.Price; {
+	p := c.Cost.Price
+	switch {
 	case p.PerHour > 0:
 		return dollars(p.PerHour) + " an hour"
 	case p.Input > 0 || p.Output > 0:
@@ -93,7 +112,8 @@ func price(c *results.Cell) string {
 
 // dollars writes cents, and more digits where a price has them.
 func dollars(usd float64) string {
-	cents, full := fmt.Sprintf("%.2f", usd), plan.Format(term.Round(usd, 6))
+	cents := fmt.Sprintf("%.2f", usd)
+	full := plan.Format(term.Round(usd, 6))
 	if len(full) > len(cents) {
 		return "$" + full
 	}

@@ -43,40 +43,59 @@ const (
 	maxRepeats      = 5
 )
 
-func readDetail(dir string) (d detail) {
+func readDetail(dir string) detail {
+	var d detail
 	// Another tool's result is a file, and a cell that never ran may have no folder.
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return d
 	}
-	// The error itself would put a local path in a file that is made to be shared.
-	read := func(name string, err error) bool {
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			d.Unread = append(d.Unread, name+" is cut off, damaged or unreadable, so its charts are left out.")
-		}
-		return err == nil
-	}
-	var found measure.Detail
-	if read(store.DetailFile, store.ReadJSON(filepath.Join(dir, store.DetailFile), &found)) {
-		d.Detail = &found
-		for _, t := range found.Timelines {
-			shorten(t)
-		}
-	}
-	var repeats [maxRepeats][]telemetry.Sample
-	count := 0
-	if read(store.TelemetryFile, store.ReadLog(filepath.Join(dir, store.TelemetryFile), func(s *telemetry.Sample) {
-		if s.Repeat >= 0 && s.Repeat < maxRepeats {
-			repeats[s.Repeat], count = append(repeats[s.Repeat], *s), max(count, s.Repeat+1)
-		}
-	})) {
-		for _, samples := range repeats[:count] {
-			d.Telemetry = append(d.Telemetry, thin(samples, telemetryPoints/count))
-		}
-	}
+	var err error
+	d.Detail, err = readDistributions(filepath.Join(dir, store.DetailFile))
+	d.noteUnread(store.DetailFile, err)
+	d.Telemetry, err = readTelemetry(filepath.Join(dir, store.TelemetryFile))
+	d.noteUnread(store.TelemetryFile, err)
 	return d
 }
 
-func shorten(t measure.Timeline) {
+// noteUnread leaves out the error's own text, which would put a local path in a file that is made to be shared.
+func (d *detail) noteUnread(name string, err error) {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		d.Unread = append(d.Unread, name+" is cut off, damaged or unreadable, so its charts are left out.")
+	}
+}
+
+func readDistributions(path string) (*measure.Detail, error) {
+	var found measure.Detail
+	if err := store.ReadJSON(path, &found); err != nil {
+		return nil, err
+	}
+	for _, t := range found.Timelines {
+		roundTimeline(t)
+	}
+	return &found, nil
+}
+
+func readTelemetry(path string) ([]readings, error) {
+	var repeats [maxRepeats][]telemetry.Sample
+	count := 0
+	err := store.ReadLog(path, func(s *telemetry.Sample) {
+		if s.Repeat >= 0 && s.Repeat < maxRepeats {
+			repeats[s.Repeat] = append(repeats[s.Repeat], *s)
+			count = max(count, s.Repeat+1)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	var thinned []readings
+	for _, samples := range repeats[:count] {
+		thinned = append(thinned, thin(samples, telemetryPoints/count))
+	}
+	return thinned, nil
+}
+
+// roundTimeline drops, in place, the digits that the page would not show.
+func roundTimeline(t measure.Timeline) {
 	for _, values := range [][]float64{t.InFlight, t.Requests, t.Output, t.Failures} {
 		for i, v := range values {
 			values[i] = term.Round(v, 3)
@@ -89,7 +108,8 @@ func shorten(t measure.Timeline) {
 	}
 }
 
-// thin averages neighbouring samples into at most that many points. A figure that none of them has is null, never 0.
+// thin averages neighbouring samples into at most that many points.
+// A figure that none of a point's samples has is null, never 0.
 func thin(samples []telemetry.Sample, points int) readings {
 	r := readings{Merged: max(1, (len(samples)+points-1)/points)}
 	names := map[string]bool{}

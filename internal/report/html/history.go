@@ -21,25 +21,26 @@ type history struct {
 
 // A track is one cell, or one search, through the runs that have it.
 type track struct {
-	Key    string  `json:"key"`
-	Name   string  `json:"name"`
-	Visits []visit `json:"visits"`
-	Trends []trend `json:"trends,omitzero"`
+	Key          string        `json:"key"`
+	Name         string        `json:"name"`
+	Measurements []measurement `json:"measurements"`
+	Trends       []trend       `json:"trends,omitzero"`
 }
 
-// A visit is one run's measurement of a track.
-type visit struct {
+// A measurement is one run's part of a track.
+type measurement struct {
 	Run     int  `json:"run"`
 	Invalid bool `json:"invalid,omitzero"`
-	// Moved says that the hardware is not that of the visit before.
-	Moved bool `json:"moved,omitzero"`
+	// NewHardware says that the hardware is not that of the measurement before.
+	NewHardware bool `json:"new_hardware,omitzero"`
 
 	hardware string
-	cell     *results.Cell
-	search   *results.Search
+	// One of these is set.
+	cell   *results.Cell
+	search *results.Search
 }
 
-// A trend is one metric of a track, with a point for each visit.
+// A trend is one metric of a track, with a point for each measurement.
 type trend struct {
 	Name   string  `json:"name"`
 	Title  string  `json:"title"`
@@ -77,81 +78,106 @@ func (t *trend) isMain() bool {
 	return slices.Contains(mainTrends, t.Name)
 }
 
+// newHistory returns nil if no two runs measured the same thing.
 func newHistory(runs []archive.Run) *history {
-	var h history
-	var ids []string
-	visits := map[string][]visit{}
-	add := func(id string, v visit) {
-		if earlier := visits[id]; earlier == nil {
-			ids = append(ids, id)
-		} else {
-			v.Moved = v.hardware != earlier[len(earlier)-1].hardware
-		}
-		visits[id] = append(visits[id], v)
-	}
-	for i, r := range runs {
-		h.Runs = append(h.Runs, fact{r.Title(), r.Run.Started.UTC().Format(timeFormat)})
-		for j := range r.Searches {
-			s := &r.Searches[j]
-			host := r.Host(&results.Cell{Host: cmp.Or(s.Params.Text("host"), plan.LocalHost)})
-			add("search-"+s.ID, visit{Run: i, Invalid: s.Problem != "", hardware: hardware(host), search: s})
-		}
-		for j := range r.Cells {
-			// A probe's load depends on the probes before it: what a search repeats is its capacity.
-			if c := &r.Cells[j]; !c.IsProbe() {
-				add(c.ID, visit{Run: i, Invalid: c.Verdict == measure.Invalid, hardware: hardware(r.Host(c)), cell: c})
-			}
-		}
-	}
-	ids = slices.DeleteFunc(ids, func(id string) bool { return visits[id][0].Run == visits[id][len(visits[id])-1].Run })
-	if len(ids) == 0 {
+	tracks := slices.DeleteFunc(tracksOf(runs), func(t *track) bool { return t.Measurements[0].Run == t.last().Run })
+	if len(tracks) == 0 {
 		return nil
 	}
 	var params []plan.Params
-	for _, id := range ids {
-		if c := visits[id][0].cell; c != nil {
+	for _, t := range tracks {
+		if c := t.Measurements[0].cell; c != nil {
 			params = append(params, c.Params)
 		}
 	}
-	names := plan.Varying(params)
-	for _, id := range ids {
-		h.Tracks = append(h.Tracks, newTrack(id, visits[id], names))
+	varying := plan.Varying(params)
+
+	h := &history{}
+	for _, r := range runs {
+		h.Runs = append(h.Runs, fact{r.Title(), r.Run.Started.UTC().Format(timeFormat)})
 	}
-	return &h
+	for _, t := range tracks {
+		if t.last().search != nil {
+			t.describeSearch()
+		} else {
+			t.describeCell(varying)
+		}
+		h.Tracks = append(h.Tracks, *t)
+	}
+	return h
 }
 
-func newTrack(id string, visits []visit, telling []string) track {
-	t := track{Key: id, Visits: visits}
-	last := visits[len(visits)-1]
-	if s := last.search; s != nil {
-		t.Name = "Search: " + s.Name
-		title, unit := "Capacity", "requests in flight"
-		if slices.ContainsFunc(visits, func(v visit) bool { return v.search.Capacity != nil && v.search.Above == nil }) {
-			title += ", or the search's limit where it was reached"
+// tracksOf returns a track for each search and each cell, with its key and its measurements.
+func tracksOf(runs []archive.Run) []*track {
+	var tracks []*track
+	byKey := map[string]*track{}
+	add := func(key string, m measurement) {
+		t, seen := byKey[key]
+		if seen {
+			m.NewHardware = m.hardware != t.last().hardware
+		} else {
+			t = &track{Key: key}
+			byKey[key] = t
+			tracks = append(tracks, t)
 		}
-		if s.Key == "rate" {
-			unit = "req/s"
+		t.Measurements = append(t.Measurements, m)
+	}
+	for i, r := range runs {
+		for j := range r.Searches {
+			s := &r.Searches[j]
+			host := r.Results.Host(cmp.Or(s.Params.Text("host"), plan.LocalHost))
+			add("search-"+s.ID, measurement{Run: i, Invalid: s.Problem != "", hardware: hardware(host), search: s})
 		}
-		t.follow(trend{Name: capacityTrend, Title: title, Unit: unit, Higher: true}, func(v visit) []float64 {
-			if v.search.Capacity == nil {
-				return nil
+		for j := range r.Cells {
+			c := &r.Cells[j]
+			// A probe's load depends on the probes before it, so only a search's capacity can be followed.
+			if c.IsProbe() {
+				continue
 			}
-			return []float64{*v.search.Capacity}
-		})
-		return t
+			invalid := c.Verdict == measure.Invalid
+			add(c.ID, measurement{Run: i, Invalid: invalid, hardware: hardware(r.Host(c)), cell: c})
+		}
 	}
-	t.Name = cmp.Or(last.cell.Params.Describe(telling), last.cell.Name)
-	for _, m := range results.Metrics {
-		t.follow(trend{Name: m.Name, Title: m.Title, Unit: m.Unit, Higher: m.Higher}, func(v visit) []float64 { return v.cell.Samples(&m) })
-	}
-	return t
+	return tracks
 }
 
-// follow adds the trend, if any run has its metric.
-func (t *track) follow(next trend, samples func(visit) []float64) {
-	runs := make([]compare.Observation, len(t.Visits))
-	for i, v := range t.Visits {
-		runs[i] = compare.Observation{Repeats: samples(v), Invalid: v.Invalid, Restart: v.Moved}
+func (t *track) last() measurement { return t.Measurements[len(t.Measurements)-1] }
+
+// describeSearch gives a search's track its name and its trend.
+func (t *track) describeSearch() {
+	s := t.last().search
+	t.Name = "Search: " + s.Name
+	capacity := trend{Name: capacityTrend, Title: "Capacity", Unit: "requests in flight", Higher: true}
+	reachedLimit := func(m measurement) bool { return m.search.Capacity != nil && m.search.Above == nil }
+	if slices.ContainsFunc(t.Measurements, reachedLimit) {
+		capacity.Title += ", or the search's limit where it was reached"
+	}
+	if s.Key == "rate" {
+		capacity.Unit = "req/s"
+	}
+	t.addTrend(capacity, func(m measurement) []float64 {
+		if m.search.Capacity == nil {
+			return nil
+		}
+		return []float64{*m.search.Capacity}
+	})
+}
+
+// describeCell gives a cell's track its name and its trends.
+func (t *track) describeCell(varying []string) {
+	c := t.last().cell
+	t.Name = cmp.Or(c.Params.Describe(varying), c.Name)
+	for _, of := range results.Metrics {
+		next := trend{Name: of.Name, Title: of.Title, Unit: of.Unit, Higher: of.Higher}
+		t.addTrend(next, func(m measurement) []float64 { return m.cell.Samples(&of) })
+	}
+}
+
+// addTrend gives the trend its points, and adds it if any run has its metric.
+func (t *track) addTrend(next trend, samples func(measurement) []float64) {
+	runs := make([]compare.Observation, len(t.Measurements))
+	for i, m := range t.Measurements {
+		runs[i] = compare.Observation{Repeats: samples(m), Invalid: m.Invalid, Restart: m.NewHardware}
 	}
 	next.Verdicts = map[int]string{}
 	for i, p := range compare.Trend(runs, next.Higher) {

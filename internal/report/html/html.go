@@ -36,8 +36,14 @@ func Write(w io.Writer, runs []archive.Run) error {
 	style := join("page.css")
 	library := "/*\n" + join("chartjs/LICENSE.md") + "*/\n" + join("chartjs/chart.umd.min.js")
 	script := join("page.js", "charts.js", "lead.js", "tradeoffs.js", "table.js", "cell.js", "history.js", "main.js")
-	policy := fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; style-src %s; script-src %s %s",
-		hash(style), hash(library), hash(script))
+	policy := strings.Join([]string{
+		"default-src 'none'",
+		"base-uri 'none'",
+		"form-action 'none'",
+		"img-src data:",
+		"style-src " + hash(style),
+		"script-src " + hash(library) + " " + hash(script),
+	}, "; ")
 
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, join("page.html"), policy, stdhtml.EscapeString(p.Title), style, stdhtml.EscapeString(p.plain()))
@@ -47,7 +53,8 @@ func Write(w io.Writer, runs []archive.Run) error {
 	return out.Flush()
 }
 
-// join drops the carriage returns that a checkout may add, since a browser drops them before it checks a hash.
+// join returns the text of those assets. It drops the carriage returns that a checkout may add,
+// since a browser drops them before it checks a hash.
 func join(names ...string) string {
 	var all strings.Builder
 	for _, name := range names {

@@ -49,24 +49,58 @@ const timeFormat = "2006-01-02 15:04 UTC"
 func newPage(runs []archive.Run) *page {
 	r := report.Present(runs)
 	p := &page{
-		Title: cmp.Or(r.Run.Name, "Benchmark report"), Byline: byline(r.Run, len(runs)), Simulated: simulated(runs),
-		Figures: figuresOf(r.Cells), History: newHistory(runs), Latencies: latencyTitles(), Statistics: statisticNames(),
+		Title:      cmp.Or(r.Run.Name, "Benchmark report"),
+		Byline:     byline(r.Run, len(runs)),
+		Simulated:  simulated(runs),
+		Figures:    figuresOf(r.Cells),
+		History:    newHistory(runs),
+		Latencies:  latencyTitles(),
+		Statistics: statisticNames(),
 	}
-	params := make([]plan.Params, len(r.Cells))
-	for i, c := range r.Cells {
+	p.addParams(r.Cells)
+	p.addCells(r.Cells)
+	p.addAnswers(r)
+	for _, h := range r.Run.Hosts {
+		p.Hosts = append(p.Hosts, fact{h.Name, cmp.Or(hardware(h), "unknown hardware")})
+	}
+	p.Workloads = workloads(r, p)
+	return p
+}
+
+func (p *page) addParams(cells []results.Cell) {
+	params := make([]plan.Params, len(cells))
+	for i, c := range cells {
 		params[i] = c.Params
 	}
 	p.Varying = plan.Varying(params)
-
-	keys, index := map[string]int{}, map[*results.Cell]int{}
-	for i := range r.Cells {
-		c := &r.Cells[i]
-		shown := newCell(c, p.Varying, p.Figures)
-		// Another tool's file may measure the same thing twice.
-		if keys[c.ID]++; keys[c.ID] > 1 {
-			shown.Key += fmt.Sprint("-", keys[c.ID])
+	if len(params) == 0 {
+		return
+	}
+	for _, name := range params[0].Names() {
+		if !slices.Contains(p.Varying, name) {
+			p.Shared = append(p.Shared, fact{name, params[0].Text(name)})
 		}
-		p.Cells, index[c] = append(p.Cells, shown), i
+	}
+}
+
+func (p *page) addCells(cells []results.Cell) {
+	seen := map[string]int{}
+	for i := range cells {
+		c := &cells[i]
+		shown := newCell(c, p.Varying, p.Figures)
+		// Another tool's file may measure the same thing twice, and each needs a key of its own.
+		seen[c.ID]++
+		if seen[c.ID] > 1 {
+			shown.Key += fmt.Sprint("-", seen[c.ID])
+		}
+		p.Cells = append(p.Cells, shown)
+	}
+}
+
+func (p *page) addAnswers(r *results.Results) {
+	index := map[*results.Cell]int{}
+	for i := range r.Cells {
+		index[&r.Cells[i]] = i
 	}
 	for _, a := range report.Answers(r) {
 		shown := answer{Workload: a.Workload, Sentence: a.Sentence, Caveats: a.Caveats}
@@ -79,27 +113,17 @@ func newPage(runs []archive.Run) *page {
 	for _, s := range r.Searches {
 		p.Searches = append(p.Searches, report.SearchAnswer(s, len(r.Searches) > 1))
 	}
-	if len(params) > 0 {
-		for _, name := range params[0].Names() {
-			if !slices.Contains(p.Varying, name) {
-				p.Shared = append(p.Shared, fact{name, params[0].Text(name)})
-			}
-		}
-	}
-	for _, h := range r.Run.Hosts {
-		p.Hosts = append(p.Hosts, fact{h.Name, cmp.Or(hardware(h), "unknown hardware")})
-	}
-	p.Workloads = workloads(r, p)
-	return p
 }
 
 // plain is what a browser without scripts shows.
 func (p *page) plain() string {
 	lines := []string{p.Simulated}
 	for _, a := range p.Answers {
-		lines = append(append(lines, a.Workload, a.Sentence), a.Caveats...)
+		lines = append(lines, a.Workload, a.Sentence)
+		lines = append(lines, a.Caveats...)
 	}
-	return joinKnown("\n", append(lines, p.Searches...)...)
+	lines = append(lines, p.Searches...)
+	return joinKnown("\n", lines...)
 }
 
 func byline(run results.Run, runs int) string {
@@ -118,24 +142,25 @@ func byline(run results.Run, runs int) string {
 
 // simulated says which of the runs' figures are not real, if any.
 func simulated(runs []archive.Run) string {
-	var some, genuine, priced bool
+	usesSim := func(c results.Cell) bool { return c.Params["engine"] == "sim" }
+	var anySimulated, anyReal, priced bool
 	for _, r := range runs {
-		named := func(c results.Cell) bool { return c.Params["engine"] == "sim" }
-		// A run that names no simulated engine, such as the demo, was given the URLs of some.
-		whole := r.Run.Simulated && !slices.ContainsFunc(r.Cells, named)
+		// A simulated run that names no simulated engine, such as the demo, was given the URLs of some.
+		allSimulated := r.Run.Simulated && !slices.ContainsFunc(r.Cells, usesSim)
 		for _, c := range r.Cells {
-			if whole || named(c) {
-				some, priced = true, priced || c.Cost.Thousand != nil
+			if allSimulated || usesSim(c) {
+				anySimulated = true
+				priced = priced || c.Cost.Thousand != nil
 			} else {
-				genuine = true
+				anyReal = true
 			}
 		}
 	}
-	if !some {
+	if !anySimulated {
 		return ""
 	}
 	text := "These figures come from a simulated engine, and say nothing of real hardware."
-	if genuine {
+	if anyReal {
 		text = "Some of these cells come from a simulated engine, and say nothing of real hardware."
 	}
 	if priced {
@@ -149,19 +174,22 @@ func hardware(h results.Host) string {
 	var parts, names []string
 	count := map[string]int{}
 	for _, gpu := range h.GPUs {
-		if count[gpu.Name]++; count[gpu.Name] == 1 {
+		count[gpu.Name]++
+		if count[gpu.Name] == 1 {
 			names = append(names, gpu.Name)
 		}
 	}
 	for _, name := range names {
 		parts = append(parts, fmt.Sprintf("%d × %s", count[name], name))
 	}
-	if parts = append(parts, h.CPU); h.CPUs > 0 {
+	parts = append(parts, h.CPU)
+	if h.CPUs > 0 {
 		parts = append(parts, fmt.Sprint(h.CPUs, " CPUs"))
 	}
 	return joinKnown(", ", parts...)
 }
 
+// joinKnown leaves out the parts that are empty.
 func joinKnown(separator string, parts ...string) string {
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator)
 }

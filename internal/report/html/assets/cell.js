@@ -1,8 +1,16 @@
 // One cell's detail, which is drawn only when it is opened.
 
+/** @typedef {{x: number, y: ?number}} Point */
+/** @typedef {{title: string, unit: string, data: Point[]}} TimeSeries */
+
 const dialog = /** @type {HTMLDialogElement} */ (byId('cell'));
-dialog.onclose = () => { if (!dialog.open && chosen('cell')) choose('cell', ''); };
-dialog.onclick = (event) => { if (event.target === dialog) dialog.close(); };
+dialog.onclose = () => {
+  if (!dialog.open && chosen('cell')) choose('cell', '');
+};
+// A click reaches the dialog itself only on its backdrop.
+dialog.onclick = (event) => {
+  if (event.target === dialog) dialog.close();
+};
 
 function drawCell() {
   const cell = page.cells.find(({ key }) => key === chosen('cell'));
@@ -11,61 +19,114 @@ function drawCell() {
     fill(dialog);
     return;
   }
-  const others = page.figures.filter((f) => f.unit !== 'ms' && f.name in cell.values)
-    .map((f) => /** @type {Fact} */ ([f.title === 'Requests' ? 'Throughput' : f.title, `${valueText(cell, f)} ${f.unit}`]));
+  const lacksDetail = !cell.detail && !cell.unread;
   fill(dialog, el('div.sheet', {},
     el('div.heading', {},
-      el('h2', { id: 'cell-name' }, cell.name, badge(cell.verdict || 'not run'), cell.best && badge('best')),
+      el('h2', { id: 'cell-name' }, cell.name, verdictBadge(cell), cell.best && badge('best')),
       el('button.plain', { id: 'close', autofocus: true, onclick: () => dialog.close() }, 'Close')),
-    page.simulated && el('p.simulated', {}, el('strong', {}, 'Simulated. '), page.simulated),
-    (cell.warnings ?? []).map((w) => el('p.warning', {}, badge(w.verdict === 'valid' ? 'note' : w.verdict), el('code', {}, w.code), `: ${w.message}`, el('small', {}, w.fix))),
+    simulatedNotice(),
+    (cell.warnings ?? []).map(warningBlock),
     (cell.unread ?? []).map((text) => el('p.warning', {}, text)),
-    el('div.pair', {}, card('Figures', factList([...others, ...cell.facts])), el('div.stack', {}, latencyCard(cell), sloCard(cell))),
-    cell.errors && card('Errors', smallTable(['Kind', 'Requests', 'First message'], cell.errors.map((e) => [e.kind, exact(e.count), el('code', {}, e.message)]), 'prose')),
+    el('div.pair', {}, figuresCard(cell), el('div.stack', {}, latencyCard(cell), sloCard(cell))),
+    errorsCard(cell),
     distributions(cell),
     timeline(cell),
-    !cell.detail && !cell.unread && note('This cell has no detail.json, so it has no distributions and no timeline.'),
+    lacksDetail && note('This cell has no detail.json, so it has no distributions and no timeline.'),
     cell.command && commandBlock(cell.command)));
   if (!dialog.open) dialog.showModal();
 }
 
-/** @param {string[]} heads @param {Child[][]} rows @param {string} kind */
+/** @param {Warning} w */
+function warningBlock(w) {
+  return el('p.warning', {},
+    badge(w.verdict === 'valid' ? 'note' : w.verdict),
+    el('code', {}, w.code),
+    `: ${w.message}`,
+    el('small', {}, w.fix));
+}
+
+/** @param {string[]} heads @param {Child[][]} rows @param {string} kind a class of the table */
 function smallTable(heads, rows, kind = '') {
+  const body = rows.map(([first, ...rest]) => el('tr', {},
+    el('th', { scope: 'row' }, first),
+    rest.map((entry) => el('td', {}, entry))));
   return el(`table.small.${kind}`, {},
     el('thead', {}, el('tr', {}, heads.map((text) => el('th', { scope: 'col' }, text)))),
-    el('tbody', {}, rows.map(([first, ...rest]) => el('tr', {}, el('th', { scope: 'row' }, first), rest.map((entry) => el('td', {}, entry))))));
+    el('tbody', {}, body));
+}
+
+/** Lists the figures that are not latencies, and the cell's facts. @param {Cell} cell */
+function figuresCard(cell) {
+  /** @type {Fact[]} */
+  const listed = [];
+  for (const f of page.figures) {
+    if (f.unit === 'ms' || !(f.name in cell.values)) continue;
+    // The facts have a line called Requests too.
+    const title = f.name === requestRate ? 'Throughput' : f.title;
+    listed.push([title, `${valueText(cell, f)} ${f.unit}`]);
+  }
+  return card('Figures', factList([...listed, ...cell.facts]));
 }
 
 /** @param {Cell} cell */
 function latencyCard(cell) {
-  const stats = page.statistics;
-  const rows = page.latencies.filter(([name]) => stats.some((stat) => `${name}_${stat}` in cell.values))
-    .map(([name, title]) => [title, ...stats.map((stat) => (figures[`${name}_${stat}`] ? valueText(cell, figures[`${name}_${stat}`]) : '–'))]);
-  return rows.length > 0 && card('Latency', smallTable(['ms', ...stats], rows));
+  const rows = [];
+  for (const [latency, title] of page.latencies) {
+    const names = page.statistics.map((statistic) => `${latency}_${statistic}`);
+    if (!names.some((name) => name in cell.values)) continue;
+    const values = names.map((name) => (figures[name] ? valueText(cell, figures[name]) : '–'));
+    rows.push([title, ...values]);
+  }
+  return rows.length > 0 && card('Latency', smallTable(['ms', ...page.statistics], rows));
 }
 
 /** @param {Cell} cell */
 function sloCard(cell) {
   if (!cell.slo) return null;
   const limits = cell.slo.limits ?? [];
-  const rows = limits.map((l) => {
-    const [scale, unit] = l.name === 'error_rate' ? [100, '%'] : [1, ' ms'];
-    return [l.name, exact(scale * l.limit) + unit, l.value === null ? '–' : number(scale * l.value) + unit, badge(l.met ? 'met' : 'missed')];
-  });
-  return card('SLO', smallTable(['Limit', 'At most', 'Measured', 'Outcome'], rows),
-    'e2e_from_due_p50' in cell.values && note('In an open loop, TTFT and end-to-end limits are judged from the due time.'),
-    !cell.slo.met && limits.every((l) => l.met) && note('The SLO is missed all the same: the queue kept growing, or some load was never sent.'));
+  const openLoop = 'e2e_from_due_p50' in cell.values;
+  const missedOtherwise = !cell.slo.met && limits.every((limit) => limit.met);
+  return card('SLO',
+    smallTable(['Limit', 'At most', 'Measured', 'Outcome'], limits.map(limitRow)),
+    openLoop && note('In an open loop, TTFT and end-to-end limits are judged from the due time.'),
+    missedOtherwise && note('The SLO is missed all the same: the queue kept growing, or some load was never sent.'));
 }
 
-/** @param {string} id @param {string} title @param {{x: number, y: ?number}[]} data @param {any} x @param {any} y @param {any[]} plugins */
+/** @param {Limit} limit */
+function limitRow(limit) {
+  const [scale, unit] = limit.name === 'error_rate' ? [100, '%'] : [1, ' ms'];
+  const measured = limit.value === null ? '–' : number(scale * limit.value) + unit;
+  return [limit.name, exact(scale * limit.limit) + unit, measured, badge(metOrMissed(limit))];
+}
+
+/** @param {Cell} cell */
+function errorsCard(cell) {
+  if (!cell.errors) return null;
+  const rows = cell.errors.map((e) => [e.kind, exact(e.count), el('code', {}, e.message)]);
+  return card('Errors', smallTable(['Kind', 'Requests', 'First message'], rows, 'prose'));
+}
+
+/**
+ * @param {string} id @param {string} title @param {Point[]} data
+ * @param {any} x an axis @param {any} y an axis @param {any[]} plugins
+ */
 function lineCard(id, title, data, x, y, plugins = []) {
-  const label = (/** @type {any} */ { raw }) => [`${y.title.text}: ${number(raw.y)}`, `${x.title.text}: ${number(raw.x)}`];
-  // A value between two gaps has no line to show it.
-  const pointRadius = data.map((_, i) => (data.length < 20 || (data[i - 1]?.y ?? data[i + 1]?.y ?? null) === null ? 2 : 0));
+  const label = (/** @type {any} */ { raw }) => [
+    `${y.title.text}: ${number(raw.y)}`,
+    `${x.title.text}: ${number(raw.x)}`,
+  ];
+  const pointRadius = data.map((_, i) => {
+    // A value between two gaps has no line to show it.
+    const isolated = (data[i - 1]?.y ?? data[i + 1]?.y ?? null) === null;
+    return data.length < 20 || isolated ? 2 : 0;
+  });
   return card(title, chart(id, `${title}: ${y.title.text} against ${x.title.text}`, {
-    type: 'scatter', data: { datasets: [{ ...look(0), data, showLine: true, pointRadius }] }, plugins,
+    type: 'scatter',
+    data: { datasets: [{ ...seriesStyle(0), data, showLine: true, pointRadius }] },
+    plugins,
     options: {
-      scales: { x, y }, interaction: { mode: 'nearest', axis: 'x', intersect: false },
+      scales: { x, y },
+      interaction: { mode: 'nearest', axis: 'x', intersect: false },
       plugins: { legend: { display: false }, tooltip: { displayColors: false, callbacks: { label } } },
     },
   }));
@@ -73,49 +134,79 @@ function lineCard(id, title, data, x, y, plugins = []) {
 
 /** @param {Cell} cell */
 function distributions({ detail }) {
-  const cards = page.latencies.map(([name, title]) => {
+  const cards = [];
+  for (const [name, title] of page.latencies) {
     const values = detail?.latency_ms?.[name];
-    return values && lineCard(`chart-${name}`, title, values.map((y, i) => ({ x: detail.percentiles[i], y })),
-      axis('Percentile (%)', { max: 100 }), latencyAxis(title, 'ms', values));
-  }).filter(Boolean);
+    if (!values) continue;
+    const data = values.map((y, i) => ({ x: detail.percentiles[i], y }));
+    const percentileAxis = axis('Percentile (%)', { max: 100 });
+    cards.push(lineCard(`chart-${name}`, title, data, percentileAxis, latencyAxis(title, 'ms', values)));
+  }
   return cards.length > 0 && el('section', {}, el('h2', {}, 'Latency distributions'), el('div.grid.even', {}, cards));
 }
 
-/** @param {Cell} cell */
+/** Shows the course of the chosen repeat. @param {Cell} cell */
 function timeline(cell) {
-  const lines = cell.detail?.timelines ?? [], telemetry = cell.telemetry ?? [];
+  const lines = cell.detail?.timelines ?? [];
+  const telemetry = cell.telemetry ?? [];
   const repeats = Math.max(lines.length, telemetry.length);
   if (!repeats) return null;
   const options = Array.from({ length: repeats }, (_, i) => /** @type {Fact} */ ([`${i + 1}`, `${i + 1}`]));
   const repeat = Math.max(0, options.findIndex(([value]) => value === chosen('repeat')));
-  const line = lines[repeat], readings = telemetry[repeat], times = readings?.at_s ?? [];
-  const end = Math.max(line ? line.step_s * line.in_flight.length : 0, ...times);
+  const line = lines[repeat];
+  const readings = telemetry[repeat];
+
+  const end = Math.max(line ? line.step_s * line.in_flight.length : 0, ...(readings?.at_s ?? []));
+  // A shorter warm-up could not be told from the axis.
   const warmup = line?.measured_s > end / 200 ? [{ at: line.measured_s, text: '' }] : [];
-  /** @type {HTMLElement[]} */
-  const cards = [];
-  const add = (/** @type {string} */ title, /** @type {string} */ unit, /** @type {{x: number, y: ?number}[]} */ data) => cards.push(
-    lineCard(`chart-timeline-${cards.length}`, title, data, axis('Time (s)', { max: end }), axis(unit), [rules('x', warmup, colour('muted'))]));
-  if (line) {
-    /** @type {[string, string, Array<?number>][]} */
-    const curves = [
-      ['In flight', 'requests', line.in_flight], ['Throughput', 'req/s', line.requests_per_s], ['Output', 'tok/s', line.output_tokens_per_s],
-      [cell.detail?.latency_ms?.ttft ? 'Mean wait for first output' : 'Mean wait for a reply', 'ms', line.wait_ms], ['Failures', 'req/s', line.failures_per_s],
-    ];
-    for (const [title, unit, values] of curves) {
-      if (values?.some(Boolean)) add(title, unit, values.map((y, i) => ({ x: (i + 0.5) * line.step_s, y })));
-    }
-  }
-  for (const { title, unit, values } of readings?.curves ?? []) add(title, unit, values.map((y, i) => ({ x: times[i], y })));
+  const cards = [...loadSeries(cell, line), ...telemetrySeries(readings)].map(({ title, unit, data }, i) => {
+    const plugins = [referenceLines('x', warmup, colour('muted'))];
+    return lineCard(`chart-timeline-${i}`, title, data, axis('Time (s)', { max: end }), axis(unit), plugins);
+  });
   return el('section', {},
-    el('div.heading', {}, el('h2', {}, 'Timeline'), repeats > 1 && chooser('Repeat', 'repeat', options, `${repeat + 1}`)),
+    el('div.heading', {},
+      el('h2', {}, 'Timeline'),
+      repeats > 1 && chooser('Repeat', 'repeat', options, `${repeat + 1}`)),
     el('div.grid', {}, cards),
-    note(warmup.length && 'The warm-up ends at the dashed line.', readings?.merged > 1 && `Each point of telemetry is the mean of ${readings.merged} samples.`,
+    note(
+      warmup.length && 'The warm-up ends at the dashed line.',
+      readings?.merged > 1 && `Each point of telemetry is the mean of ${readings.merged} samples.`,
       readings?.curves && "A server's counters run from its start."));
+}
+
+/**
+ * Returns what the client saw, at the middle of each step. A curve that is all zeros is left out.
+ * @param {Cell} cell @param {Timeline} [line] @returns {TimeSeries[]}
+ */
+function loadSeries(cell, line) {
+  if (!line) return [];
+  const waitTitle = cell.detail?.latency_ms?.ttft ? 'Mean wait for first output' : 'Mean wait for a reply';
+  /** @type {Curve[]} */
+  const curves = [
+    { title: 'In flight', unit: 'requests', values: line.in_flight },
+    { title: 'Throughput', unit: 'req/s', values: line.requests_per_s },
+    { title: 'Output', unit: 'tok/s', values: line.output_tokens_per_s },
+    { title: waitTitle, unit: 'ms', values: line.wait_ms },
+    { title: 'Failures', unit: 'req/s', values: line.failures_per_s },
+  ];
+  const shown = curves.filter(({ values }) => values?.some(Boolean));
+  return shown.map(({ title, unit, values }) => {
+    const data = values.map((y, i) => ({ x: (i + 0.5) * line.step_s, y }));
+    return { title, unit, data };
+  });
+}
+
+/** @param {Readings} [readings] @returns {TimeSeries[]} */
+function telemetrySeries(readings) {
+  const times = readings?.at_s ?? [];
+  const curves = readings?.curves ?? [];
+  return curves.map(({ title, unit, values }) => ({ title, unit, data: values.map((y, i) => ({ x: times[i], y })) }));
 }
 
 /** @param {string} command */
 function commandBlock(command) {
-  const text = el('pre', { id: 'command' }, command), button = el('button.plain', {}, 'Copy');
+  const text = el('pre', { id: 'command' }, command);
+  const button = el('button.plain', {}, 'Copy');
   button.onclick = () => {
     // Where the clipboard is closed to the page, the text is at least selected.
     getSelection()?.selectAllChildren(text);

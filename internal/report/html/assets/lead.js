@@ -3,43 +3,59 @@
 const answersShown = 3;
 
 function drawLead() {
-  const answers = page.answers.map(answerBlock), searches = page.searches.map((text) => el('p.answer.sentence', {}, text));
-  const untrusted = ['suspect', 'invalid'].map((verdict) => ({ verdict, n: page.cells.filter((c) => c.verdict === verdict).length }));
-  const tally = [count(page.cells.length, 'cell'), ...untrusted.filter(({ n }) => n).map(({ verdict, n }) => `${exact(n)} ${verdict}`)];
+  const answers = page.answers.map(answerBlock);
+  const searches = page.searches.map((text) => el('p.answer.sentence', {}, text));
   fill(byId('lead'),
     el('h1', {}, page.title),
-    el('p.byline', {}, [page.byline, tally.join(', ')].filter(Boolean).join(' · ')),
-    page.simulated && el('p.simulated', {}, el('strong', {}, 'Simulated. '), page.simulated),
+    el('p.byline', {}, [page.byline, cellCounts()].filter(Boolean).join(' · ')),
+    simulatedNotice(),
     folded(searches, 'searches'),
     folded(answers, 'workloads'),
     !answers.length && !searches.length && el('p.answer.sentence', {}, 'No cell was measured.'));
 }
 
+/** Counts the cells, and those of them that cannot be trusted. */
+function cellCounts() {
+  const counts = [count(page.cells.length, 'cell')];
+  for (const verdict of ['suspect', 'invalid']) {
+    const n = page.cells.filter((cell) => cell.verdict === verdict).length;
+    if (n) counts.push(`${exact(n)} ${verdict}`);
+  }
+  return counts.join(', ');
+}
+
 /** Keeps a long list from pushing the charts out of sight. @param {HTMLElement[]} blocks @param {string} what */
 function folded(blocks, what) {
   if (blocks.length <= answersShown + 1) return blocks;
-  const rest = blocks.slice(answersShown), qualified = rest.filter((block) => block.querySelector('.caveats')).length;
-  const summary = `${rest.length} more ${what}${qualified ? `, ${qualified} with caveats` : ''}`;
+  const rest = blocks.slice(answersShown);
+  const withCaveats = rest.filter((block) => block.querySelector('.caveats')).length;
+  let summary = `${rest.length} more ${what}`;
+  if (withCaveats) summary += `, ${withCaveats} with caveats`;
   return [...blocks.slice(0, answersShown), el('details', {}, el('summary', {}, summary), rest)];
 }
 
 /** @param {Answer} answer */
 function answerBlock(answer) {
   const best = page.cells[answer.best ?? -1];
-  const at = best?.name ? answer.sentence.indexOf(` is ${best.name}`) + ' is '.length : 0;
-  const sentence = at >= ' is '.length
-    ? [answer.sentence.slice(0, at), cellLink(best, best.name), answer.sentence.slice(at + best.name.length)]
-    : [answer.sentence];
   return el(`div.answer.${best ? '' : 'none'}.${page.answers.length > 1 ? 'several' : ''}`, {},
     answer.workload && el('p.workload', {}, answer.workload),
-    el('p.sentence', {}, sentence),
+    el('p.sentence', {}, linkName(answer.sentence, best)),
     answer.caveats && el('ul.caveats', {}, answer.caveats.map((text) => el('li', {}, text))));
 }
 
+/** Turns the cell's name in an answer's sentence into a link. @param {string} sentence @param {Cell} [cell] */
+function linkName(sentence, cell) {
+  if (!cell?.name) return [sentence];
+  const found = sentence.indexOf(` is ${cell.name}`);
+  if (found < 0) return [sentence];
+  const start = found + ' is '.length;
+  return [sentence.slice(0, start), cellLink(cell, cell.name), sentence.slice(start + cell.name.length)];
+}
+
 function drawSetup() {
-  const parts = [
+  const cards = [
     page.shared.length && card('Shared by every cell', factList(page.shared)),
     page.hosts.length && card('Hosts', factList(page.hosts)),
   ].filter(Boolean);
-  fill(byId('setup'), parts.length && [el('h2', {}, 'Set-up'), el('div.pair', {}, parts)]);
+  fill(byId('setup'), cards.length && [el('h2', {}, 'Set-up'), el('div.pair', {}, cards)]);
 }

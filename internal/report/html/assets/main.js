@@ -18,6 +18,7 @@ function draw() {
     part.drawn = state;
   }
   drawCharts();
+  // Drawing may have replaced the element that had the focus.
   if (focused?.id && !focused.isConnected) document.getElementById(focused.id)?.focus({ preventScroll: true });
 }
 

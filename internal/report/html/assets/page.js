@@ -5,24 +5,27 @@
  * @typedef {[string, string]} Fact
  * @typedef {{name: string, title: string, short?: string, unit: string, column?: boolean, tokens?: boolean}} Figure
  * @typedef {{name: string, limit: number, value: ?number, met: boolean}} Limit
+ * @typedef {{code: string, verdict: string, message: string, fix: string}} Warning
  * @typedef {{step_s: number, measured_s: number, in_flight: number[], requests_per_s: number[],
  *   output_tokens_per_s: number[], failures_per_s: number[], wait_ms: Array<?number>}} Timeline
  * @typedef {{percentiles: number[], latency_ms: ?Record<string, number[]>, timelines: ?Timeline[]}} Detail
- * @typedef {{at_s?: number[], merged: number, curves?: {title: string, unit: string, values: Array<?number>}[]}} Readings
+ * @typedef {{title: string, unit: string, values: Array<?number>}} Curve
+ * @typedef {{at_s?: number[], merged: number, curves?: Curve[]}} Readings
  * @typedef {{key: string, name: string, params?: string[], values: Record<string, number>, estimated?: boolean,
  *   best?: boolean, verdict: string, slo?: {met: boolean, limits: ?Limit[]}, facts: Fact[], command?: string,
- *   warnings?: {code: string, verdict: string, message: string, fix: string}[],
- *   errors?: {kind: string, count: number, message: string}[],
+ *   warnings?: Warning[], errors?: {kind: string, count: number, message: string}[],
  *   detail?: Detail, telemetry?: Readings[], unread?: string[]}} Cell
  * @typedef {{x: string, y: string, title: string, front: number[], limits?: number[]}} Plot
+ * @typedef {{name: string, price: string, best?: number}} HostCost
  * @typedef {{key: string, name: string, invalid: number, series?: {name: string, cells: number[]}[], joined: boolean,
- *   latencies?: Plot[], per_user?: Plot, cost: string, hosts: {name: string, price: string, best?: number}[]}} Workload
+ *   latencies?: Plot[], per_user?: Plot, cost: string, hosts: HostCost[]}} Workload
  * @typedef {{name: string, title: string, unit: string, higher: boolean, points: Array<?number[]>,
  *   main?: boolean, verdicts?: Record<number, 'better' | 'worse'>}} Trend
- * @typedef {{key: string, name: string, visits: {run: number, invalid?: boolean, moved?: boolean}[], trends?: Trend[]}} Track
+ * @typedef {{run: number, invalid?: boolean, new_hardware?: boolean}} Measurement
+ * @typedef {{key: string, name: string, measurements: Measurement[], trends?: Trend[]}} Track
  * @typedef {{workload: string, sentence: string, caveats?: string[], best?: number}} Answer
- * @typedef {{title: string, byline: string, simulated?: string, answers: Answer[], searches: string[], varying: string[],
- *   shared: Fact[], hosts: Fact[], figures: Figure[], cells: Cell[], workloads: Workload[],
+ * @typedef {{title: string, byline: string, simulated?: string, answers: Answer[], searches: string[],
+ *   varying: string[], shared: Fact[], hosts: Fact[], figures: Figure[], cells: Cell[], workloads: Workload[],
  *   latencies: Fact[], statistics: string[], history?: {runs: Fact[], tracks: Track[]}}} Page
  * @typedef {Node | string | false | 0 | null | undefined} Child
  */
@@ -37,6 +40,12 @@ const page = {
 };
 const figures = Object.fromEntries(page.figures.map((f) => [f.name, f]));
 
+// The figures that the scripts know by name.
+const requestRate = 'requests_per_s';
+const outputCost = 'usd_per_million_output_tokens';
+const requestCost = 'usd_per_thousand_requests';
+const sloPrefix = 'slo_';
+
 /**
  * Makes an element from 'tag.class.class'. Strings become text and never markup, whoever wrote them.
  * @param {string} spec @param {Record<string, any>} properties @param {...(Child | Child[])} children
@@ -48,18 +57,28 @@ function el(spec, properties = {}, ...children) {
   return fill(element, ...children);
 }
 
-/** @param {HTMLElement} element @param {...(Child | Child[])} children */
+/**
+ * Replaces an element's children. Falsy ones are left out, so that a child can be written as `condition && child`.
+ * @param {HTMLElement} element @param {...(Child | Child[])} children
+ */
 function fill(element, ...children) {
-  element.replaceChildren(.../** @type {(Node | string)[]} */ (children.flat().filter(Boolean)));
+  const kept = /** @type {(Node | string)[]} */ (children.flat().filter(Boolean));
+  element.replaceChildren(...kept);
   return element;
 }
 
-const formats = [0, 1, 2, 3, 4, 5, 6].map((n) => new Intl.NumberFormat('en-GB', { minimumFractionDigits: n, maximumFractionDigits: n }));
+const formatsByDecimals = [0, 1, 2, 3, 4, 5, 6].map(
+  (n) => new Intl.NumberFormat('en-GB', { minimumFractionDigits: n, maximumFractionDigits: n }));
 
-/** Three significant digits, as in the terminal. @param {number} v */
-const number = (v) => formats[v ? Math.min(6, Math.max(0, 2 - Math.floor(Math.log10(Math.abs(v))))) : 0].format(v);
+/** Writes three significant digits, as the terminal does. @param {number} v */
+function number(v) {
+  if (!v) return formatsByDecimals[0].format(v);
+  const exponent = Math.floor(Math.log10(Math.abs(v)));
+  const decimals = Math.min(6, Math.max(0, 2 - exponent));
+  return formatsByDecimals[decimals].format(v);
+}
 
-/** A number that was chosen, such as a tick or a limit, with no padding. @param {number} v */
+/** Writes a number that was chosen, such as a tick or a limit, with no padding. @param {number} v */
 const exact = (v) => v.toLocaleString('en-GB', { maximumSignificantDigits: 10 });
 
 /** @param {number} n @param {string} noun */
@@ -71,15 +90,30 @@ const clip = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}�
 /** @param {Cell} cell @param {Figure} figure */
 function valueText(cell, figure) {
   const v = cell.values[figure.name];
-  if (v === undefined) return figure.unit.startsWith('$') && cell.values.requests_per_s && !cell.values.usd_per_thousand_requests ? 'unknown' : '–';
+  if (v === undefined) {
+    const unpriced = cell.values[requestRate] && !cell.values[requestCost];
+    return figure.unit.startsWith('$') && unpriced ? 'unknown' : '–';
+  }
   return (cell.estimated && figure.tokens ? '~' : '') + number(v);
 }
 
+const styledBadges = ['valid', 'suspect', 'invalid', 'met', 'missed', 'best'];
+
 /** @param {string} word */
-const badge = (word) => el(`span.badge.${['valid', 'suspect', 'invalid', 'met', 'missed', 'best'].includes(word) ? word : ''}`, {}, word);
+const badge = (word) => el(`span.badge.${styledBadges.includes(word) ? word : ''}`, {}, word);
+
+/** @param {Cell} cell */
+const verdictBadge = (cell) => badge(cell.verdict || 'not run');
+
+/** @param {{met: boolean}} judged an SLO, or one of its limits */
+const metOrMissed = (judged) => (judged.met ? 'met' : 'missed');
+
+const simulatedNotice = () => page.simulated && el('p.simulated', {}, el('strong', {}, 'Simulated. '), page.simulated);
 
 /** @param {Fact[]} facts */
-const factList = (facts) => el('dl.facts', {}, facts.flatMap(([name, value]) => [el('dt', {}, name), el('dd', {}, value)]));
+function factList(facts) {
+  return el('dl.facts', {}, facts.flatMap(([name, value]) => [el('dt', {}, name), el('dd', {}, value)]));
+}
 
 // All that the reader chooses is kept after the # of the address, so that a link shows the same view.
 
@@ -98,7 +132,8 @@ function choose(name, value) {
 
 /** @param {string} label @param {string} name @param {Fact[]} options values and their texts @param {string} value */
 function chooser(label, name, options, value) {
-  const select = /** @type {HTMLSelectElement} */ (el('select', { id: `choose-${name}` }, options.map(([v, text]) => el('option', { value: v }, text))));
+  const entries = options.map(([v, text]) => el('option', { value: v }, text));
+  const select = /** @type {HTMLSelectElement} */ (el('select', { id: `choose-${name}` }, entries));
   select.value = value;
   select.onchange = () => choose(name, select.value);
   return el('label.chooser', {}, el('span', {}, label), select);

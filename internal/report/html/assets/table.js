@@ -1,35 +1,75 @@
 // The table of cells.
 
-/** @typedef {{name: string, title: string, unit?: string, numeric?: boolean, key: (cell: Cell) => number | string | undefined, show: (cell: Cell) => Child | Child[]}} Column */
+/**
+ * A column sorts by its key, which is undefined for a cell that has no value.
+ * @typedef {{name: string, title: string, unit?: string, numeric?: boolean,
+ *   key: (cell: Cell) => number | string | undefined, show: (cell: Cell) => Child | Child[]}} Column
+ * @typedef {{cell: Cell, row: HTMLElement}} Row
+ */
 
 const collator = new Intl.Collator('en-GB', { numeric: true });
 
+/** @type {Column} */
+const nameColumn = { name: 'name', title: 'Cell', key: (cell) => cell.name, show: (cell) => cell.name };
+
+/** @type {Column} */
+const sloColumn = {
+  name: 'slo',
+  title: 'SLO',
+  key: (cell) => cell.slo && Number(!cell.slo.met),
+  show: (cell) => (cell.slo ? badge(metOrMissed(cell.slo)) : '–'),
+};
+
+/** @type {Column} */
+const verdictColumn = {
+  name: 'verdict',
+  title: 'Verdict',
+  key: (cell) => ['valid', 'suspect', 'invalid'].indexOf(cell.verdict),
+  show: verdictBadge,
+};
+
 /** @returns {Column[]} */
 function tableColumns() {
-  /** @type {Column[]} */
-  const columns = page.varying.map((name, i) => {
-    const text = (/** @type {Cell} */ cell) => cell.params?.[i] ?? '';
-    const amount = (/** @type {Cell} */ cell) => Number(text(cell).replace(/^inf$/, 'Infinity'));
-    const numeric = page.cells.every((cell) => !Number.isNaN(amount(cell)));
-    return { name: `param.${name}`, title: name, key: (cell) => (!text(cell) ? undefined : numeric ? amount(cell) : text(cell)), show: (cell) => text(cell) || '–' };
-  });
-  if (!columns.length) columns.push({ name: 'name', title: 'Cell', key: (cell) => cell.name, show: (cell) => cell.name });
-  if (page.cells.some((cell) => cell.slo)) {
-    columns.push({ name: 'slo', title: 'SLO', key: (cell) => cell.slo && +!cell.slo.met, show: (cell) => (cell.slo ? badge(cell.slo.met ? 'met' : 'missed') : '–') });
-  }
-  columns.push({ name: 'verdict', title: 'Verdict', key: (cell) => ['valid', 'suspect', 'invalid'].indexOf(cell.verdict), show: (cell) => badge(cell.verdict || 'not run') });
-  for (const f of page.figures.filter((f) => f.column && tellsMore(f))) {
-    const title = (f.short ?? f.title) + (f.name.startsWith('slo_') ? ' (SLO)' : '');
-    columns.push({ ...f, title, numeric: true, key: (cell) => cell.values[f.name], show: (cell) => valueText(cell, f) });
-  }
+  const columns = page.varying.length ? page.varying.map(paramColumn) : [nameColumn];
+  if (page.cells.some((cell) => cell.slo)) columns.push(sloColumn);
+  columns.push(verdictColumn);
+  columns.push(...page.figures.filter((f) => f.column && addsInformation(f)).map(figureColumn));
   return columns;
 }
 
-/** Whether a figure's column would be more than zeros, or another column over again. @param {Figure} figure */
-function tellsMore({ name }) {
-  if (name === 'usd_per_thousand_requests') return page.cells.some(({ values }) => name in values && !('usd_per_million_output_tokens' in values));
-  const twin = name.replace(/^slo_/, '');
-  if (twin !== name && figures[twin]?.column) return page.cells.some(({ values }) => name in values && values[name] !== values[twin]);
+/** Sorts as numbers if every value is one. @param {string} name @param {number} i its index @returns {Column} */
+function paramColumn(name, i) {
+  const text = (/** @type {Cell} */ cell) => cell.params?.[i] ?? '';
+  const amount = (/** @type {Cell} */ cell) => Number(text(cell).replace(/^inf$/, 'Infinity'));
+  const allNumbers = page.cells.every((cell) => !Number.isNaN(amount(cell)));
+  return {
+    name: `param.${name}`,
+    title: name,
+    key(cell) {
+      if (!text(cell)) return undefined;
+      return allNumbers ? amount(cell) : text(cell);
+    },
+    show: (cell) => text(cell) || '–',
+  };
+}
+
+/** @param {Figure} f @returns {Column} */
+function figureColumn(f) {
+  return {
+    name: f.name,
+    title: (f.short ?? f.title) + (f.name.startsWith(sloPrefix) ? ' (SLO)' : ''),
+    unit: f.unit,
+    numeric: true,
+    key: (cell) => cell.values[f.name],
+    show: (cell) => valueText(cell, f),
+  };
+}
+
+/** Reports whether a figure's column would be more than zeros, or another column over again. @param {Figure} figure */
+function addsInformation({ name }) {
+  if (name === requestCost) return page.cells.some(({ values }) => name in values && !(outputCost in values));
+  const twin = name.startsWith(sloPrefix) ? figures[name.slice(sloPrefix.length)] : undefined;
+  if (twin?.column) return page.cells.some(({ values }) => name in values && values[name] !== values[twin.name]);
   return page.cells.some(({ values }) => values[name]);
 }
 
@@ -37,40 +77,83 @@ function tellsMore({ name }) {
 function buildTable() {
   if (!page.cells.length) return () => {};
   const columns = tableColumns();
-  const rows = page.cells.map((cell) => {
-    const row = el(`tr.${cell.best ? 'best' : ''}.${cell.verdict === 'invalid' ? 'void' : ''}`, {}, columns.map((column, i) => (i
-      ? el(`td.${column.numeric ? 'number' : ''}`, {}, column.show(cell))
-      : el('th', { scope: 'row' }, Object.assign(cellLink(cell, String(column.show(cell))), { ariaLabel: cell.name }), cell.best && badge('best')))));
-    row.dataset.key = cell.key;
-    // A drag selects text, and is no wish to open the cell.
-    row.onclick = (event) => { if (!(event.target instanceof HTMLAnchorElement) && getSelection()?.isCollapsed) choose('cell', cell.key); };
-    return { cell, row, text: [cell.name, ...page.varying.map((name, i) => `${name}=${cell.params?.[i]}`), cell.verdict, cell.slo && (cell.slo.met ? 'met' : 'missed')].join(' ').toLowerCase() };
-  });
-  const heads = columns.map(({ name, title, unit, numeric }) => el(`th.${numeric ? 'number' : ''}`, { scope: 'col' },
-    el('button', { id: `sort-${name}`, onclick: () => choose('sort', chosen('sort') === name ? `-${name}` : name) }, el('span', {}, title), el('small', {}, unit ?? '\u00a0'))));
-  const body = el('tbody'), shown = el('span.note', { role: 'status' });
-  const filter = /** @type {HTMLInputElement} */ (el('input', { type: 'search', placeholder: 'Filter', ariaLabel: 'Filter the cells' }));
-  filter.oninput = () => {
-    const words = filter.value.toLowerCase().split(/\s+/);
-    for (const { row, text } of rows) row.hidden = !words.every((word) => text.includes(word));
-    fill(shown, filter.value && `${rows.filter(({ row }) => !row.hidden).length} of ${rows.length}`);
-  };
+  const rows = page.cells.map((cell) => ({ cell, row: tableRow(cell, columns) }));
+  const heads = columns.map(columnHead);
+  const body = el('tbody');
+  const table = el('table', {}, el('thead', {}, el('tr', {}, heads)), body);
   fill(byId('cells'),
-    el('div.heading', {}, el('h2', {}, 'Cells'), rows.length > 15 && el('span.chooser', {}, shown, filter)),
-    el('div.scroll', { tabIndex: 0, role: 'region', ariaLabel: 'Cells' }, el('table', {}, el('thead', {}, el('tr', {}, heads)), body)),
-    note('Select a heading to sort, or a row for its detail. A wide table scrolls sideways.', page.cells.some((c) => c.estimated) && '~ marks a figure that rests on estimated token counts.'));
+    el('div.heading', {}, el('h2', {}, 'Cells'), rows.length > 15 && filterBox(rows)),
+    el('div.scroll', { tabIndex: 0, role: 'region', ariaLabel: 'Cells' }, table),
+    note(
+      'Select a heading to sort, or a row for its detail. A wide table scrolls sideways.',
+      page.cells.some((c) => c.estimated) && '~ marks a figure that rests on estimated token counts.'));
 
   return () => {
-    const sort = chosen('sort'), sign = sort.startsWith('-') ? -1 : 1;
-    const by = columns.find(({ name }) => name === sort.replace(/^-/, ''));
-    heads.forEach((head, i) => { head.ariaSort = columns[i] !== by ? null : sign > 0 ? 'ascending' : 'descending'; });
-    const ordered = by ? [...rows].sort((a, b) => compareKeys(by.key(a.cell), by.key(b.cell), sign)) : rows;
+    const descending = chosen('sort').startsWith('-');
+    const by = columns.find(({ name }) => name === chosen('sort').replace(/^-/, ''));
+    const direction = descending ? 'descending' : 'ascending';
+    heads.forEach((head, i) => {
+      head.ariaSort = columns[i] === by ? direction : null;
+    });
+    const ordered = [...rows];
+    if (by) ordered.sort((a, b) => compareKeys(by.key(a.cell), by.key(b.cell), descending ? -1 : 1));
     fill(body, ordered.map(({ row }) => row));
   };
 }
 
-/** What is missing comes last either way: an unknown price is not the lowest. @param {any} a @param {any} b @param {number} sign */
+/** @param {Column} column */
+function columnHead({ name, title, unit, numeric }) {
+  const onclick = () => choose('sort', chosen('sort') === name ? `-${name}` : name);
+  return el(`th.${numeric ? 'number' : ''}`, { scope: 'col' },
+    el('button', { id: `sort-${name}`, onclick }, el('span', {}, title), el('small', {}, unit ?? '\u00a0')));
+}
+
+/** @param {Cell} cell @param {Column[]} columns */
+function tableRow(cell, [first, ...rest]) {
+  const link = cellLink(cell, String(first.show(cell)));
+  link.ariaLabel = cell.name;
+  const row = el(`tr.${cell.best ? 'best' : ''}.${cell.verdict === 'invalid' ? 'void' : ''}`, {},
+    el('th', { scope: 'row' }, link, cell.best && badge('best')),
+    rest.map((column) => el(`td.${column.numeric ? 'number' : ''}`, {}, column.show(cell))));
+  row.dataset.key = cell.key;
+  row.onclick = (event) => {
+    const onLink = event.target instanceof HTMLAnchorElement;
+    // A drag that selects text also ends in a click, which should not open the cell.
+    if (!onLink && getSelection()?.isCollapsed) choose('cell', cell.key);
+  };
+  return row;
+}
+
+/** Returns a box that hides the rows that lack any of the words typed into it. @param {Row[]} rows */
+function filterBox(rows) {
+  const texts = rows.map(({ cell }) => searchText(cell));
+  const shown = el('span.note', { role: 'status' });
+  const input = /** @type {HTMLInputElement} */ (
+    el('input', { type: 'search', placeholder: 'Filter', ariaLabel: 'Filter the cells' }));
+  input.oninput = () => {
+    const words = input.value.toLowerCase().split(/\s+/);
+    rows.forEach(({ row }, i) => {
+      row.hidden = !words.every((word) => texts[i].includes(word));
+    });
+    const visible = rows.filter(({ row }) => !row.hidden).length;
+    fill(shown, input.value && `${visible} of ${rows.length}`);
+  };
+  return el('span.chooser', {}, shown, input);
+}
+
+/** @param {Cell} cell */
+function searchText(cell) {
+  const params = page.varying.map((name, i) => `${name}=${cell.params?.[i]}`);
+  return [cell.name, ...params, cell.verdict, cell.slo && metOrMissed(cell.slo)].join(' ').toLowerCase();
+}
+
+/**
+ * Puts what is missing last in either direction, since an unknown price is not the lowest.
+ * @param {any} a @param {any} b @param {number} sign
+ */
 function compareKeys(a, b, sign) {
-  if (a === undefined || b === undefined) return +(a === undefined) - +(b === undefined);
-  return sign * (typeof a === 'number' ? +(a > b) - +(a < b) : collator.compare(a, b));
+  if (a === undefined || b === undefined) return Number(a === undefined) - Number(b === undefined);
+  // Subtracting would give NaN for two infinite rates.
+  if (typeof a === 'number') return sign * (Number(a > b) - Number(a < b));
+  return sign * collator.compare(a, b);
 }

@@ -3,116 +3,209 @@
 function drawTradeoffs() {
   const w = page.workloads.find(({ key }) => key === chosen('workload')) ?? page.workloads[0];
   if (!w) return;
-  const latencies = w.latencies ?? [];
-  const latency = latencies.find(({ y }) => y === chosen('latency')) ?? latencies[0];
-  const options = latencies.map((p) => /** @type {Fact} */ ([p.y, p.limits ? `${p.title} (SLO)` : p.title]));
   const members = (w.series ?? []).flatMap((s) => s.cells).map((i) => page.cells[i]);
+  const options = page.workloads.map(({ key, name }) => /** @type {Fact} */ ([key, name]));
   fill(byId('tradeoffs'),
-    el('div.heading', {}, el('h2', {}, 'Trade-offs'),
-      page.workloads.length > 1 && chooser('Workload', 'workload', page.workloads.map(({ key, name }) => [key, name]), w.key)),
-    el('div.pair', {},
-      latency && el('figure.card', {},
-        el('div.heading', {}, el('h3', {}, 'Throughput against latency'), chooser('Latency', 'latency', options, latency.y)),
-        scatter('latency', w, latency), note('Lower and further right is better.', lacking(members, latency))),
-      w.per_user && el('figure.card', {},
-        el('div.heading', {}, el('h3', {}, 'Speed per user against speed in total')),
-        scatter('per-user', w, w.per_user), note('Higher and further right is better. Per user is 1 ÷ median TPOT.', lacking(members, w.per_user)))),
+    el('div.heading', {},
+      el('h2', {}, 'Trade-offs'),
+      options.length > 1 && chooser('Workload', 'workload', options, w.key)),
+    el('div.pair', {}, latencyPlotCard(w, members), perUserPlotCard(w, members)),
     note(
       members.length > 1 && 'The Pareto front joins the cells that no other beats on both axes.',
       members.some((c) => c.best) && 'The ring marks the answer.',
-      members.some((c) => c.slo?.met === false) && 'Hollow marks miss the SLO.',
+      members.some(missesSLO) && 'Hollow marks miss the SLO.',
       members.some((c) => c.estimated) && 'Some token counts are estimates.',
       w.invalid && `Left out as invalid: ${count(w.invalid, 'cell')}.`,
       members.length && 'Select a mark to open its cell.'),
     members.length && costCard(w, members));
 }
 
+/** @param {Cell} cell */
+const missesSLO = (cell) => cell.slo?.met === false;
+
+/** @param {Workload} w @param {Cell[]} members */
+function latencyPlotCard(w, members) {
+  const plots = w.latencies ?? [];
+  const plot = plots.find(({ y }) => y === chosen('latency')) ?? plots[0];
+  if (!plot) return null;
+  const options = plots.map((p) => /** @type {Fact} */ ([p.y, p.limits ? `${p.title} (SLO)` : p.title]));
+  return el('figure.card', {},
+    el('div.heading', {}, el('h3', {}, 'Throughput against latency'), chooser('Latency', 'latency', options, plot.y)),
+    scatter('latency', w, plot),
+    note('Lower and further right is better.', leftOutSentence(members, plot)));
+}
+
+/** @param {Workload} w @param {Cell[]} members */
+function perUserPlotCard(w, members) {
+  if (!w.per_user) return null;
+  return el('figure.card', {},
+    el('div.heading', {}, el('h3', {}, 'Speed per user against speed in total')),
+    scatter('per-user', w, w.per_user),
+    note('Higher and further right is better. Per user is 1 ÷ median TPOT.', leftOutSentence(members, w.per_user)));
+}
+
 /** @param {Cell[]} members @param {Plot} plot */
-function lacking(members, plot) {
+function leftOutSentence(members, plot) {
   const n = members.filter((c) => c.values[plot.y] === undefined).length;
   return n && `Left out for want of this figure: ${count(n, 'cell')}.`;
 }
 
+/** Returns the marks of those cells that have the plot's figure. @param {Plot} plot @param {number[]} indexes */
+function marksOf(plot, indexes) {
+  return indexes
+    .map((i) => page.cells[i])
+    .filter((cell) => plot.y in cell.values)
+    .map((cell) => ({ x: cell.values[plot.x], y: cell.values[plot.y], key: cell.key, cell }));
+}
+
 /** @param {string} id @param {Workload} w @param {Plot} plot */
 function scatter(id, w, plot) {
-  const x = figures[plot.x], y = figures[plot.y];
-  const points = (/** @type {number[]} */ indexes) => indexes.map((i) => page.cells[i]).filter((c) => plot.y in c.values)
-    .map((cell) => ({ x: cell.values[plot.x], y: cell.values[plot.y], key: cell.key, cell }));
-  const series = w.series ?? [], all = points(series.flatMap((s) => s.cells)), radius = all.length > 60 ? 3.5 : 5;
-  const surface = colour('surface');
-  /** @type {any[]} */
-  const datasets = series.map((s, i) => {
-    const data = points(s.cells), style = look(i);
-    return {
-      ...style, label: clip(s.name, 48), data, isSeries: true, showLine: w.joined,
-      pointRadius: radius, pointHoverRadius: radius + 2, pointHitRadius: 6,
-      pointBackgroundColor: data.map(({ cell }) => (cell.slo?.met === false ? surface : style.borderColor)),
-    };
-  });
-  const inert = { clip: false, pointHitRadius: 0, pointStyle: 'circle' };
-  datasets.push({ ...inert, data: all.filter(({ cell }) => cell.best), pointRadius: 11, pointHoverRadius: 11, borderWidth: 1.5, borderColor: colour('text'), backgroundColor: 'transparent' });
-  if (plot.front.length > 1) {
-    datasets.push({
-      ...inert, label: 'Pareto front', data: points(plot.front), showLine: true, pointRadius: 0, pointHoverRadius: 0, pointStyle: 'line',
-      borderColor: colour('front'), borderWidth: 10, borderCapStyle: 'round', borderJoinStyle: 'round',
-    });
-  }
-  const limits = plot.limits ?? [];
-  const xTitle = `${plot.x === 'requests_per_s' ? 'Throughput' : 'Output in total'} (${x.unit})`;
+  const series = w.series ?? [];
+  const marks = marksOf(plot, series.flatMap((s) => s.cells));
+  const datasets = scatterDatasets(w, plot, marks);
   const onSeries = (/** @type {any} */ item) => datasets[item.datasetIndex].isSeries;
-  // A legend takes its look from the first mark, which may be hollow.
-  const entries = (/** @type {any} */ drawn) => Chart.defaults.plugins.legend.labels.generateLabels(drawn)
-    .filter((/** @type {any} */ item) => item.text && (series.length > 1 || !onSeries(item)))
-    .map((/** @type {any} */ item) => ({ ...item, fillStyle: item.strokeStyle, lineWidth: onSeries(item) ? 1 : 8 }));
+  const limits = plot.limits ?? [];
+  const limitLines = limits.map((at) => ({ at, text: `SLO ${exact(at)} ms` }));
+  const xTitle = `${plot.x === requestRate ? 'Throughput' : 'Output in total'} (${figures[plot.x].unit})`;
   return chart(`chart-${id}`, `${plot.title} against ${xTitle}. The table has the values.`, {
-    type: 'scatter', data: { datasets },
-    plugins: [rules('y', limits.map((at) => ({ at, text: `SLO ${exact(at)} ms` })), colour('bad'))],
+    type: 'scatter',
+    data: { datasets },
+    plugins: [referenceLines('y', limitLines, colour('bad'))],
     options: {
-      scales: { x: axis(xTitle, { min: 0, suggestedMax: 1.04 * Math.max(...all.map((p) => p.x)) }), y: latencyAxis(plot.title, y.unit, [...all.map((p) => p.y), ...limits]) },
+      scales: {
+        x: axis(xTitle, { min: 0, suggestedMax: 1.04 * Math.max(...marks.map((m) => m.x)) }),
+        y: latencyAxis(plot.title, figures[plot.y].unit, [...marks.map((m) => m.y), ...limits]),
+      },
       interaction: { mode: 'point' },
-      onHover: (/** @type {any} */ event, /** @type {any[]} */ hits) => { event.native.target.style.cursor = hits.some(onSeries) ? 'pointer' : ''; },
+      onHover(/** @type {any} */ event, /** @type {any[]} */ hits) {
+        event.native.target.style.cursor = hits.some(onSeries) ? 'pointer' : '';
+      },
       onClick(/** @type {any} */ event, /** @type {any[]} */ hits) {
         const distance = (/** @type {any} */ { element }) => Math.hypot(element.x - event.x, element.y - event.y);
-        const [hit] = hits.filter(onSeries).sort((a, b) => distance(a) - distance(b));
-        // Not while the chart is still handling its event.
-        if (hit) setTimeout(choose, 0, 'cell', datasets[hit.datasetIndex].data[hit.index].key);
+        const [nearest] = hits.filter(onSeries).sort((a, b) => distance(a) - distance(b));
+        // The cell is opened later, once the chart has finished handling its event.
+        if (nearest) setTimeout(choose, 0, 'cell', datasets[nearest.datasetIndex].data[nearest.index].key);
       },
       plugins: {
-        legend: { position: 'bottom', onClick: null, labels: { usePointStyle: true, boxHeight: 8, generateLabels: entries } },
+        legend: scatterLegend(series.length, onSeries),
         tooltip: {
-          usePointStyle: true, filter: onSeries,
-          callbacks: {
-            label: (/** @type {{raw: {cell: Cell}}} */ { raw: { cell } }) => [
-              clip(cell.name, 70), `${valueText(cell, x)} ${x.unit}, ${plot.title} ${valueText(cell, y)} ${y.unit}`,
-              [cell.verdict, cell.slo && (cell.slo.met ? 'meets the SLO' : 'misses the SLO')].filter(Boolean).join(', '),
-            ],
-          },
+          usePointStyle: true,
+          filter: onSeries,
+          callbacks: { label: (/** @type {any} */ { raw }) => markTooltip(raw.cell, plot) },
         },
       },
     },
   });
 }
 
+/**
+ * Returns a data set for each series, then the ring round the answer, and then the Pareto front.
+ * @param {Workload} w @param {Plot} plot @param {{cell: Cell}[]} marks those of every series
+ */
+function scatterDatasets(w, plot, marks) {
+  const radius = marks.length > 60 ? 3.5 : 5;
+  const hollow = colour('surface');
+  /** @type {any[]} */
+  const datasets = (w.series ?? []).map((s, i) => {
+    const data = marksOf(plot, s.cells);
+    const style = seriesStyle(i);
+    return {
+      ...style,
+      label: clip(s.name, 48),
+      data,
+      isSeries: true,
+      showLine: w.joined,
+      pointRadius: radius,
+      pointHoverRadius: radius + 2,
+      pointHitRadius: 6,
+      pointBackgroundColor: data.map(({ cell }) => (missesSLO(cell) ? hollow : style.borderColor)),
+    };
+  });
+  const unclickable = { clip: false, pointHitRadius: 0 };
+  datasets.push({
+    ...unclickable,
+    data: marks.filter(({ cell }) => cell.best),
+    pointStyle: 'circle',
+    pointRadius: 11,
+    pointHoverRadius: 11,
+    borderWidth: 1.5,
+    borderColor: colour('text'),
+    backgroundColor: 'transparent',
+  });
+  if (plot.front.length > 1) {
+    datasets.push({
+      ...unclickable,
+      label: 'Pareto front',
+      data: marksOf(plot, plot.front),
+      showLine: true,
+      pointStyle: 'line',
+      pointRadius: 0,
+      pointHoverRadius: 0,
+      borderColor: colour('front'),
+      borderWidth: 10,
+      borderCapStyle: 'round',
+      borderJoinStyle: 'round',
+    });
+  }
+  return datasets;
+}
+
+/** A lone series is left out of the legend. @param {number} seriesCount @param {(item: any) => boolean} onSeries */
+function scatterLegend(seriesCount, onSeries) {
+  function generateLabels(/** @type {any} */ drawn) {
+    /** @type {any[]} */
+    const items = Chart.defaults.plugins.legend.labels.generateLabels(drawn);
+    const shown = items.filter((item) => item.text && (seriesCount > 1 || !onSeries(item)));
+    // An entry would otherwise be filled like its series' first mark, which may be hollow.
+    return shown.map((item) => ({ ...item, fillStyle: item.strokeStyle, lineWidth: onSeries(item) ? 1 : 8 }));
+  }
+  return { position: 'bottom', onClick: null, labels: { usePointStyle: true, boxHeight: 8, generateLabels } };
+}
+
+/** @param {Cell} cell @param {Plot} plot */
+function markTooltip(cell, plot) {
+  const withUnit = (/** @type {string} */ name) => `${valueText(cell, figures[name])} ${figures[name].unit}`;
+  const slo = cell.slo && (cell.slo.met ? 'meets the SLO' : 'misses the SLO');
+  return [
+    clip(cell.name, 70),
+    `${withUnit(plot.x)}, ${plot.title} ${withUnit(plot.y)}`,
+    [cell.verdict, slo].filter(Boolean).join(', '),
+  ];
+}
+
 /** @param {Workload} w @param {Cell[]} members */
 function costCard(w, members) {
-  const figure = figures[w.cost], judged = members.some((c) => c.slo);
   if (w.hosts.every((host) => host.price === 'unknown')) {
     return card('Cost by host', note('The price is unknown. To see costs, run with --usd-per-hour or --pricing.'));
   }
-  const dollars = (/** @type {{best?: number}} */ host) => page.cells[host.best ?? -1]?.values[w.cost];
+  const judged = members.some((c) => c.slo);
+  const dollars = (/** @type {HostCost} */ host) => page.cells[host.best ?? -1]?.values[w.cost];
   const hosts = [...w.hosts].sort((a, b) => (dollars(a) ?? Number.MAX_VALUE) - (dollars(b) ?? Number.MAX_VALUE));
   const most = Math.max(...hosts.map((host) => dollars(host) ?? 0));
   const rows = hosts.map((host) => {
-    const cell = page.cells[host.best ?? -1], usd = dollars(host), bar = el(`span.bar.${cell?.best ? 'best' : ''}`);
-    bar.style.width = `calc((100% - 6em) * ${(usd ?? 0) / most})`;
-    const none = judged ? 'no valid cell meets the SLO' : 'no valid cell';
+    const cell = page.cells[host.best ?? -1];
+    const noCell = judged ? 'no valid cell meets the SLO' : 'no valid cell';
     return el('li', {},
-      el('span', {}, el('strong', {}, host.name), el('small', {}, host.price === 'unknown' ? 'price unknown' : host.price)),
       el('span', {},
-        el('span.measure', {}, usd === undefined ? (cell ? 'unknown' : none) : [bar, el('strong', {}, `$${valueText(cell, figure)}`)]),
+        el('strong', {}, host.name),
+        el('small', {}, host.price === 'unknown' ? 'price unknown' : host.price)),
+      el('span', {},
+        el('span.measure', {}, cell ? costBar(cell, w.cost, most) : noCell),
         cell && el('small', {}, cellLink(cell, cell.name))));
   });
-  return card(`Cost by host, in US dollars per ${w.cost === 'usd_per_thousand_requests' ? '1,000 requests' : 'million output tokens'}`,
+  const per = w.cost === requestCost ? '1,000 requests' : 'million output tokens';
+  return card(`Cost by host, in US dollars per ${per}`,
     el('ul.costs', {}, rows),
-    note(`Each host's cheapest cell${judged ? ' that meets the SLO' : ''}.`, page.simulated && 'The prices of simulated hosts are made up.'));
+    note(
+      `Each host's cheapest cell${judged ? ' that meets the SLO' : ''}.`,
+      page.simulated && 'The prices of simulated hosts are made up.'));
+}
+
+/** @param {Cell} cell @param {string} name the figure of its cost @param {number} most the cost of the longest bar */
+function costBar(cell, name, most) {
+  const usd = cell.values[name];
+  if (usd === undefined) return 'unknown';
+  const bar = el(`span.bar.${cell.best ? 'best' : ''}`);
+  bar.style.width = `calc((100% - 6em) * ${usd / most})`;
+  return [bar, el('strong', {}, `$${valueText(cell, figures[name])}`)];
 }
