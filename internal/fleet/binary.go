@@ -18,7 +18,8 @@ func findBinary(platform string, named []string) (string, error) {
 	}
 	beside := filepath.Join(filepath.Dir(self), "inferbench-"+strings.ReplaceAll(platform, "/", "-"))
 	for _, path := range named {
-		if found, err := platformOf(path); err != nil || found == platform {
+		found, err := platformOf(path)
+		if err != nil || found == platform {
 			return path, err
 		}
 	}
@@ -29,17 +30,21 @@ func findBinary(platform string, named []string) (string, error) {
 		return beside, nil
 	}
 	system, architecture, _ := strings.Cut(platform, "/")
-	return "", fmt.Errorf("it needs an inferbench for %s\nName one with --remote-binary, or build it: GOOS=%s GOARCH=%s CGO_ENABLED=0 go build -o %s ./cmd/inferbench", platform, system, architecture, beside)
+	return "", fmt.Errorf("it needs an inferbench for %s\nName one with --remote-binary, or build it: "+
+		"GOOS=%s GOARCH=%s CGO_ENABLED=0 go build -o %s ./cmd/inferbench", platform, system, architecture, beside)
 }
 
+// platformOf returns a binary's platform. It fails for another program, or another version of this one.
 func platformOf(path string) (string, error) {
 	info, err := buildinfo.ReadFile(path)
 	if err != nil {
 		return "", err
 	}
 	// Both ends must agree on every plan key and result field.
-	if ours, ok := debug.ReadBuildInfo(); ok && (info.Main.Path != ours.Main.Path || info.Main.Version != ours.Main.Version) {
-		return "", fmt.Errorf("%s is %s %s, and this is inferbench %s", path, info.Main.Path, info.Main.Version, ours.Main.Version)
+	ours, ok := debug.ReadBuildInfo()
+	if ok && (info.Main.Path != ours.Main.Path || info.Main.Version != ours.Main.Version) {
+		return "", fmt.Errorf("%s is %s %s, and this is inferbench %s",
+			path, info.Main.Path, info.Main.Version, ours.Main.Version)
 	}
 	settings := map[string]string{}
 	for _, s := range info.Settings {

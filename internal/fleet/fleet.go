@@ -33,6 +33,7 @@ type Offer struct {
 	// Platform is the machine's, such as linux/amd64. Empty means that it needs no binary of ours.
 	Platform string
 	// Launches describes a machine that Acquire would make, and that is paid for by the hour.
+	// Empty means that there is none.
 	Launches string
 }
 
@@ -61,7 +62,7 @@ var ErrGone = errors.New("the machine is gone")
 // An ExitError is a command that ran and failed.
 type ExitError struct {
 	Code   int
-	Stderr string // its end
+	Stderr string // the end of its standard error
 }
 
 func (e *ExitError) Error() string { return fmt.Sprintf("exit status %d: %s", e.Code, e.Stderr) }

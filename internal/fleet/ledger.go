@@ -17,7 +17,8 @@ type ledger struct {
 	// Lease is the one that is open, if any, and Began its start.
 	Lease *Lease    `json:"lease"`
 	Began time.Time `json:"began"`
-	Count int       `json:"count"`
+	// Count is how many leases have been opened.
+	Count int `json:"count"`
 	// Spent is the time of the leases that have been closed.
 	Spent time.Duration `json:"spent_ns"`
 
@@ -36,17 +37,25 @@ func (l *ledger) save() error {
 	return store.WriteFile(l.path, func(w io.Writer) error { return store.EncodeJSON(w, l) })
 }
 
+// open starts a lease for the task that has that number in the run.
 func (l *ledger) open(run string, number int, t *Task) error {
-	l.Count, l.Began = l.Count+1, time.Now().UTC().Truncate(time.Second)
+	l.Count++
+	l.Began = time.Now().UTC().Truncate(time.Second)
 	l.Lease = &Lease{
-		Run: run, ID: fmt.Sprintf("%s-%d-%d", run, number, l.Count), Host: t.Plan.Name,
-		Deadline: l.Began.Add(t.Plan.Deadline), CollectWithin: t.Plan.CollectWithin, Shards: t.Shards,
+		Run:           run,
+		ID:            fmt.Sprintf("%s-%d-%d", run, number, l.Count),
+		Host:          t.Plan.Name,
+		Deadline:      l.Began.Add(t.Plan.Deadline),
+		CollectWithin: t.Plan.CollectWithin,
+		Shards:        t.Shards,
 	}
 	return l.save()
 }
 
 func (l *ledger) close() error {
-	l.Spent, l.Lease = l.Spent+min(time.Since(l.Began), l.Lease.Deadline.Sub(l.Began)), nil
+	// A machine ends itself at its deadline, so it has cost nothing since then.
+	l.Spent += min(time.Since(l.Began), l.Lease.Deadline.Sub(l.Began))
+	l.Lease = nil
 	return l.save()
 }
 
@@ -56,11 +65,14 @@ func Outstanding(dirs []string) error {
 	var run string
 	for _, dir := range dirs {
 		if l, err := readLedger(dir); err == nil && l.Lease != nil {
-			hosts, run = append(hosts, l.Lease.Host), l.Lease.Run
+			hosts = append(hosts, l.Lease.Host)
+			run = l.Lease.Run
 		}
 	}
 	if hosts == nil {
 		return nil
 	}
-	return fmt.Errorf("an earlier try may have left these running: %s\nResume it as it was, or end what it launched with: inferbench fleet reap --run %s", strings.Join(hosts, ", "), run)
+	return fmt.Errorf("an earlier try may have left these running: %s\n"+
+		"Resume it as it was, or end what it launched with: inferbench fleet reap --run %s",
+		strings.Join(hosts, ", "), run)
 }

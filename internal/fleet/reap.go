@@ -12,21 +12,24 @@ import (
 // Clouds are those to look in, by name.
 type Clouds map[string]Cloud
 
-// List returns each cloud's resources, and the clouds that are not set up here. One's error does not hide the others' resources.
+// List returns each cloud's resources, and the clouds that are not set up here.
+// An error from one cloud does not hide the others' resources.
 func (c Clouds) List(ctx context.Context) (found map[string][]Resource, absent []string, err error) {
 	found = map[string][]Resource{}
 	for _, name := range slices.Sorted(maps.Keys(c)) {
-		resources, failure := c[name].List(ctx)
-		if found[name] = resources; errors.Is(failure, ErrNoAccess) {
+		resources, listErr := c[name].List(ctx)
+		found[name] = resources
+		if errors.Is(listErr, ErrNoAccess) {
 			absent = append(absent, name)
-		} else if failure != nil {
-			err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
+		} else if listErr != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, listErr))
 		}
 	}
 	return found, absent, err
 }
 
-// Due reports whether reaping ends the resource. A run that is within its deadline, or kept, is spared unless it is named.
+// Due reports whether reaping ends the resource.
+// If runs are named, exactly theirs are due. Otherwise, what is kept or within its deadline is spared.
 func (r Resource) Due(named []string, now time.Time) bool {
 	if named != nil {
 		return slices.Contains(named, r.Run)

@@ -21,8 +21,10 @@ const (
 	reconnectFor = 10 * time.Minute
 	// windDown is how long stopping a job and fetching its last results may take.
 	windDown = 2 * time.Minute
-	// restarts is how often a job that was cut off is started again.
-	restarts = 3
+	// maxRestarts is how often a job that was cut off is started again.
+	maxRestarts = 3
+	// maxFailures is how often a command may fail, over a connection that holds, before it is given up.
+	maxFailures = 3
 )
 
 // A Session is a machine with our binary on it. Each of its methods outlasts a dropped connection.
@@ -32,32 +34,42 @@ type Session struct {
 	// Binary is our program there, and Dir the lease's own folder there.
 	Binary, Dir string
 
+	// selfEnding says that the machine ends itself once its work has been over for long enough.
 	selfEnding bool
 	secrets    secret.Scrubber
 	// settled says that nothing on the machine is still wanted.
 	settled bool
 }
 
-// retry calls try until the connection holds. A command that fails gets a few tries, since a drop can look like that.
+// retry calls try until the connection holds.
+// A command that fails gets a few tries too, since a dropped connection can look like that.
 func (s *Session) retry(ctx context.Context, try func() error) error {
-	var since time.Time
-	for pause, failures := 200*time.Millisecond, 0; ; pause = min(2*pause, 15*time.Second) {
+	var firstFailure time.Time
+	failures := 0
+	for pause := 200 * time.Millisecond; ; pause = min(2*pause, 15*time.Second) {
 		err := try()
+		if err == nil || ctx.Err() != nil || errors.Is(err, ErrGone) {
+			return err
+		}
 		if errors.As(err, new(*ExitError)) || errors.As(err, new(localError)) {
 			failures++
 		}
-		if since = cmp.Or(since, time.Now()); err == nil || ctx.Err() != nil || errors.Is(err, ErrGone) || failures == 3 || time.Since(since) > reconnectFor {
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		if failures == maxFailures || time.Since(firstFailure) > reconnectFor {
 			return err
 		}
 		s.Lease.Stage("reconnecting: " + err.Error())
-		wait(ctx, pause)
+		sleep(ctx, pause)
 	}
 }
 
 // A localError is one of this machine's, such as a full disk.
 type localError struct{ error }
 
-func wait(ctx context.Context, d time.Duration) {
+// sleep returns early if ctx ends.
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():
@@ -79,28 +91,44 @@ func (s *Session) Agent(verb string, args ...string) []string {
 	return append([]string{s.Binary, agent.Word, verb, s.Dir}, args...)
 }
 
-// The script prints the lease's folder, after anything that a login prints, and says if the binary is there.
-const (
-	findHome = `umask 077 && mkdir -p "$HOME/$1" && cd "$HOME/$1" && printf '\n%s\n' "$PWD" && if [ -x inferbench ]; then echo yes; else echo no; fi`
-	putFile  = `cat > "$1.$$" && [ "$(wc -c < "$1.$$")" -eq "$2" ] && chmod 700 "$1.$$" && mv "$1.$$" "$1"`
-)
+// makeDirScript makes the folder $1 in the home folder. After anything that a login prints,
+// it prints the folder's path, and then whether our binary is there.
+const makeDirScript = `umask 077 && mkdir -p "$HOME/$1" && cd "$HOME/$1" && printf '\n%s\n' "$PWD" && ` +
+	`if [ -x inferbench ]; then echo yes; else echo no; fi`
 
+// putFileScript writes its input to the file $1, but only if all $2 bytes arrive.
+const putFileScript = `cat > "$1.$$" && [ "$(wc -c < "$1.$$")" -eq "$2" ] && chmod 700 "$1.$$" && mv "$1.$$" "$1"`
+
+// install sets the session's Dir and Binary, and uploads the binary unless the machine has it.
 func (s *Session) install(ctx context.Context) error {
 	if equipped, ok := s.Machine.(Equipped); ok {
 		s.Binary, s.Dir = equipped.Equipment()
 		return nil
 	}
-	out, err := s.Output(ctx, nil, "sh", "-c", findHome, "sh", agent.Home+"/"+s.Lease.ID)
+	out, err := s.Output(ctx, nil, "sh", "-c", makeDirScript, "sh", agent.Home+"/"+s.Lease.ID)
+	if err != nil {
+		return fmt.Errorf("make a folder there: %w", err)
+	}
 	lines := strings.Split(strings.TrimSpace(string(out)), "\n")
-	if err != nil || len(lines) < 2 {
-		return fmt.Errorf("make a folder there: %w", cmp.Or(err, errors.New("no answer")))
+	if len(lines) < 2 {
+		return errors.New("make a folder there: no answer")
 	}
 	s.Dir = lines[len(lines)-2]
-	if s.Binary = s.Dir + "/inferbench"; lines[len(lines)-1] == "yes" {
+	s.Binary = s.Dir + "/inferbench"
+	if lines[len(lines)-1] == "yes" {
 		return nil
 	}
 	s.Lease.Stage("uploading inferbench")
 	return s.retry(ctx, func() error { return PutBinary(ctx, s.Machine, s.Lease.Binary, s.Binary) })
+}
+
+// removeDir removes the session's folder from the machine. An interrupt does not stop it.
+func (s *Session) removeDir(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	if _, err := s.Output(ctx, nil, s.Agent("remove")...); err != nil {
+		s.Lease.Note(s.Dir + " was left there")
+	}
 }
 
 // PutBinary copies a program to a machine that has a shell. It appears there only once it is whole.
@@ -114,35 +142,46 @@ func PutBinary(ctx context.Context, m Machine, local, remote string) error {
 	if err != nil {
 		return localError{err}
 	}
-	return m.Exec(ctx, []string{"sh", "-c", putFile, "sh", remote, strconv.FormatInt(info.Size(), 10)}, file, io.Discard)
+	size := strconv.FormatInt(info.Size(), 10)
+	return m.Exec(ctx, []string{"sh", "-c", putFileScript, "sh", remote, size}, file, io.Discard)
 }
 
-// Members returns a session with each machine of a crowd.
-func (s *Session) Members(ctx context.Context) (members []*Session, err error) {
+// Members returns a session with each machine of a Crowd.
+func (s *Session) Members(ctx context.Context) ([]*Session, error) {
 	crowd, ok := s.Machine.(Crowd)
 	if !ok {
 		return nil, errors.New("this kind of host has no shards")
 	}
+	var members []*Session
+	var firstErr error
 	for _, m := range crowd.Members() {
 		member := &Session{Machine: m, Lease: s.Lease}
-		members, err = append(members, member), cmp.Or(err, member.install(ctx))
+		err := member.install(ctx)
+		firstErr = cmp.Or(firstErr, err)
+		members = append(members, member)
 	}
-	return members, err
+	return members, firstErr
 }
 
-// attend keeps telling the pods of a lease that they are wanted, until ctx ends.
-func (s *Session) attend(ctx context.Context) {
+// startHeartbeat keeps telling the pods of a lease that they are wanted, until ctx ends.
+func (s *Session) startHeartbeat(ctx context.Context) {
 	members, err := s.Members(ctx)
 	if err != nil {
 		members = []*Session{s}
 	}
 	for _, m := range members {
-		go func() {
-			every := min(time.Minute, s.Lease.CollectWithin/3)
-			for wait(ctx, every); ctx.Err() == nil; wait(ctx, every) {
-				_ = m.Machine.Exec(ctx, m.Agent("touch"), nil, io.Discard) // the work itself notices a pod that has gone
-			}
-		}()
+		go m.heartbeat(ctx)
+	}
+}
+
+func (s *Session) heartbeat(ctx context.Context) {
+	every := min(time.Minute, s.Lease.CollectWithin/3)
+	for {
+		sleep(ctx, every)
+		if ctx.Err() != nil {
+			return
+		}
+		_ = s.Machine.Exec(ctx, s.Agent("touch"), nil, io.Discard) // the work itself notices a pod that has gone
 	}
 }
 
@@ -158,29 +197,32 @@ func (s *Session) Upload(ctx context.Context, files map[string]string) error {
 		}()
 		var answer strings.Builder
 		err := s.Machine.Exec(ctx, s.Agent("receive"), r, &answer)
-		if r.Close(); err == nil && !strings.HasSuffix(answer.String(), agent.Received) {
+		r.Close()
+		if err == nil && !strings.HasSuffix(answer.String(), agent.Received) {
 			err = io.ErrUnexpectedEOF
 		}
-		if bad := <-packed; bad != nil && !errors.Is(bad, io.ErrClosedPipe) {
-			return localError{bad}
+		packErr := <-packed
+		if packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
+			return localError{packErr}
 		}
 		return err
 	})
 }
 
 // Fetch copies files and folders of the session's folder, where they exist, into a local one.
-// Rename gives each file its name there, or nothing to drop it. Logs lose the job's secrets on the way.
+// Rename gives each file its name there, or "" to drop it. Logs lose the job's secrets on the way.
 func (s *Session) Fetch(ctx context.Context, into string, rename func(string) string, names ...string) error {
+	filter := func(name string, content io.Reader) (string, io.Reader) {
+		if strings.HasSuffix(name, ".log") {
+			content = s.secrets.Reader(content)
+		}
+		return rename(name), content
+	}
 	return s.retry(ctx, func() error {
 		r, w := io.Pipe()
 		unpacked := make(chan error, 1)
 		go func() {
-			err := agent.Unpack(r, into, func(name string, content io.Reader) (string, io.Reader) {
-				if strings.HasSuffix(name, ".log") {
-					content = s.secrets.Reader(content)
-				}
-				return rename(name), content
-			})
+			err := agent.Unpack(r, into, filter)
 			if err == nil {
 				_, err = io.Copy(io.Discard, r)
 			}
@@ -189,10 +231,12 @@ func (s *Session) Fetch(ctx context.Context, into string, rename func(string) st
 		}()
 		err := s.Machine.Exec(ctx, s.Agent("pack", names...), nil, w)
 		w.Close()
-		if bad := <-unpacked; errors.As(bad, new(*os.PathError)) {
-			return localError{bad}
-		} else if bad != nil {
-			return cmp.Or(err, bad)
+		unpackErr := <-unpacked
+		if errors.As(unpackErr, new(*os.PathError)) {
+			return localError{unpackErr}
+		}
+		if unpackErr != nil {
+			return cmp.Or(err, unpackErr)
 		}
 		return err
 	})

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -21,8 +20,10 @@ type Work struct {
 	Files map[string]string
 	// Secrets are kept out of the logs and messages that come back.
 	Secrets []string
-	// Collect fetches results: when the Watched file has changed or a step has ended, and once at the end, however that came.
+	// Watched names a file in the session's folder, which changes when there are new results.
 	Watched string
+	// Collect fetches results. It is called when the Watched file has changed or a step has ended,
+	// and once at the end, however that came.
 	Collect func(context.Context, agent.Status) error
 }
 
@@ -33,33 +34,49 @@ func (s *Session) Do(ctx context.Context, w Work) error {
 		w.FinishedFlag = s.Lease.FinishedFlag()
 	}
 	status, err := s.follow(ctx, w, false)
-	if err != nil && !errors.Is(err, ErrGone) && (ctx.Err() != nil || status.State != "") {
-		s.Lease.Stage("stopping")
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
-		defer cancel()
-		if _, stopErr := s.Output(ctx, nil, s.Agent("stop")...); stopErr == nil {
-			_, _ = s.follow(ctx, w, true) // the first error is the news
+	if err != nil {
+		interrupted := ctx.Err() != nil
+		answers := status.State != ""
+		if (interrupted || answers) && !errors.Is(err, ErrGone) {
+			s.stop(ctx, w)
 		}
+		return err
 	}
-	if err == nil && status.Error != "" {
-		err = errors.New(status.Error)
+	if status.Error != "" {
+		return errors.New(status.Error)
 	}
-	return err
+	return nil
 }
 
-// follow returns no status if the machine does not answer.
-func (s *Session) follow(ctx context.Context, w Work, stopping bool) (status agent.Status, err error) {
-	var collected string
-	for pause, starts := 50*time.Millisecond, 0; ; pause = min(pause*5/4, 2*time.Second) {
-		if status, err = s.status(ctx, w.Watched); err != nil {
+// stop ends the job and collects what it has done, even after an interrupt.
+// Its own errors are dropped, since the one that led to it matters more.
+func (s *Session) stop(ctx context.Context, w Work) {
+	s.Lease.Stage("stopping")
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), windDown)
+	defer cancel()
+	if _, err := s.Output(ctx, nil, s.Agent("stop")...); err == nil {
+		_, _ = s.follow(ctx, w, true)
+	}
+}
+
+// follow polls the job until it is over, and collects its results on the way. It starts a job that is not running,
+// unless that is being stopped. If the machine does not answer, the status that it returns is empty.
+func (s *Session) follow(ctx context.Context, w Work, stopping bool) (agent.Status, error) {
+	var collected string // the job's progress when its results were last collected
+	starts := 0
+	for pause := 50 * time.Millisecond; ; pause = min(pause*5/4, 2*time.Second) {
+		status, err := s.status(ctx, w.Watched)
+		if err != nil {
 			return status, err
 		}
 		over := status.State == agent.Ended || stopping && status.State != agent.Running
-		if seen := fmt.Sprint(status.Watched, len(status.Outcomes)); over || seen != collected && status.State != agent.New {
+		progress := fmt.Sprint(status.Watched, len(status.Outcomes))
+		hasNewResults := progress != collected && status.State != agent.New
+		if over || hasNewResults {
 			if err := w.Collect(ctx, status); err != nil {
 				return status, fmt.Errorf("fetch the results: %w", err)
 			}
-			collected = seen
+			collected = progress
 		}
 		switch {
 		case over:
@@ -69,31 +86,39 @@ func (s *Session) follow(ctx context.Context, w Work, stopping bool) (status age
 			return status, errors.New("the host's deadline passed")
 		case status.State == agent.Running:
 			s.Lease.Stage(strings.TrimSuffix(status.Step+": "+status.Line, ": "))
-		case starts > restarts:
+		case starts > maxRestarts:
 			return status, errors.New("the work there keeps being cut off")
 		default:
-			if starts++; status.State == agent.Dead {
+			starts++
+			if status.State == agent.Dead {
 				s.Lease.Note("its work was cut off, and goes on from where it was")
 			}
 			if err := s.start(ctx, w, status.State == agent.New); err != nil {
 				return status, err
 			}
 		}
-		if wait(ctx, pause); ctx.Err() != nil {
+		sleep(ctx, pause)
+		if ctx.Err() != nil {
 			return status, ctx.Err()
 		}
 	}
 }
 
-func (s *Session) status(ctx context.Context, watched string) (status agent.Status, err error) {
-	err = s.retry(ctx, func() error {
+// status asks how far the job is, and takes the secrets out of the answer.
+func (s *Session) status(ctx context.Context, watched string) (agent.Status, error) {
+	var status agent.Status
+	err := s.retry(ctx, func() error {
 		var out bytes.Buffer
-		return cmp.Or(s.Machine.Exec(ctx, s.Agent("status", watched), nil, &out), json.Unmarshal(out.Bytes(), &status))
+		if err := s.Machine.Exec(ctx, s.Agent("status", watched), nil, &out); err != nil {
+			return err
+		}
+		return json.Unmarshal(out.Bytes(), &status)
 	})
 	if err != nil {
 		return agent.Status{}, fmt.Errorf("follow its work: %w", err)
 	}
-	status.Line, status.Error = s.secrets.Scrub(status.Line), s.secrets.Scrub(status.Error)
+	status.Line = s.secrets.Scrub(status.Line)
+	status.Error = s.secrets.Scrub(status.Error)
 	for i, outcome := range status.Outcomes {
 		status.Outcomes[i] = s.secrets.Scrub(outcome)
 	}
@@ -111,8 +136,9 @@ func (s *Session) start(ctx context.Context, w Work, fresh bool) error {
 	w.Limit = time.Until(s.Lease.Deadline)
 	w.Limit -= min(windDown, w.Limit/10)
 	job, err := json.Marshal(w.Job)
-	if err == nil {
-		_, err = s.Output(ctx, job, s.Agent("start")...)
+	if err != nil {
+		return err
 	}
+	_, err = s.Output(ctx, job, s.Agent("start")...)
 	return err
 }
