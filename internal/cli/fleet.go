@@ -25,12 +25,14 @@ import (
 // kinds are the remote hosts, by their keys in a plan.
 var kinds = map[string]fleet.Kind{"ssh": ssh.New, "ec2": ec2.New, "kubernetes": kube.New}
 
-// confirm shows what a run would launch, and asks unless the answer was given.
+// confirm shows what a run would launch, and asks whether to go on unless --yes has answered that.
 func (a *app) confirm(ctx context.Context, yes bool) func(string) error {
 	return func(offer string) error {
-		if fmt.Fprintln(a.log, term.Clean(offer)); yes {
+		fmt.Fprintln(a.log, term.Clean(offer))
+		if yes {
 			return nil
-		} else if !xterm.IsTerminal(int(os.Stdin.Fd())) {
+		}
+		if !xterm.IsTerminal(int(os.Stdin.Fd())) {
 			return errors.New("nothing was launched, since there is no terminal to ask at\nPass --yes")
 		}
 		fmt.Fprint(a.log, "Launch them? [y/N] ")
@@ -63,32 +65,50 @@ func (o *fleetOptions) clouds() fleet.Clouds {
 func (a *app) fleetCommand() *cobra.Command {
 	var o fleetOptions
 	cmd := &cobra.Command{
-		Use: "fleet", Short: "See and end what runs have left in a cloud or cluster", Args: cobra.NoArgs,
+		Use:     "fleet",
+		Short:   "See and end what runs have left in a cloud or cluster",
+		Args:    cobra.NoArgs,
 		Example: "  inferbench fleet ls\n  inferbench fleet reap",
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.PersistentFlags().StringSliceVar(&o.regions, "region", nil, "look only in these AWS `regions` (default: all that are enabled)")
-	cmd.PersistentFlags().StringVar(&o.context, "context", "", "look in the cluster of this kubeconfig `context` (default: the current one)")
-	cmd.PersistentFlags().StringVar(&o.namespace, "namespace", "", "look only in this Kubernetes `namespace` (default: all, where that is allowed, else the context's)")
-	cmd.PersistentFlags().BoolVar(&o.json, "json", false, "print the resources as JSON")
+	flags := cmd.PersistentFlags()
+	flags.StringSliceVar(&o.regions, "region", nil, "look only in these AWS `regions` (default: all that are enabled)")
+	flags.StringVar(&o.context, "context", "",
+		"look in the cluster of this kubeconfig `context` (default: the current one)")
+	flags.StringVar(&o.namespace, "namespace", "",
+		"look only in this Kubernetes `namespace` (default: all, where that is allowed, else the context's)")
+	flags.BoolVar(&o.json, "json", false, "print the resources as JSON")
 	ls := &cobra.Command{
-		Use: "ls", Short: "List everything that has inferbench's tags", Args: cobra.NoArgs,
+		Use:     "ls",
+		Short:   "List everything that has inferbench's tags",
+		Args:    cobra.NoArgs,
 		Example: "  inferbench fleet ls --region us-east-1",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.sweep(cmd.Context(), o, false) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.listFleet(cmd.Context(), o, false) },
 	}
 	reap := &cobra.Command{
-		Use: "reap", Short: "End what is past its deadline, or belongs to the runs named", Args: cobra.NoArgs,
+		Use:     "reap",
+		Short:   "End what is past its deadline, or belongs to the runs named",
+		Args:    cobra.NoArgs,
 		Example: "  inferbench fleet reap\n  inferbench fleet reap --run k3vq7ahd2x",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.sweep(cmd.Context(), o, true) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.listFleet(cmd.Context(), o, true) },
 	}
-	reap.Flags().StringSliceVar(&o.runs, "run", nil, "end all of these `runs`, by id or folder, even what is kept or within its deadline, and nothing else")
+	reap.Flags().StringSliceVar(&o.runs, "run", nil,
+		"end all of these `runs`, by id or folder, even what is kept or within its deadline, and nothing else")
 	cmd.AddCommand(ls, reap)
 	return cmd
 }
 
-// sweep lists the resources, and with reap ends those that are due.
-func (a *app) sweep(ctx context.Context, o fleetOptions, reap bool) error {
-	clouds, now := o.clouds(), time.Now()
+// A fleetEntry is a resource as 'fleet ls' and 'fleet reap' print it.
+type fleetEntry struct {
+	fleet.Resource
+	Ended bool `json:"ended"`
+}
+
+// listFleet lists the resources, and with reap first ends those that are due.
+func (a *app) listFleet(ctx context.Context, o fleetOptions, reap bool) error {
+	clouds := o.clouds()
+	now := time.Now()
+	// A run may be named by its folder.
 	for i, name := range o.runs {
 		if r, err := store.ReadResults(name); err == nil {
 			o.runs[i] = r.Run.ID
@@ -97,62 +117,84 @@ func (a *app) sweep(ctx context.Context, o fleetOptions, reap bool) error {
 	found, absent, err := clouds.List(ctx)
 	if len(absent) == len(clouds) {
 		return fmt.Errorf("there are no credentials for %s", strings.Join(absent, " or "))
-	} else if absent != nil {
+	}
+	if absent != nil {
 		fmt.Fprintln(a.log, "Not looked at, for want of credentials:", strings.Join(absent, ", "))
 	}
-	type entry struct {
-		fleet.Resource
-		Ended bool `json:"ended"`
-	}
-	entries, ended := []entry{}, 0
-	for _, name := range slices.Sorted(maps.Keys(found)) {
-		due := slices.DeleteFunc(slices.Clone(found[name]), func(r fleet.Resource) bool { return !reap || !r.Due(o.runs, now) })
-		var failure error
-		if len(due) > 0 {
-			if failure = clouds[name].End(ctx, due); failure == nil {
-				ended += len(due)
-			}
-		}
-		for _, r := range found[name] {
-			entries = append(entries, entry{r, failure == nil && slices.Contains(due, r)})
-		}
-		err = errors.Join(err, failure)
-	}
-	var columns []term.Column
-	for title := range strings.FieldsSeq("run host kind id where about status") {
-		columns = append(columns, term.Column{Title: title, Left: true})
-	}
-	for _, e := range entries {
-		for i, text := range []string{e.Run, e.Host, e.Kind, e.ID, e.Where, e.About, standing(e.Resource, e.Ended, now)} {
-			columns[i].Rows = append(columns[i].Rows, term.Text{Value: text})
-		}
-	}
-	if o.json {
-		err = errors.Join(err, store.EncodeJSON(a.out, map[string]any{"resources": entries}))
-	} else if len(entries) > 0 {
-		a.out.Table(columns)
-	} else if err == nil {
+	isDue := func(r fleet.Resource) bool { return reap && r.Due(o.runs, now) }
+	entries, endErr := endDueResources(ctx, clouds, found, isDue)
+	err = errors.Join(err, endErr)
+
+	switch {
+	case o.json:
+		encodeErr := store.EncodeJSON(a.out, map[string]any{"resources": entries})
+		err = errors.Join(err, encodeErr)
+	case len(entries) > 0:
+		a.out.Table(fleetTable(entries, now))
+	case err == nil:
 		fmt.Fprintln(a.out, "Nothing of inferbench's is there.")
+	}
+	ended := 0
+	for _, e := range entries {
+		if e.Ended {
+			ended++
+		}
 	}
 	if reap && len(entries) > 0 {
 		fmt.Fprintf(a.log, "Ended %d, and left %d.\n", ended, len(entries)-ended)
 	}
 	if err != nil {
 		return exit{exitFailed, err}
-	} else if o.runs != nil && ended == 0 && len(entries) > 0 {
-		return fmt.Errorf("--run: nothing there belongs to %s: give a run as it is listed, or its folder", strings.Join(o.runs, " or "))
+	}
+	if o.runs != nil && ended == 0 && len(entries) > 0 {
+		return fmt.Errorf("--run: nothing there belongs to %s: give a run as it is listed, or its folder",
+			strings.Join(o.runs, " or "))
 	}
 	return nil
 }
 
-func standing(r fleet.Resource, ended bool, now time.Time) string {
+// endDueResources ends what is due in each cloud, and returns an entry for every resource, due or not.
+func endDueResources(
+	ctx context.Context, clouds fleet.Clouds, found map[string][]fleet.Resource, isDue func(fleet.Resource) bool,
+) ([]fleetEntry, error) {
+	entries := []fleetEntry{} // JSON shows a nil list as null
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(found)) {
+		due := slices.DeleteFunc(slices.Clone(found[name]), func(r fleet.Resource) bool { return !isDue(r) })
+		var err error
+		if len(due) > 0 {
+			err = clouds[name].End(ctx, due)
+		}
+		for _, r := range found[name] {
+			entries = append(entries, fleetEntry{Resource: r, Ended: err == nil && isDue(r)})
+		}
+		errs = append(errs, err)
+	}
+	return entries, errors.Join(errs...)
+}
+
+func fleetTable(entries []fleetEntry, now time.Time) []term.Column {
+	var columns []term.Column
+	for _, title := range []string{"run", "host", "kind", "id", "where", "about", "status"} {
+		columns = append(columns, term.Column{Title: title, Left: true})
+	}
+	for _, e := range entries {
+		row := []string{e.Run, e.Host, e.Kind, e.ID, e.Where, e.About, e.status(now)}
+		for i, text := range row {
+			columns[i].Rows = append(columns[i].Rows, term.Text{Value: text})
+		}
+	}
+	return columns
+}
+
+func (e fleetEntry) status(now time.Time) string {
 	switch {
-	case ended:
+	case e.Ended:
 		return "ended"
-	case r.Kept:
+	case e.Kept:
 		return "kept"
-	case r.Due(nil, now):
+	case e.Due(nil, now):
 		return "past its deadline"
 	}
-	return "within its deadline, " + r.Expires.Local().Format("2006-01-02 15:04 MST")
+	return "within its deadline, " + e.Expires.Local().Format("2006-01-02 15:04 MST")
 }
