@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -22,9 +23,11 @@ import (
 const (
 	// Prefix begins the name of one of FMBench's own configs.
 	Prefix = "fmbench:"
-	// URLVariable says where those are.
+	// URLVariable is the environment variable that says where those configs are, in place of upstreamURL.
 	URLVariable = "INFERBENCH_FMBENCH_URL"
-	upstream    = "https://raw.githubusercontent.com/aws-samples/foundation-model-benchmarking-tool/refs/heads/main/fmbench/configs/"
+
+	upstreamURL = "https://raw.githubusercontent.com/aws-samples/foundation-model-benchmarking-tool" +
+		"/refs/heads/main/fmbench/configs/"
 )
 
 // Remote reports whether a name stands for a download.
@@ -44,22 +47,25 @@ func Public(name string) string {
 func Fetch(ctx context.Context, name string) (string, error) {
 	if strings.HasPrefix(name, "s3://") {
 		return "", fmt.Errorf("%s: inferbench does not read S3: copy the file here", name)
-	} else if !Remote(name) {
+	}
+	if !Remote(name) {
 		text, err := textfile.Read(name, yamlfile.MaxBytes)
 		return string(text), err
 	}
-	if below, own := strings.CutPrefix(name, Prefix); own {
-		var err error
-		if name, err = url.JoinPath(cmp.Or(os.Getenv(URLVariable), upstream), below); err != nil {
+	address := name
+	if relative, ok := strings.CutPrefix(name, Prefix); ok {
+		joined, err := url.JoinPath(cmp.Or(os.Getenv(URLVariable), upstreamURL), relative)
+		if err != nil {
 			return "", fmt.Errorf("%s is not a URL", URLVariable)
 		}
+		address = joined
 	}
-	text, err := download(ctx, name)
-	if failure, quotesURL := err.(*url.Error); quotesURL { //nolint:errorlint // Nothing has wrapped it.
-		err = failure.Err
+	text, err := download(ctx, address)
+	if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err // A url.Error quotes the whole URL, which may hold a secret.
 	}
 	if err != nil {
-		return "", fmt.Errorf("get %s: %w", Public(name), err)
+		return "", fmt.Errorf("get %s: %w", Public(address), err)
 	}
 	return text, nil
 }
@@ -86,7 +92,8 @@ func download(ctx context.Context, address string) (string, error) {
 	return string(text), err
 }
 
-// Cache saves a text that a plan must name as a file. The same text always has the same path. It is not for secrets.
+// Cache saves a text in the user's cache folder and returns its path, for plan keys that take a file.
+// The same text always gets the same path. The file is never removed, so the text must hold no secret.
 func Cache(name, text string) (string, error) {
 	dir, err := os.UserCacheDir()
 	if err != nil {

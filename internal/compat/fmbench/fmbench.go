@@ -37,10 +37,10 @@ var Config = compat.Config{
 
 const short = "FMBench: its configs and all_metrics_summary.csv"
 
-// UsualRegion fills {region} where the AWS settings have none.
-const UsualRegion = "us-east-1"
+// DefaultRegion fills {region} where the AWS settings have none.
+const DefaultRegion = "us-east-1"
 
-// SaveAfter has 'inferbench run' write the suite's files.
+// SaveAfter makes 'inferbench run' write the suite's files once the plan has run.
 func (s *Suite) SaveAfter(f compat.File) {
 	f.Then(func(r *compat.Run) error {
 		_, err := s.Save(r)
@@ -55,7 +55,8 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 	file := p.String("config-file", "", "a config: a `path`, a URL or an fmbench: name")
 	pairs := p.StringArrayP("placeholder", "A", nil, "fill a placeholder, as `key=value`")
 	tmpDir := p.String("tmp-dir", "", "the `folder` that holds fmbench-read (default: the system's temporary one)")
-	bucket, role := p.String("write-bucket", "", "fills {write_bucket}"), p.String("role-arn", "", "fills {role_arn}")
+	bucket := p.String("write-bucket", "", "fills {write_bucket}")
+	role := p.String("role-arn", "", "fills {role_arn}")
 	local := p.String("local-mode", "yes", "yes or no; either way, nothing is read from S3 or written to it")
 	p.StringVar(&s.Pricing, "pricing", "", "a `file` of prices that come before the config's")
 	p.StringVar(&o.Out, "out", "", "the run `folder`; the same one resumes (default runs/<time>)")
@@ -69,21 +70,28 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 		return p.Misuse(fmt.Errorf("%s: no such flag", argparse.Names(others)))
 	case *file == "":
 		return p.Misuse(errors.New("--config-file: missing"))
-	case strings.EqualFold(*local, "no"):
+	}
+	if strings.EqualFold(*local, "no") {
 		s.Warn("--local-mode no: nothing is read from S3 or written to it")
 	}
 	given := map[string]string{"write_bucket": cmp.Or(*bucket, "placeholder"), "role_arn": cmp.Or(*role, "None")}
 	for _, pair := range *pairs {
-		name, value, has := strings.Cut(pair, "=")
-		if given[name] = value; !has {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
 			return p.Misuse(fmt.Errorf("-A: %q is not key=value", pair))
 		}
+		given[name] = value
 	}
 	cells, err := s.read(ctx, *file, *tmpDir, ".", given)
 	if err != nil {
 		return err
 	}
-	r, err := env.Run(ctx, cells, o)
+	return s.Run(ctx, env, cells, o)
+}
+
+// Run measures the suite's plan, writes FMBench's files, and prints the ranking.
+func (s *Suite) Run(ctx context.Context, env compat.Env, p *plan.Plan, o compat.Options) error {
+	r, err := env.Run(ctx, p, o)
 	if err != nil {
 		return err
 	}
@@ -93,19 +101,23 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 }
 
 // read returns the plan of one config that runs on this machine.
-func (s *Suite) read(ctx context.Context, file, tmpDir, resultsDir string, given map[string]string) (*plan.Plan, error) {
+func (s *Suite) read(
+	ctx context.Context, file, tmpDir, resultsDir string, given map[string]string,
+) (*plan.Plan, error) {
 	text, err := Fetch(ctx, file)
 	if err != nil {
 		return nil, err
 	}
-	placeholders := Placeholders(cmp.Or(ec2.HomeRegion(ctx, false), UsualRegion), tmpDir, given)
+	region := cmp.Or(ec2.HomeRegion(ctx, false), DefaultRegion)
+	placeholders := Placeholders(region, tmpDir, given)
 	b, err := Parse(Public(file), text, placeholders)
 	if err != nil {
 		return nil, err
 	}
 	at := Place{Find: ReadDir(placeholders["read_tmpdir"]), Dir: resultsDir}
-	if path, found := at.Find("scripts/hf_token.txt"); found && s.ToRun && hub.FromEnv().Token() == "" {
-		if _, err := UseToken(path); err != nil {
+	tokenFile, found := at.Find("scripts/hf_token.txt")
+	if found && s.ToRun && hub.FromEnv().Token() == "" {
+		if _, err := UseToken(tokenFile); err != nil {
 			s.Warn("%v", err)
 		}
 	}

@@ -24,13 +24,17 @@ experiments:
 			}
 			return
 		}
-		if b.Name == "" || strings.ContainsAny(b.Name, `/\`) || strings.Contains(b.Name, pyconfig.Unfilled("{unused}")) || !(b.budgets.latency >= 0) {
+		isFolderName := b.Name != "" && !strings.ContainsAny(b.Name, `/\`)
+		isFilled := !strings.Contains(b.Name, pyconfig.Unfilled("{unused}"))
+		hasBudget := b.budgets.latency >= 0 // false for NaN too
+		if !isFolderName || !isFilled || !hasBudget {
 			t.Errorf("%+v", b)
 		}
 		for _, e := range b.experiments {
-			for _, level := range e.levels {
-				if n := b.requests(10, level); level < 1 || n < level || n%level != 0 || e.instances < 1 {
-					t.Errorf("%d requests at concurrency %d, on %d instances", n, level, e.instances)
+			for _, concurrency := range e.concurrencies {
+				n := b.requests(10, concurrency)
+				if concurrency < 1 || n < concurrency || n%concurrency != 0 || e.instances < 1 {
+					t.Errorf("%d requests at concurrency %d, on %d instances", n, concurrency, e.instances)
 				}
 			}
 		}

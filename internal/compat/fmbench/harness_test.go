@@ -28,15 +28,18 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// config writes the test config with each text replaced by the next.
+// config writes the test config and returns its path. The changes are pairs of an old text and a new one.
 func config(t *testing.T, changes ...string) string {
-	text := must(os.ReadFile("testdata/config.yml"))
-	return clitest.File(t, "config.yml", strings.NewReplacer(changes...).Replace(string(text)))
+	text := strings.NewReplacer(changes...).Replace(read("testdata/config.yml"))
+	return clitest.File(t, "config.yml", text)
 }
 
-func placeholders(url, container string) []string {
-	return []string{"-A", "name=test", "-A", "url=" + url, "-A", "container=" + container}
+// withPlaceholders adds to a command line the values that the test config needs.
+func withPlaceholders(url, container string, args ...string) []string {
+	return append(args, "-A", "name=test", "-A", "url="+url, "-A", "container="+container)
 }
+
+func read(path string) string { return string(must(os.ReadFile(path))) }
 
 func write(t *testing.T, path, text string) {
 	t.Helper()
@@ -48,64 +51,91 @@ func write(t *testing.T, path, text string) {
 	}
 }
 
-func line(language string, words int) string {
+// dataRow returns a line of a dataset in LongBench's form.
+func dataRow(language string, words int) string {
 	return fmt.Sprintf(`{"input": "why", "context": %q, "language": %q}`+"\n", strings.Repeat("the ", words), language)
 }
 
-// command prepares a run whose data has one short row in English, and three long ones. Two of those are in LongBench.
+// command prepares a run whose data has one short row in English, and three long ones.
+// Two of the long ones come from a stand-in for LongBench, which is served with FMBench's prices and template.
 func command(t *testing.T, args ...string) *clitest.Process {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/datasets/THUDM/LongBench/resolve/main/data.zip", func(w http.ResponseWriter, _ *http.Request) {
 		archive := zip.NewWriter(w)
 		defer archive.Close()
-		fmt.Fprint(must(archive.Create("data/hotpotqa_e.jsonl")), line("en", 70), line("zh", 70), line("en", 80))
+		file := must(archive.Create("data/hotpotqa_e.jsonl"))
+		fmt.Fprint(file, dataRow("en", 70), dataRow("zh", 70), dataRow("en", 80))
 	})
 	mux.HandleFunc("/configs/pricing.yml", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, "pricing: {instance_based: {g5.xlarge:", perHour, "}}")
 	})
-	mux.HandleFunc("/prompt_template/ask.txt", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "{context} {input}") })
-	url, p := clitest.Serve(t, mux), clitest.Command(t, args...)
-	write(t, filepath.Join(p.Dir, "fmbench-read", "source_data", "own.jsonl"), line("en", 2)+line("fr", 2)+line("en", 60))
+	mux.HandleFunc("/prompt_template/ask.txt", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintln(w, "{context} {input}")
+	})
+	url := clitest.Serve(t, mux)
+	p := clitest.Command(t, args...)
+	rows := dataRow("en", 2) + dataRow("fr", 2) + dataRow("en", 60)
+	write(t, filepath.Join(p.Dir, "fmbench-read", "source_data", "own.jsonl"), rows)
 	return p.With("HF_ENDPOINT="+url, "INFERBENCH_FMBENCH_URL="+url+"/configs/", "TMPDIR="+p.Dir)
 }
 
-// checkSummary works the figures of each line out anew from the records of the run in "out".
+// totals are the sums over a cell's measured requests, and the time from the first send to the last end.
+type totals struct{ requests, input, output, seconds float64 }
+
+func sumRecords(t *testing.T, cellDir string) totals {
+	t.Helper()
+	var sum totals
+	first, last := math.Inf(1), 0.0
+	err := store.ReadRecords(cellDir, func(r *record.Record) {
+		if r.Warmup {
+			return
+		}
+		sum.requests++
+		sum.input += float64(r.Input)
+		sum.output += float64(r.Output)
+		first = min(first, float64(r.Sent))
+		last = max(last, float64(r.End))
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	sum.seconds = (last - first) / 1e6
+	return sum
+}
+
+// checkSummary checks each line of a summary against figures computed from the records of the run in "out".
 func checkSummary(t *testing.T, p *clitest.Process, summary string) {
 	t.Helper()
-	table := must(csv.NewReader(strings.NewReader(string(must(os.ReadFile(filepath.Join(p.Dir, summary)))))).ReadAll())
+	table := must(csv.NewReader(strings.NewReader(read(filepath.Join(p.Dir, summary)))).ReadAll())
 	cells := must(store.ReadResults(filepath.Join(p.Dir, "out"))).Cells
 	if len(cells) != 4 || len(table) != 5 {
 		t.Fatalf("%d cells, and the summary %q", len(cells), table)
 	}
+	// The payloads have 1 and 3 rows, the concurrencies are 1 and 2, and the config allows 2 or 3 waves.
+	wantRequests := []float64{2, 3, 4, 4}
 	for i, c := range cells {
-		var count, input, output, first, last float64
-		if err := store.ReadRecords(filepath.Join(p.Dir, "out", c.Dir), func(r *record.Record) {
-			if !r.Warmup {
-				if count++; count == 1 || float64(r.Sent) < first {
-					first = float64(r.Sent)
-				}
-				input, output, last = input+float64(r.Input), output+float64(r.Output), max(last, float64(r.End))
-			}
-		}); err != nil {
-			t.Fatal(err)
+		sum := sumRecords(t, filepath.Join(p.Dir, "out", c.Dir))
+		if sum.requests != wantRequests[i] || sum.output == 0 {
+			t.Errorf("%s sent %v requests for %v tokens, want %v", c.Name, sum.requests, sum.output, wantRequests[i])
 		}
-		// Waves cover the rows: 1 and 3 of them, in 2 to 3 waves of 1 or 2.
-		if want := []float64{2, 3, 4, 4}[i]; count != want || output == 0 {
-			t.Errorf("%s sent %v requests for %v tokens, want %v", c.Name, count, output, want)
+		truncated := map[string]float64{
+			"prompt_token_count_mean":     sum.input / sum.requests,
+			"completion_token_count_mean": sum.output / sum.requests,
+			"transactions_per_minute":     60 * sum.requests / sum.seconds,
+			"prompt_token_throughput":     sum.input / sum.seconds,
+			"completion_token_throughput": sum.output / sum.seconds,
 		}
-		seconds := (last - first) / 1e6
-		usd := perHour * seconds / 3600
+		usd := perHour * sum.seconds / 3600
+		costs := map[string]float64{
+			"cost_per_txn":       usd / sum.requests,
+			"cost_per_1k_tokens": 1000 * usd / (sum.input + sum.output),
+		}
 		for j, column := range table[0] {
 			got, _ := strconv.ParseFloat(table[i+1][j], 64)
-			if want, has := map[string]float64{
-				"prompt_token_count_mean": input / count, "completion_token_count_mean": output / count, "transactions_per_minute": 60 * count / seconds,
-				"prompt_token_throughput": input / seconds, "completion_token_throughput": output / seconds,
-			}[column]; has && (got > want+0.01 || got <= want-1.01) {
+			if want, ok := truncated[column]; ok && (got > want+0.01 || got <= want-1.01) {
 				t.Errorf("%s: %s is %v, and the records give %v", c.Name, column, got, want)
 			}
-			if want, has := map[string]float64{
-				"cost_per_txn": usd / count, "cost_per_1k_tokens": 1000 * usd / (input + output),
-			}[column]; has && math.Abs(got/want-1) > 1e-4 {
+			if want, ok := costs[column]; ok && math.Abs(got/want-1) > 1e-4 {
 				t.Errorf("%s: %s is %v, and the records give %v", c.Name, column, got, want)
 			}
 		}

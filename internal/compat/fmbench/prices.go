@@ -12,58 +12,78 @@ import (
 	"github.com/inferbench/inferbench/internal/cost"
 )
 
-// price looks an instance type up in the suite's file, the user's other files, and last in FMBench's own.
+// price returns the first price that it finds for an instance type: in the config itself, then in priceSources.
+// The price is zero if there is none.
 func (s *Suite) price(ctx context.Context, b *Benchmark, at Place, instanceType string) (cost.Price, error) {
-	given := b.root.Get("pricing")
-	if given.IsMap() {
-		list, err := cost.ParseList(b.path, given.Node)
-		if price := list.Find(instanceType); err != nil || price != (cost.Price{}) {
+	pricing := b.root.Get("pricing")
+	fileName := "pricing.yml"
+	if pricing.IsMap() {
+		list, err := cost.ParseList(b.path, pricing.Node)
+		price := list.Find(instanceType)
+		if err != nil || price != (cost.Price{}) {
 			return price, err
 		}
-		given = pyconfig.Empty(b.path)
+	} else if pricing.Text() != "" {
+		fileName = pricing.Text()
 	}
-	name := cmp.Or(given.Text(), "pricing.yml")
-	sources := []string{s.Pricing}
-	if own, found := at.Find(path.Join(cmp.Or(b.root.Get("s3_read_data", "configs_prefix").Text(), "configs"), name)); found {
-		sources = append(sources, own)
-	}
-	if filepath.IsAbs(name) {
-		sources = append(sources, name)
-	} else {
-		sources = append(sources, filepath.Join(filepath.Dir(b.path), name), filepath.Join("analytics", name), Prefix+name)
-	}
-	for _, source := range sources {
-		if source == "" || Remote(source) && !s.ToRun {
+	for _, source := range s.priceSources(b, at, fileName) {
+		if Remote(source) && !s.ToRun {
 			continue
 		}
 		list, err := s.priceList(ctx, source)
-		if price := list.Find(instanceType); err != nil || price != (cost.Price{}) {
+		price := list.Find(instanceType)
+		if err != nil || price != (cost.Price{}) {
 			return price, err
 		}
 	}
 	if s.ToRun {
-		s.Warn("%s has no price, so its costs are unknown: add it to a pricing file, and name that with --pricing", cmp.Or(instanceType, "an experiment with no instance_type"))
+		s.Warn("%s has no price, so its costs are unknown: add it to a pricing file, and name that with --pricing",
+			cmp.Or(instanceType, "an experiment with no instance_type"))
 	}
 	return cost.Price{}, nil
 }
 
-// priceList is empty for a file that is not there, unless it was asked for.
-func (s *Suite) priceList(ctx context.Context, source string) (list cost.List, err error) {
-	if list, known := s.lists[source]; known {
+// priceSources returns the pricing files to try, in order: that of --pricing, the user's files of the name that
+// the config gives, and last FMBench's own file of that name.
+func (s *Suite) priceSources(b *Benchmark, at Place, name string) []string {
+	var sources []string
+	if s.Pricing != "" {
+		sources = append(sources, s.Pricing)
+	}
+	configsDir := cmp.Or(b.root.Get("s3_read_data", "configs_prefix").Text(), "configs")
+	if inReadDir, found := at.Find(path.Join(configsDir, name)); found {
+		sources = append(sources, inReadDir)
+	}
+	if filepath.IsAbs(name) {
+		return append(sources, name)
+	}
+	besideConfig := filepath.Join(filepath.Dir(b.path), name)
+	return append(sources, besideConfig, filepath.Join("analytics", name), Prefix+name)
+}
+
+// priceList reads a pricing file, once. One that is missing or cannot be downloaded counts as empty,
+// unless the user named it with --pricing.
+func (s *Suite) priceList(ctx context.Context, source string) (cost.List, error) {
+	if list, ok := s.priceLists[source]; ok {
 		return list, nil
-	} else if s.lists == nil {
-		s.lists = map[string]cost.List{}
+	}
+	if s.priceLists == nil {
+		s.priceLists = map[string]cost.List{}
 	}
 	text, err := Fetch(ctx, source)
-	if err != nil && source != s.Pricing && (Remote(source) || errors.Is(err, fs.ErrNotExist)) {
-		s.lists[source] = nil
+	if err != nil {
+		unavailable := Remote(source) || errors.Is(err, fs.ErrNotExist)
+		if source == s.Pricing || !unavailable {
+			return nil, err
+		}
+		s.priceLists[source] = nil
 		return nil, ctx.Err()
-	} else if err != nil {
-		return nil, err
 	}
 	root, err := pyconfig.Parse(source, text, "")
-	if err == nil {
-		s.lists[source], err = cost.ParseList(source, root.Get("pricing").Or(root).Node)
+	if err != nil {
+		return nil, err
 	}
-	return s.lists[source], err
+	list, err := cost.ParseList(source, root.Get("pricing").Or(root).Node)
+	s.priceLists[source] = list
+	return list, err
 }

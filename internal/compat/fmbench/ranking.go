@@ -11,80 +11,114 @@ import (
 	"github.com/inferbench/inferbench/internal/term"
 )
 
-// misses names the budgets of its config that a row is not known to keep.
-func (r row) misses() (missed []string) {
-	b := r.benchmark.budgets
-	if r.Verdict == measure.Invalid || r.Requests.OK == 0 {
+const rankingHeader = "| Rank | Host | Experiment | Concurrency | $ per 10,000 requests | Latency p95 (s) " +
+	"| Requests a minute | Output tokens | Misses | Verdict |\n" +
+	"|--:|---|---|--:|--:|--:|--:|--:|---|---|\n"
+
+func (r row) invalid() bool { return r.Verdict == measure.Invalid || r.Requests.OK == 0 }
+
+// missedBudgets names the budgets of the row's config that it misses. A figure that is unknown counts as a miss.
+func (r row) missedBudgets() []string {
+	if r.invalid() {
 		return []string{"invalid"}
 	}
+	b := r.benchmark.budgets
+	var missed []string
 	if r.errorRate() > b.errorRate {
 		missed = append(missed, "errors")
 	}
-	if !(stats(r.E2E).P95/1e3 <= b.latency*(1+b.latitude)) {
+	latency := stats(r.E2E).P95 / 1e3
+	if math.IsNaN(latency) || latency > b.maxLatency() {
 		missed = append(missed, "latency")
 	}
-	if usd := r.perRequest(); math.IsNaN(usd) {
+	usd := r.usdPerRequest()
+	switch {
+	case math.IsNaN(usd):
 		missed = append(missed, "no price")
-	} else if 10_000*usd > b.cost {
+	case 10_000*usd > b.cost:
 		missed = append(missed, "cost")
 	}
 	return missed
 }
 
-// better puts first the rows that keep their budgets, and of those the cheapest.
-func better(a, b row) int {
-	standing := func(r row) int {
-		missed := r.misses()
-		if slices.Contains(missed, "invalid") {
+// compareRows orders rows from best to worst: by the fewest budgets missed, then by the lowest cost,
+// then by the highest throughput.
+func compareRows(a, b row) int {
+	misses := func(r row) int {
+		if r.invalid() {
 			return math.MaxInt
 		}
-		return len(missed)
+		return len(r.missedBudgets())
 	}
-	last := func(usd float64) float64 {
+	cost := func(r row) float64 {
+		usd := r.usdPerRequest()
 		if math.IsNaN(usd) {
 			return math.Inf(1)
 		}
 		return usd
 	}
-	return cmp.Or(cmp.Compare(standing(a), standing(b)), cmp.Compare(last(a.perRequest()), last(b.perRequest())),
-		cmp.Compare(known(b.Throughput.Requests), known(a.Throughput.Requests)))
+	return cmp.Or(
+		cmp.Compare(misses(a), misses(b)),
+		cmp.Compare(cost(a), cost(b)),
+		cmp.Compare(orNaN(b.Throughput.Requests), orNaN(a.Throughput.Requests)),
+	)
 }
 
-// ranking is Markdown: for each payload of interest, the best cell of each experiment on each host.
+// ranking returns Markdown with a table for each payload of interest.
 func ranking(rows []row) string {
-	var payloads []string
-	for _, r := range rows {
-		// A config whose dataset_of_interest has no cell is ranked on all that it has.
-		ofInterest := func(other row) bool {
-			return other.benchmark == r.benchmark && strings.Contains(other.payload, r.benchmark.interest)
-		}
-		if (ofInterest(r) || !slices.ContainsFunc(rows, ofInterest)) && !slices.Contains(payloads, r.payload) {
-			payloads = append(payloads, r.payload)
-		}
-	}
 	var out strings.Builder
-	for _, payload := range payloads {
+	for _, payload := range payloadsOfInterest(rows) {
 		fmt.Fprintf(&out, "## %s, by cost within the budgets\n\n", payload)
-		out.WriteString("| Rank | Host | Experiment | Concurrency | $ per 10,000 requests | Latency p95 (s) | Requests a minute | Output tokens | Misses | Verdict |\n")
-		out.WriteString("|--:|---|---|--:|--:|--:|--:|--:|---|---|\n")
-		rivals := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.payload != payload })
-		slices.SortStableFunc(rivals, better)
-		listed := map[[2]any]bool{}
-		for _, r := range rivals {
-			if id := [2]any{r.Host, r.Node}; !listed[id] {
-				listed[id] = true
-				fmt.Fprintf(&out, "| %s |\n", strings.Join(r.ranked(len(listed)), " | "))
-			}
+		out.WriteString(rankingHeader)
+		for i, r := range bestRows(rows, payload) {
+			fmt.Fprintf(&out, "| %s |\n", strings.Join(r.rankingFields(i+1), " | "))
 		}
 		out.WriteString("\n")
 	}
 	return out.String()
 }
 
-func (r row) ranked(place int) []string {
-	rank, missed := "", r.misses()
+// payloadsOfInterest returns the payloads that match their config's dataset_of_interest.
+// A config that has no such payload is ranked on all that it has.
+func payloadsOfInterest(rows []row) []string {
+	ofInterest := func(r row) bool { return strings.Contains(r.payload, r.benchmark.datasetOfInterest) }
+	hasMatch := map[*Benchmark]bool{}
+	for _, r := range rows {
+		if ofInterest(r) {
+			hasMatch[r.benchmark] = true
+		}
+	}
+	var payloads []string
+	for _, r := range rows {
+		ranked := ofInterest(r) || !hasMatch[r.benchmark]
+		if ranked && !slices.Contains(payloads, r.payload) {
+			payloads = append(payloads, r.payload)
+		}
+	}
+	return payloads
+}
+
+// bestRows returns, for one payload, the best row of each experiment on each host. The best of all comes first.
+func bestRows(rows []row, payload string) []row {
+	candidates := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.payload != payload })
+	slices.SortStableFunc(candidates, compareRows)
+	var best []row
+	for _, r := range candidates {
+		// Names may repeat, so an experiment is known by its node in the config.
+		sameExperiment := func(other row) bool { return other.Host == r.Host && other.Node == r.Node }
+		if !slices.ContainsFunc(best, sameExperiment) {
+			best = append(best, r)
+		}
+	}
+	return best
+}
+
+// rankingFields returns the row's line of the table. A row that misses a budget is listed without its rank.
+func (r row) rankingFields(position int) []string {
+	missed := r.missedBudgets()
+	var rank string
 	if missed == nil {
-		rank = fmt.Sprint(place)
+		rank = fmt.Sprint(position)
 	}
 	figure := func(v float64) string {
 		if math.IsNaN(v) {
@@ -93,7 +127,15 @@ func (r row) ranked(place int) []string {
 		return term.Number(v)
 	}
 	return []string{
-		rank, r.Host, term.Clean(r.name), r.Params.Text("concurrency"), figure(10_000 * r.perRequest()), figure(stats(r.E2E).P95 / 1e3),
-		figure(60 * known(r.Throughput.Requests)), figure(stats(r.Tokens.OutputPerRequest).Mean), strings.Join(missed, ", "), string(r.Verdict),
+		rank,
+		r.Host,
+		term.Clean(r.name),
+		r.Params.Text("concurrency"),
+		figure(10_000 * r.usdPerRequest()),
+		figure(stats(r.E2E).P95 / 1e3),
+		figure(60 * orNaN(r.Throughput.Requests)),
+		figure(stats(r.Tokens.OutputPerRequest).Mean),
+		strings.Join(missed, ", "),
+		string(r.Verdict),
 	}
 }

@@ -3,7 +3,6 @@
 package fmbench_test
 
 import (
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -14,14 +13,18 @@ import (
 
 func TestLabSummaryMatchesTheRecords(t *testing.T) {
 	url := labtest.Llama(t) + "/completion"
-	p := command(t, append([]string{"as", "fmbench", "--config-file", config(t), "--out", "out"}, placeholders(url, "llama_server")...)...)
+	args := withPlaceholders(url, "llama_server", "as", "fmbench", "--config-file", config(t), "--out", "out")
+	p := command(t, args...)
+	const template = "Read: {context}\nSay {input}"
 	readDir := filepath.Join(p.Dir, "fmbench-read")
-	write(t, filepath.Join(readDir, "prompt_template", "ask.txt"), "Read: {context}\nSay {input}\n")
-	write(t, filepath.Join(readDir, "tokenizer", "tokenizer.json"), string(must(os.ReadFile(labtest.Path(t, "model", "tokenizer.json")))))
-	checkSummary(t, p.Wait().Want(0), "results-test/all_metrics_summary.csv")
+	write(t, filepath.Join(readDir, "prompt_template", "ask.txt"), template+"\n")
+	write(t, filepath.Join(readDir, "tokenizer", "tokenizer.json"), read(labtest.Path(t, "model", "tokenizer.json")))
+	p.Wait().Want(0)
+	checkSummary(t, p, "results-test/all_metrics_summary.csv")
 	for _, c := range must(store.ReadResults(filepath.Join(p.Dir, "out"))).Cells {
-		if c.Tokens.Estimated || !strings.HasSuffix(c.Tokenizer, "tokenizer.json") || c.Params["prompt"] != "Read: {context}\nSay {input}" {
-			t.Errorf("%s: estimated %v, tokenizer %s, prompt %q", c.Name, c.Tokens.Estimated, c.Tokenizer, c.Params["prompt"])
+		prompt := c.Params["prompt"]
+		if c.Tokens.Estimated || !strings.HasSuffix(c.Tokenizer, "tokenizer.json") || prompt != template {
+			t.Errorf("%s: estimated %v, tokenizer %s, prompt %q", c.Name, c.Tokens.Estimated, c.Tokenizer, prompt)
 		}
 	}
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-const scriptMode = "Run it with FMBench itself, as 'inferbench as fmbench-orchestrator' does without --native"
+const scriptModeHint = "Run it with FMBench itself, as 'inferbench as fmbench-orchestrator' does without --native"
 
-// protocols go by container type.
+// protocols maps FMBench's container types to the plan's api.
 var protocols = map[string]string{
 	"djl": "djl", "vllm": "completions", "vllm_gpu": "completions", "sglang": "chat",
 	"ollama": "ollama-generate", "triton": "triton", "llama_server": "llamacpp",
@@ -25,7 +25,7 @@ func (e experiment) container() string {
 	return cmp.Or(strings.ToLower(e.Get("inference_spec", "container_type").Text()), "djl")
 }
 
-// spec returns a key of inference_spec, or of its container_params, which win.
+// spec returns a key of inference_spec.container_params, or failing that of inference_spec.
 func (e experiment) spec(key string) pyconfig.Value {
 	return e.Get("inference_spec", "container_params", key).Or(e.Get("inference_spec", key))
 }
@@ -34,14 +34,23 @@ func (e experiment) neuron() bool {
 	return strings.HasPrefix(e.instanceType, "inf") || strings.HasPrefix(e.instanceType, "trn")
 }
 
-// deploys reports whether FMBench would start the experiment's server.
-func (b *Benchmark) deploys(e experiment) bool {
-	return e.Get("deploy").Bool(false) && b.step("deploy_model", true) && e.container() != "llama_server"
+// onHost reports whether a server that already runs is on the machine that sends the load.
+func (e experiment) onHost() bool {
+	address := e.Get("ep_name").Text()
+	return strings.Contains(address, "//localhost") ||
+		strings.Contains(address, "//127.") ||
+		strings.Contains(address, "//0.0.0.0")
 }
 
-// refusal names what a native run lacks for the experiment, if anything.
-func (b *Benchmark) refusal(e experiment) string {
-	predictor, deployer := e.Get("inference_script").Text(), e.Get("deployment_script").Text()
+// deploys reports whether FMBench would start the experiment's server.
+func (b *Benchmark) deploys(e experiment) bool {
+	return e.Get("deploy").Bool(false) && b.stepEnabled("deploy_model", true) && e.container() != "llama_server"
+}
+
+// unsupported names what the experiment needs that a native run lacks. It returns "" if the experiment can run.
+func (b *Benchmark) unsupported(e experiment) string {
+	predictor := e.Get("inference_script").Text()
+	deployer := e.Get("deployment_script").Text()
 	switch {
 	case strings.Contains(predictor, "bedrock"):
 		return "Bedrock"
@@ -67,56 +76,84 @@ func (b *Benchmark) refusal(e experiment) string {
 	return ""
 }
 
-// setServer describes the server of an experiment that is not refused.
+// setServer sets the plan keys of a supported experiment's server. The model is the one that its parameters name.
 func (b *Benchmark) setServer(v plan.Values, e experiment, model string) {
 	container := e.container()
-	// Triton streams only from a model that was built to.
-	v["api"], v["stream"] = protocols[container], container != "triton"
-	if !b.deploys(e) {
+	v["api"] = protocols[container]
+	v["stream"] = container != "triton" // Triton streams only from a model that was built for it.
+	if b.deploys(e) {
+		e.setDeployment(v, model)
+	} else {
 		e.setAddress(v, model)
-		return
 	}
-	v["start_timeout"] = fmt.Sprint(e.Get("ec2", "model_loading_timeout").Or(e.spec("model_loading_timeout")).Int(2400, 1), "s")
-	env := map[string]any{}
-	for name, value := range e.Get("env").Pairs() {
-		// A server gets the token in any case, and never through the plan.
-		if !value.Null() && name != "HF_TOKEN" && name != "HUGGING_FACE_HUB_TOKEN" {
-			env[name] = value.Text()
-		}
-	}
-	var docker []string
-	if container == "ollama" {
-		v["engine"], v["model"], v["image"] = "ollama", cmp.Or(model, e.Get("model_id").Text()), cmp.Or(e.image(), "ollama/ollama")
-	} else if v["model"], v["image"] = e.Get("model_id").Need(), e.image(); e.image() == "" {
-		e.Get("image_uri").Fail("missing")
-	}
-	switch container {
+}
+
+// setDeployment sets the plan keys of a server that the run starts in Docker.
+func (e experiment) setDeployment(v plan.Values, model string) {
+	timeout := e.Get("ec2", "model_loading_timeout").Or(e.spec("model_loading_timeout"))
+	v["start_timeout"] = fmt.Sprintf("%ds", timeout.Int(2400, 1))
+	env := e.serverEnv()
+	e.setModelAndImage(v, model)
+
+	var dockerArgs []string
+	switch e.container() {
+	case "ollama":
+		v["engine"] = "ollama"
 	case "vllm", "vllm_gpu":
-		v["engine"], v["args"] = "vllm", e.engineFlags()
+		v["engine"] = "vllm"
+		v["args"] = e.engineArgs()
 	case "sglang":
-		v["engine"], v["args"] = "sglang", e.engineFlags("--trust-remote-code")
+		v["engine"] = "sglang"
+		v["args"] = e.engineArgs("--trust-remote-code")
 	case "djl":
-		v["port"], v["health"] = 8080, "/ping"
+		v["port"] = 8080
+		v["health"] = "/ping"
 		if size := e.spec("shm_size").Text(); size != "" {
-			docker = append(docker, "--shm-size", size)
+			dockerArgs = append(dockerArgs, "--shm-size", size)
 		}
-		e.setDJL(env)
-		e.setCopies(v, env)
+		e.setDJLProperties(env)
+		e.setDJLCopies(v, env)
 	}
-	// A privileged copy would see the others' GPUs.
+	// Copies are never privileged, because each would see the others' GPUs.
 	if e.Get("ec2", "privileged_mode").Bool(false) && v["copies"] == nil {
-		docker = append(docker, "--privileged")
+		dockerArgs = append(dockerArgs, "--privileged")
 	}
 	if len(env) > 0 {
 		v["env"] = env
 	}
-	if docker != nil {
-		v["docker_args"] = docker
+	if dockerArgs != nil {
+		v["docker_args"] = dockerArgs
+	}
+}
+
+// serverEnv returns the experiment's env without the Hugging Face token. The server gets the token
+// in any case, and a plan must not hold it.
+func (e experiment) serverEnv() map[string]any {
+	env := map[string]any{}
+	for name, value := range e.Get("env").Pairs() {
+		if !value.Null() && name != "HF_TOKEN" && name != "HUGGING_FACE_HUB_TOKEN" {
+			env[name] = value.Text()
+		}
+	}
+	return env
+}
+
+func (e experiment) setModelAndImage(v plan.Values, model string) {
+	if e.container() == "ollama" {
+		v["model"] = cmp.Or(model, e.Get("model_id").Text())
+		v["image"] = cmp.Or(e.image(), "ollama/ollama")
+		return
+	}
+	v["model"] = e.Get("model_id").Need()
+	v["image"] = e.image()
+	if e.image() == "" {
+		e.Get("image_uri").Fail("missing")
 	}
 }
 
 var tritonModel = regexp.MustCompile(`/v2/models/([^/]+)`)
 
+// setAddress sets the plan keys of a server that already runs, at ep_name.
 func (e experiment) setAddress(v plan.Values, model string) {
 	address, err := url.Parse(e.Get("ep_name").Need())
 	if err != nil || address.Host == "" {
@@ -129,8 +166,10 @@ func (e experiment) setAddress(v plan.Values, model string) {
 	if named := tritonModel.FindStringSubmatch(address.Path); named != nil {
 		model = named[1]
 	}
-	if model = cmp.Or(model, e.Get("model_id").Text()); model != "" {
-		v["model"], v["check_model"] = model, false
+	model = cmp.Or(model, e.Get("model_id").Text())
+	if model != "" {
+		v["model"] = model
+		v["check_model"] = false
 	}
 	address.Path, address.RawPath = "", ""
 	v["url"] = address.String()
@@ -138,31 +177,35 @@ func (e experiment) setAddress(v plan.Values, model string) {
 
 var flagWord = regexp.MustCompile(`^--?[A-Za-z]`)
 
-// engineFlags reads cli_params. Where the server listens is ours to say.
-func (e experiment) engineFlags(more ...string) map[string]any {
+// engineArgs returns the plan's args for the flags of cli_params, and for more.
+func (e experiment) engineArgs(more ...string) map[string]any {
 	given := e.Get("inference_spec", "cli_params")
 	words, err := pyconfig.Words(given.Text())
 	if err != nil {
 		given.Fail("%v", err)
 	}
-	values, last := map[string][]string{}, ""
+	values := map[string][]string{}
+	var flag string // the one that the next value belongs to
 	for _, word := range slices.Concat(words, more) {
-		switch name, value, joined := strings.Cut(word, "="); {
+		switch {
 		case flagWord.MatchString(word):
-			last = strings.TrimPrefix(name, "--")
-			if values[last] = nil; joined {
-				values[last] = []string{value}
+			name, value, joined := strings.Cut(word, "=")
+			flag = strings.TrimPrefix(name, "--")
+			values[flag] = nil
+			if joined {
+				values[flag] = []string{value}
 			}
-		case last == "":
+		case flag == "":
 			given.Fail("%q follows no flag", word)
 		default:
-			values[last] = append(values[last], word)
+			values[flag] = append(values[flag], word)
 		}
 	}
 	args := map[string]any{}
 	for name, list := range values {
 		switch {
 		case name == "host" || name == "port":
+			// These are dropped, because inferbench chooses where the server listens.
 		case list == nil:
 			args[name] = true
 		default:
@@ -172,49 +215,72 @@ func (e experiment) engineFlags(more ...string) map[string]any {
 	return args
 }
 
-// setDJL gives serving.properties as the variables that DJL reads in its place.
-func (e experiment) setDJL(env map[string]any) {
+// setDJLProperties turns serving.properties into the environment variables that DJL reads in place of that file.
+func (e experiment) setDJLProperties(env map[string]any) {
 	properties := e.Get("inference_spec", "container_params", "serving.properties").Or(e.Get("serving.properties"))
 	env["OPTION_MODEL_ID"] = e.Get("model_id").Text()
 	for line := range strings.Lines(properties.Text()) {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' || line[0] == '!' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' || line[0] == '!' {
 			continue
 		}
-		name, value, has := strings.Cut(line, "=")
-		if name = strings.TrimSpace(name); !has {
+		name, value, ok := strings.Cut(line, "=")
+		if !ok {
 			properties.Fail("%q is not name=value", line)
 		}
-		if name == "engine" {
-			name = "option.engine"
-		} else if !strings.HasPrefix(name, "option.") {
-			name = "serving." + name
-		}
-		env[strings.ToUpper(strings.ReplaceAll(name, ".", "_"))] = strings.TrimSpace(value)
+		env[djlVariable(strings.TrimSpace(name))] = strings.TrimSpace(value)
 	}
 }
 
-// setCopies gives each copy of a DJL its GPUs, since one would load the model on all that it sees. With auto, it is meant to.
-func (e experiment) setCopies(v plan.Values, env map[string]any) {
+// djlVariable returns the environment variable that stands for a property.
+func djlVariable(property string) string {
+	switch {
+	case property == "engine":
+		property = "option.engine"
+	case !strings.HasPrefix(property, "option."):
+		property = "serving." + property
+	}
+	return strings.ToUpper(strings.ReplaceAll(property, ".", "_"))
+}
+
+// setDJLCopies gives each copy of the server its own GPUs, because DJL loads the model on every GPU that it sees.
+// With "model_copies: auto" that is what the config wants, so nothing is set.
+func (e experiment) setDJLCopies(v plan.Values, env map[string]any) {
+	const maxGPUs = 64
 	copies := e.spec("model_copies")
 	if strings.EqualFold(copies.Text(), "auto") {
 		return
 	}
 	inProperties, _ := strconv.Atoi(fmt.Sprint(env["OPTION_TENSOR_PARALLEL_DEGREE"]))
-	each := max(e.spec("tp_degree").Int(1, 1), inProperties)
-	if strings.EqualFold(copies.Text(), "max") {
-		v["copies"], v["tensor_parallel"] = "max", each
-	} else if most := copies.Int(1, 1); most > 1 {
-		v["copies"], v["tensor_parallel"] = fmt.Sprint("max ", min(most, 64)), each
-	} else if env["CUDA_VISIBLE_DEVICES"] == nil {
+	gpusPerCopy := max(e.spec("tp_degree").Int(1, 1), inProperties)
+	switch {
+	case strings.EqualFold(copies.Text(), "max"):
+		v["copies"] = "max"
+		v["tensor_parallel"] = gpusPerCopy
+	case copies.Int(1, 1) > 1:
+		v["copies"] = fmt.Sprint("max ", min(copies.Int(1, 1), maxGPUs))
+		v["tensor_parallel"] = gpusPerCopy
+	case env["CUDA_VISIBLE_DEVICES"] == nil:
 		var devices []string
-		for i := range min(each, 64) {
+		for i := range min(gpusPerCopy, maxGPUs) {
 			devices = append(devices, strconv.Itoa(i))
 		}
 		env["CUDA_VISIBLE_DEVICES"] = strings.Join(devices, ",")
 	}
 }
 
-// image is empty where there is none, which some configs write as None.
+// Images returns the Docker images of the servers that the config starts.
+func (b *Benchmark) Images() []string {
+	var images []string
+	for _, e := range b.experiments {
+		if b.deploys(e) {
+			images = append(images, e.Get("image_uri").Text())
+		}
+	}
+	return images
+}
+
+// image returns the experiment's Docker image, or "" if it has none, which some configs write as None.
 func (e experiment) image() string {
 	if image := e.Get("image_uri").Text(); image != "None" {
 		return image

@@ -1,7 +1,6 @@
 package fmbench
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,30 +13,31 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-// A Suite makes one plan of configs, and finds its results again.
+// A Suite turns one or more configs into a single plan, and that plan's results into FMBench's files.
 type Suite struct {
 	// ToRun says that the plan will be run. Otherwise no dataset or URL is opened.
 	ToRun   bool
 	Pricing string // a file of prices that come before any others
 	Log     io.Writer
 
-	cells []*cell
-	lists map[string]cost.List
-	said  map[string]bool
+	cells      []*cell
+	priceLists map[string]cost.List // by path or URL
+	logged     map[string]bool
 }
 
 // A Place is where a config runs.
 type Place struct {
-	// Find returns the local path of a file of FMBench's read dir, or else where it was looked for.
+	// Find returns the local path of a file of FMBench's read dir, the folder of its datasets, templates and
+	// tokenizers. For a file that is not found, it returns where it looked.
 	Find func(name string) (path string, found bool)
 	// Host holds the keys of a remote host, and InstanceType its type if that is known.
 	Host         plan.Values
 	InstanceType string
-	// Dir is where FMBench's results folder goes. Empty is nowhere.
+	// Dir is where FMBench's results folder goes. If it is empty, no such folder is written.
 	Dir string
 }
 
-// ReadDir is the Find of a read dir on this machine.
+// ReadDir returns a Place's Find for a read dir on this machine.
 func ReadDir(dir string) func(string) (string, bool) {
 	return func(name string) (string, bool) {
 		path := filepath.Join(dir, filepath.FromSlash(name))
@@ -55,15 +55,17 @@ type cell struct {
 	values    plan.Values
 }
 
-// Warn says something once.
-func (s *Suite) Warn(format string, args ...any) { s.say("Warning: " + fmt.Sprintf(format, args...)) }
+// Warn logs a warning, unless the same one has been logged before.
+func (s *Suite) Warn(format string, args ...any) {
+	s.logOnce("Warning: " + fmt.Sprintf(format, args...))
+}
 
-func (s *Suite) say(text string) {
-	if s.said == nil {
-		s.said = map[string]bool{}
+func (s *Suite) logOnce(text string) {
+	if s.logged == nil {
+		s.logged = map[string]bool{}
 	}
-	if !s.said[text] {
-		s.said[text] = true
+	if !s.logged[text] {
+		s.logged[text] = true
 		fmt.Fprintln(s.Log, text)
 	}
 }
@@ -77,20 +79,26 @@ func (s *Suite) Missing(err error) error {
 	return nil
 }
 
-// Check returns why a config cannot be run natively at a place, if so. It opens nothing.
+// Check returns an error if the config cannot be run natively at a place. It opens nothing.
+// If the place has an instance type, the experiments take it in place of their own.
 func (b *Benchmark) Check(at Place) error {
 	for i := range b.experiments {
 		e := &b.experiments[i]
 		if at.InstanceType != "" {
-			e.instanceType, e.instances = at.InstanceType, 1 // what is paid for, whatever the config was written for
+			// The price is that of the instance that is paid for, whichever one the config was written for.
+			e.instanceType = at.InstanceType
+			e.instances = 1
 		}
-		if what := b.refusal(*e); what != "" {
-			return e.Errorf("%s needs %s, which a native run lacks\n%s", e.name, what, scriptMode)
-		} else if at.Host != nil && !b.deploys(*e) && !e.onHost() {
-			return e.Get("ep_name").Errorf("the server is not on the instance, whose price would be taken for its own\nMeasure it with 'inferbench as fmbench'")
+		if what := b.unsupported(*e); what != "" {
+			return e.Errorf("%s needs %s, which a native run lacks\n%s", e.name, what, scriptModeHint)
+		}
+		if at.Host != nil && !b.deploys(*e) && !e.onHost() {
+			return e.Get("ep_name").Errorf(
+				"the server is not on the instance, whose price would be taken for its own\n" +
+					"Measure it with 'inferbench as fmbench'")
 		}
 	}
-	if !b.step("run_inference", true) {
+	if !b.stepEnabled("run_inference", true) {
 		return b.root.Get("run_steps").Errorf("run_inference is off, so there is nothing to measure")
 	}
 	return b.root.Err()
@@ -102,12 +110,16 @@ func (s *Suite) Add(ctx context.Context, b *Benchmark, at Place) error {
 		if err := b.Check(at); err != nil {
 			return err
 		}
-	}
-	if s.ToRun && b.step("get_evaluations", false) {
-		s.Warn("%s: accuracy is not evaluated", b.path)
+		if b.stepEnabled("get_evaluations", false) {
+			s.Warn("%s: accuracy is not evaluated", b.path)
+		}
 	}
 	p, err := s.prompts(ctx, b, at)
-	if err = cmp.Or(b.root.Err(), err); err != nil {
+	// A bad value in the config is reported first, because it may be what made the prompts fail.
+	if b.root.Err() != nil {
+		return b.root.Err()
+	}
+	if err != nil {
 		return err
 	}
 	rows, err := s.countRows(ctx, b, p)
@@ -116,21 +128,19 @@ func (s *Suite) Add(ctx context.Context, b *Benchmark, at Place) error {
 	}
 	before := len(s.cells)
 	for _, e := range b.experiments {
-		shared, err := s.describe(ctx, b, e, at)
+		shared, err := s.experimentKeys(ctx, b, e, at)
 		if err != nil {
 			return err
 		}
-		for _, level := range e.levels {
+		for _, concurrency := range e.concurrencies {
 			for _, payload := range e.payloads {
 				if s.ToRun && rows[payload] == 0 {
 					continue
 				}
 				v := p.payload(b.filters[payload])
 				maps.Copy(v, shared)
-				v["title"], v["concurrency"], v["requests"] = title(at, e, payload, level), level, b.requests(rows[payload], level)
-				if level > 1 {
-					v["warmup"] = 0 // it would overlap the few waves, and throughput would no longer be their totals over their time
-				}
+				v["title"] = title(at, e, payload, concurrency)
+				b.setLoad(v, rows[payload], concurrency)
 				s.cells = append(s.cells, &cell{experiment: e, benchmark: b, payload: payload, dir: at.Dir, values: v})
 			}
 		}
@@ -141,52 +151,38 @@ func (s *Suite) Add(ctx context.Context, b *Benchmark, at Place) error {
 	return b.root.Err()
 }
 
-// onHost reports whether a server that already runs is on the machine that loads it.
-func (e experiment) onHost() bool {
-	address := e.Get("ep_name").Text()
-	return strings.Contains(address, "//localhost") || strings.Contains(address, "//127.") || strings.Contains(address, "//0.0.0.0")
-}
-
-func title(at Place, e experiment, payload string, level int) string {
+func title(at Place, e experiment, payload string, concurrency int) string {
 	payload = strings.TrimSuffix(strings.TrimPrefix(payload, "payload_"), ".jsonl")
 	host, _ := at.Host["host"].(string)
-	return strings.TrimSpace(fmt.Sprintf("%s %s %s c=%d", host, e.name, payload, level))
+	return strings.TrimSpace(fmt.Sprintf("%s %s %s c=%d", host, e.name, payload, concurrency))
 }
 
-func (s *Suite) countRows(ctx context.Context, b *Benchmark, p prompts) (rows map[string]int, err error) {
-	rows = map[string]int{}
-	for _, e := range b.experiments {
-		for _, payload := range e.payloads {
-			if _, counted := rows[payload]; counted || !s.ToRun {
-				continue
-			}
-			if rows[payload], err = s.rows(ctx, p, b.filters[payload]); err != nil {
-				return nil, b.root.Get("s3_read_data", "source_data_files").Errorf("%w", err)
-			} else if rows[payload] == 0 {
-				s.Warn("%s: no row of the data belongs in %s, so its cells are left out", b.path, payload)
-			}
-		}
+// setLoad sets the plan keys that send a payload of that many rows.
+func (b *Benchmark) setLoad(v plan.Values, rows, concurrency int) {
+	v["concurrency"] = concurrency
+	v["requests"] = b.requests(rows, concurrency)
+	if concurrency > 1 {
+		// A warm-up would overlap the few measured waves, and the throughput would then no longer be
+		// their totals divided by their time.
+		v["warmup"] = 0
 	}
-	return rows, nil
 }
 
-// describe returns the keys that an experiment's cells share.
-func (s *Suite) describe(ctx context.Context, b *Benchmark, e experiment, at Place) (plan.Values, error) {
-	slo := map[string]any{"error_rate": min(b.budgets.errorRate, 0.999999)}
-	if b.budgets.latency > 0 {
-		slo["e2e_p95"] = fmt.Sprintf("%.6fs", b.budgets.latency*(1+b.budgets.latitude))
-	}
-	v := plan.Values{"plan_name": b.Name, "slo": slo}
-	if what := b.refusal(e); what != "" {
+// experimentKeys returns the plan keys that an experiment's cells share.
+func (s *Suite) experimentKeys(ctx context.Context, b *Benchmark, e experiment, at Place) (plan.Values, error) {
+	v := plan.Values{"plan_name": b.Name, "slo": b.budgets.slo()}
+	if what := b.unsupported(e); what != "" {
 		s.Warn("%s: the cells that need %s can be listed, but not run natively", b.path, what)
-		v["unsupported"] = "it needs " + what + ", which a native run lacks. " + scriptMode
+		v["unsupported"] = "it needs " + what + ", which a native run lacks. " + scriptModeHint
 		if model := e.Get("model_id").Text(); model != "" {
 			v["model"] = model
 		}
 	} else {
 		model, limited := b.setParameters(v, e)
-		if b.setServer(v, e, model); !limited {
-			s.Warn("%s: the parameters of %s have no output limit, so they get one of %d tokens", b.path, e.name, usualLimit)
+		b.setServer(v, e, model)
+		if !limited {
+			s.Warn("%s: the parameters of %s have no output limit, so they get one of %d tokens",
+				b.path, e.name, defaultOutputLimit)
 		}
 	}
 	if e.instanceType != "" {
@@ -197,15 +193,30 @@ func (s *Suite) describe(ctx context.Context, b *Benchmark, e experiment, at Pla
 		return v, nil
 	}
 	price, err := s.price(ctx, b, at, e.instanceType)
-	if price.PerHour > 0 {
-		v["usd_per_hour"] = price.PerHour * float64(e.instances)
-	} else if price != (cost.Price{}) {
-		v["usd_per_million_input"], v["usd_per_million_output"] = price.Input, price.Output
+	if err != nil {
+		return nil, err
 	}
-	return v, err
+	switch {
+	case price.PerHour > 0:
+		v["usd_per_hour"] = price.PerHour * float64(e.instances)
+	case price != (cost.Price{}):
+		v["usd_per_million_input"] = price.Input
+		v["usd_per_million_output"] = price.Output
+	}
+	return v, nil
 }
 
-// hostName keeps several instances from being given the price of one.
+// slo returns the budgets for errors and latency as a plan's SLO.
+func (b budgets) slo() map[string]any {
+	slo := map[string]any{"error_rate": min(b.errorRate, 0.999999)}
+	if b.latency > 0 {
+		slo["e2e_p95"] = fmt.Sprintf("%.6fs", b.maxLatency())
+	}
+	return slo
+}
+
+// hostName names a host after its instance type. Prices are looked up by that name, so several instances get
+// another name, which keeps them from being given the price of one.
 func hostName(instanceType string, count int) string {
 	if count > 1 {
 		return fmt.Sprint(count, " × ", instanceType)
@@ -213,7 +224,7 @@ func hostName(instanceType string, count int) string {
 	return instanceType
 }
 
-// Plan returns the cells as a plan, whose errors name that file. Each has a title of its own.
+// Plan returns the suite's cells as a plan whose errors name that file. Each cell has a title of its own.
 func (s *Suite) Plan(file string) (*plan.Plan, error) {
 	documents := make([]plan.Values, len(s.cells))
 	for i, c := range s.cells {
@@ -222,12 +233,14 @@ func (s *Suite) Plan(file string) (*plan.Plan, error) {
 	return Titled(file, documents)
 }
 
-// Titled returns the checked plan of documents, once it has numbered the titles that repeat.
+// Titled numbers the titles that repeat among the documents, and returns their checked plan.
 func Titled(file string, documents []plan.Values) (*plan.Plan, error) {
 	seen := map[any]int{}
 	for _, v := range documents {
-		if seen[v["title"]]++; seen[v["title"]] > 1 {
-			v["title"] = fmt.Sprint(v["title"], " #", seen[v["title"]])
+		title := v["title"]
+		seen[title]++
+		if seen[title] > 1 {
+			v["title"] = fmt.Sprint(title, " #", seen[title])
 		}
 	}
 	p, err := plan.Of(documents...)
@@ -237,14 +250,4 @@ func Titled(file string, documents []plan.Values) (*plan.Plan, error) {
 	p.Origin(file)
 	_, err = p.Cells()
 	return p, err
-}
-
-// Images returns the Docker images of the servers that the config starts.
-func (b *Benchmark) Images() (images []string) {
-	for _, e := range b.experiments {
-		if b.deploys(e) {
-			images = append(images, e.Get("image_uri").Text())
-		}
-	}
-	return images
 }

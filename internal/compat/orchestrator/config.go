@@ -69,7 +69,7 @@ func (c *config) load(ctx context.Context) (err error) {
 		if home = c.setting("aws", "region").Text(); home == "" && c.ToRun {
 			home = ec2.HomeRegion(ctx, true)
 		} else if home == "" {
-			home = fmbench.UsualRegion
+			home = fmbench.DefaultRegion
 		}
 		if values["region"] = home; home == "" {
 			delete(values, "region")
