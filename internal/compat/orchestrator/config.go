@@ -25,64 +25,102 @@ type config struct {
 
 	main, infra, mapping pyconfig.Value
 	name                 string
-	region               string // of an instance that names none
+	region               string // for an instance that names none
 	instances            []*instance
-	texts                map[string]string // of FMBench configs, by their names
+	texts                map[string]string // the FMBench configs that have been fetched, by name
 }
 
-var variable = regexp.MustCompile(`\{\{\s*(.*?)\s*\}\}`)
+var jinjaVariable = regexp.MustCompile(`\{\{\s*(.*?)\s*\}\}`)
 
-// open reads a file whose Jinja variables have these values. Only a run needs it to be there.
-func (c *config) open(path string, values map[string]string, needed bool) (pyconfig.Value, error) {
+const variablesHint = "There are {{region}}, which needs AWS_REGION or aws.region, " +
+	"{{gpu}}, {{cpu}}, {{neuron}}, {{config_file}} and {{write_bucket}}"
+
+// open reads a file, and fills its Jinja variables with the values. A file that is not required
+// may be missing if the plan is only listed, and then reads as empty.
+func (c *config) open(path string, values map[string]string, required bool) (pyconfig.Value, error) {
 	text, err := textfile.Read(path, yamlfile.MaxBytes)
-	if errors.Is(err, fs.ErrNotExist) && !needed {
+	if errors.Is(err, fs.ErrNotExist) && !required {
 		return pyconfig.Empty(path), c.Missing(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return pyconfig.Value{}, err
 	}
-	filled := variable.ReplaceAllStringFunc(string(text), func(match string) string {
-		name := variable.FindStringSubmatch(match)[1]
-		if value, known := values[name]; known {
+	filled := jinjaVariable.ReplaceAllStringFunc(string(text), func(match string) string {
+		name := jinjaVariable.FindStringSubmatch(match)[1]
+		if value, ok := values[name]; ok {
 			return value
 		}
 		return pyconfig.Unfilled(match)
 	})
-	return pyconfig.Parse(path, filled, "There are {{region}}, which needs AWS_REGION or aws.region, {{gpu}}, {{cpu}}, {{neuron}}, {{config_file}} and {{write_bucket}}")
+	return pyconfig.Parse(path, filled, variablesHint)
 }
 
-func (c *config) load(ctx context.Context) (err error) {
-	home := cmp.Or(c.home, ec2.HomeRegion(ctx, false))
-	values := map[string]string{
-		"gpu": "{gpu}", "cpu": "{cpu}", "neuron": "{neuron}", "region": home,
-		"config_file": cmp.Or(c.configFile, "None"), "write_bucket": cmp.Or(c.writeBucket, "None"),
+// variables returns the values of the Jinja variables. An image kind becomes a YAML mapping
+// with that one key, which is how chooseImage tells it from an image's ID.
+func (c *config) variables(region string) map[string]string {
+	return map[string]string{
+		"gpu":          "{gpu}",
+		"cpu":          "{cpu}",
+		"neuron":       "{neuron}",
+		"region":       region,
+		"config_file":  cmp.Or(c.configFile, "None"),
+		"write_bucket": cmp.Or(c.writeBucket, "None"),
 	}
-	read := func() (err error) {
-		if c.main, err = c.open(c.mainFile, values, true); err == nil {
-			c.infra, err = c.open(c.infraFile, values, false)
-		}
+}
+
+func (c *config) openMainAndInfra(values map[string]string) error {
+	var err error
+	c.main, err = c.open(c.mainFile, values, true)
+	if err != nil {
 		return err
 	}
-	if err := read(); err != nil {
+	c.infra, err = c.open(c.infraFile, values, false)
+	return err
+}
+
+// openWithRegion reads the main and infra files, and returns the region that filled {{region}} in them.
+func (c *config) openWithRegion(ctx context.Context) (string, error) {
+	region := cmp.Or(c.homeRegion, ec2.HomeRegion(ctx, false))
+	if err := c.openMainAndInfra(c.variables(region)); err != nil {
+		return "", err
+	}
+	if region != "" {
+		return region, nil
+	}
+	// The files may name the region themselves, so they are read again once it is known.
+	region = c.fallbackRegion(ctx)
+	values := c.variables(region)
+	if region == "" {
+		delete(values, "region") // This makes any use of it an error.
+	}
+	return region, c.openMainAndInfra(values)
+}
+
+// fallbackRegion returns the region to use when the AWS settings have none. It returns "" if a run finds none.
+func (c *config) fallbackRegion(ctx context.Context) string {
+	if region := c.setting("aws", "region").Text(); region != "" {
+		return region
+	}
+	if c.ToRun {
+		return ec2.HomeRegion(ctx, true)
+	}
+	return fmbench.DefaultRegion
+}
+
+// load reads the three files, and the instances that are to be deployed.
+func (c *config) load(ctx context.Context) error {
+	homeRegion, err := c.openWithRegion(ctx)
+	if err != nil {
 		return err
 	}
-	if home == "" {
-		if home = c.setting("aws", "region").Text(); home == "" && c.ToRun {
-			home = ec2.HomeRegion(ctx, true)
-		} else if home == "" {
-			home = fmbench.DefaultRegion
-		}
-		if values["region"] = home; home == "" {
-			delete(values, "region")
-		}
-		if err := read(); err != nil {
-			return err
-		}
-	}
-	if c.mapping, err = c.open(c.mappingFile, nil, false); err != nil {
+	c.mapping, err = c.open(c.mappingFile, nil, false)
+	if err != nil {
 		return err
 	}
 	name := c.setting("general", "name")
-	if c.name, c.region = name.Need(), cmp.Or(c.setting("aws", "region").Text(), home); !filepath.IsLocal(c.name) {
+	c.name = name.Need()
+	c.region = cmp.Or(c.setting("aws", "region").Text(), homeRegion)
+	if !filepath.IsLocal(c.name) {
 		name.Fail("%q is not a name for a folder in results", c.name)
 	}
 	for i, v := range c.main.Get("instances").Items() {
@@ -96,19 +134,23 @@ func (c *config) load(ctx context.Context) (err error) {
 	return c.err()
 }
 
+// err returns the first problem with a value that has been read from any of the files.
 func (c *config) err() error { return cmp.Or(c.main.Err(), c.infra.Err(), c.mapping.Err()) }
 
-// setting returns a key that either file may have. The main one is the more particular, so it wins.
+// setting returns a key that may be in the main file or in the infra file.
+// The main file wins, because several configs share one infra file.
 func (c *config) setting(path ...string) pyconfig.Value {
-	own, shared := c.main.Get(path...), c.infra.Get(path...)
+	own := c.main.Get(path...)
+	shared := c.infra.Get(path...)
 	if !own.Null() && !shared.Null() && plan.Format(own.JSON()) != plan.Format(shared.JSON()) {
 		c.Warn("%s is used, and not that of %s", own.Where(), c.infraFile)
 	}
 	return own.Or(shared)
 }
 
-// step returns a switch of run_steps. Each is on unless it says otherwise, so that no machine is kept by omission.
-func (c *config) step(name string) bool { return c.setting("run_steps", name).Bool(true) }
+// stepEnabled reports whether run_steps has a step switched on. A step that is left out is on,
+// so that forgetting delete_ec2_instance does not keep a machine running.
+func (c *config) stepEnabled(name string) bool { return c.setting("run_steps", name).Bool(true) }
 
 // token returns the user's Hugging Face token, and makes it the one that the run uses.
 func (c *config) token() (string, error) {
@@ -124,13 +166,15 @@ func (c *config) token() (string, error) {
 }
 
 // fetch returns an FMBench config's text. Instances that name the same one get the same text.
-func (c *config) fetch(ctx context.Context, name pyconfig.Value) (text string, err error) {
-	if text, known := c.texts[name.Text()]; known {
+func (c *config) fetch(ctx context.Context, name pyconfig.Value) (string, error) {
+	if text, ok := c.texts[name.Text()]; ok {
 		return text, nil
-	} else if c.texts == nil {
+	}
+	if c.texts == nil {
 		c.texts = map[string]string{}
 	}
-	if text, err = fmbench.Fetch(ctx, name.Text()); err != nil {
+	text, err := fmbench.Fetch(ctx, name.Text())
+	if err != nil {
 		return "", name.Errorf("%w", err)
 	}
 	c.texts[name.Text()] = text
@@ -139,14 +183,15 @@ func (c *config) fetch(ctx context.Context, name pyconfig.Value) (text string, e
 
 // list returns a plan of one cell for each instance and FMBench config. It opens neither those nor the scripts.
 func (c *config) list() (*plan.Plan, error) {
-	if !c.step("deploy_ec2_instance") {
+	if !c.stepEnabled("deploy_ec2_instance") {
 		c.Warn("deploy_ec2_instance is no, so none of this would run")
 	}
 	var documents []plan.Values
 	for _, in := range c.instances {
 		for _, name := range in.configs {
 			v := in.keys()
-			v["title"], v["plan_name"] = in.name+" "+fmbench.Public(name.Text()), c.name
+			v["title"] = in.name + " " + fmbench.Public(name.Text())
+			v["plan_name"] = c.name
 			v["unsupported"] = fmt.Sprintf("it stands for a whole FMBench config: run %s itself", c.mainFile)
 			documents = append(documents, v)
 		}

@@ -67,14 +67,18 @@ key_pair_gen:
 	"data/rows.jsonl":         `{"input": "a row"}` + "\n",
 }
 
-// command prepares a process in the project, each of whose texts is replaced by the next.
+// command prepares a process in a copy of the project. The changes are pairs of an old text and a new one,
+// and apply to every file.
 func command(t *testing.T, line string, changes ...string) *clitest.Process {
 	p := clitest.Command(t, strings.Fields(line)...)
 	for name, text := range project {
 		write(t, p, name, strings.NewReplacer(changes...).Replace(text))
 	}
-	return p.With("AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=fake", "AWS_SECRET_ACCESS_KEY=fake",
-		"AWS_ENDPOINT_URL=http://127.0.0.1:1", "INFERBENCH_ADDRESS_URL=http://127.0.0.1:1", "INFERBENCH_FMBENCH_URL=http://127.0.0.1:1")
+	const closedPort = "http://127.0.0.1:1"
+	return p.With(
+		"AWS_REGION=us-east-1", "AWS_ACCESS_KEY_ID=fake", "AWS_SECRET_ACCESS_KEY=fake",
+		"AWS_ENDPOINT_URL="+closedPort, "INFERBENCH_ADDRESS_URL="+closedPort, "INFERBENCH_FMBENCH_URL="+closedPort,
+	)
 }
 
 func write(t *testing.T, p *clitest.Process, name, text string) {
@@ -88,44 +92,62 @@ func write(t *testing.T, p *clitest.Process, name, text string) {
 	}
 }
 
-const (
-	listing = "plan configs/config.yml --yaml"
-	standIn = "as fmbench-orchestrator --yes"
-)
+const standIn = "as fmbench-orchestrator --yes"
 
-func TestPlanListsEachInstanceAndConfig(t *testing.T) {
-	command(t, "plan configs/config.yml", "post.txt", "lost.txt").Wait().
-		Want(0, "3 cells", "FMBench-g5.xlarge-1 fmbench:models/second.yml", "FMBench-g5.2xlarge-3 first.yml", "Warning: configs/config.yml:10")
-	command(t, listing).Wait().Want(0, "region: us-east-1\n    ami: ami-067bd563cecc90173", "region: us-west-2\n    ami: ami-0b", "keep: false")
-	command(t, listing, "  deploy: no", "  deploy: yes\n  <<: *usual\n  fmbench_config: a\n  instance_id: i-0a\n  private_key_fname: own").Wait().
-		Want(0, "instance_id: i-0a", "identity_file: own.pem")
-	command(t, listing, "  region:\n", "  CapacityReservationPreference: open\n  CapacityReservationId: cr-1\n").Wait().Want(0, "capacity_reservation_id: cr-1")
+// planYAML prints the native plan of the project, with those changes.
+func planYAML(t *testing.T, changes ...string) *clitest.Process {
+	return command(t, "plan configs/config.yml --yaml", changes...).Wait()
 }
 
-func TestSwitches(t *testing.T) {
-	command(t, listing, "delete_ec2_instance: yes", "delete_ec2_instance: no").Wait().Want(0, "keep: true")
-	command(t, listing, "instances:", "run_steps: {delete_ec2_instance: no}\ninstances:").Wait().Want(0, "keep: true", "and not that of configs/infra.yml")
-	command(t, listing, "group_creation: yes", "group_creation: no", "vpc_id:", "vpc_id: vpc-1").Wait().Want(0, "ours-us-east-1|ours", "vpc_id: vpc-1")
-	command(t, listing, "generation: yes", "generation: no").Wait().Want(0, "key_name: pair_us-west-2", "identity_file: key_pair/pair_us-west-2.pem")
-	command(t, listing, "generation: yes", "generation: no", "name: pair", "name: pair\n  key_pair_fpath: my.pem").Wait().Want(0, "key_name: pair\n", "identity_file: my.pem")
+func TestPlanListsEachInstanceAndConfig(t *testing.T) {
+	command(t, "plan configs/config.yml", "post.txt", "lost.txt").Wait().Want(0,
+		"3 cells", "FMBench-g5.xlarge-1 fmbench:models/second.yml", "FMBench-g5.2xlarge-3 first.yml",
+		"Warning: configs/config.yml:10")
+	planYAML(t).Want(0,
+		"region: us-east-1\n    ami: ami-067bd563cecc90173", "region: us-west-2\n    ami: ami-0b", "keep: false")
+
+	const existing = "  deploy: yes\n  <<: *usual\n  fmbench_config: a\n  instance_id: i-0a\n  private_key_fname: own"
+	planYAML(t, "  deploy: no", existing).Want(0, "instance_id: i-0a", "identity_file: own.pem")
+
+	const reservation = "  CapacityReservationPreference: open\n  CapacityReservationId: cr-1\n"
+	planYAML(t, "  region:\n", reservation).Want(0, "capacity_reservation_id: cr-1")
+}
+
+func TestRunSteps(t *testing.T) {
+	planYAML(t, "delete_ec2_instance: yes", "delete_ec2_instance: no").Want(0, "keep: true")
+	planYAML(t, "instances:", "run_steps: {delete_ec2_instance: no}\ninstances:").
+		Want(0, "keep: true", "and not that of configs/infra.yml")
+	planYAML(t, "group_creation: yes", "group_creation: no", "vpc_id:", "vpc_id: vpc-1").
+		Want(0, "ours-us-east-1|ours", "vpc_id: vpc-1")
+	planYAML(t, "generation: yes", "generation: no").
+		Want(0, "key_name: pair_us-west-2", "identity_file: key_pair/pair_us-west-2.pem")
+	planYAML(t, "generation: yes", "generation: no", "name: pair", "name: pair\n  key_pair_fpath: my.pem").
+		Want(0, "key_name: pair\n", "identity_file: my.pem")
 	command(t, standIn, "deploy_ec2_instance: yes", "deploy_ec2_instance: no").Wait().Want(0, "nothing to run")
 }
 
-func TestBadInputIsPlacedBeforeAnyLaunch(t *testing.T) {
-	const benchmark = "general: {{name: b}}\nexperiments:\n- name: e\n  concurrency_levels: [1]\n  payload_files: [other.jsonl]\n"
+func TestBadInputIsReportedWithItsLineBeforeAnyLaunch(t *testing.T) {
+	const undefinedPayload = `general: {{name: b}}
+experiments:
+- name: e
+  concurrency_levels: [1]
+  payload_files: [other.jsonl]
+`
 	for want, changes := range map[string][]string{
 		"config.yml:4: the placeholder {{zone}}":                              {"{{region}}", "{{zone}}"},
 		"config.yml:5: ami_id: configs/ami_mapping.yml has no cpu image":      {"{{ gpu }}", "{{cpu}}"},
 		"config.yml:5: ami_id: configs/ami_mapping.yml has no region eu-we":   {"{{region}}", "eu-west-1"},
-		"config.yml:8: ebs_VolumeSize":                                        {"250", "big"},
-		"config.yml:9: startup_script":                                        {"startup.txt", "lost.txt"},
-		"config.yml:19: local":                                                {"data/rows", "data/lost"},
-		"config.yml:16: fmbench_config: an entry is empty":                    {"- first.yml", "- {{config_file}}"},
 		"config.yml:17: fmbench_config: get http://127.0.0.1:1/models/second": nil,
-		"infra.yml:2: hf_token_fpath":                                         {"fmbench:models/second", "first", "token.txt", "lost.txt"},
-		"infra.yml:8: delete_ec2_instance":                                    {"delete_ec2_instance: yes", "delete_ec2_instance: later"},
-		"post.txt:1: the placeholder {HOME}":                                  {"fmbench:models/second", "first", "true\n", "ls ${HOME}\n"},
-		"first.yml:5: payload_files":                                          {"pass\n", benchmark},
+
+		"config.yml:8: ebs_VolumeSize":                     {"250", "big"},
+		"config.yml:9: startup_script":                     {"startup.txt", "lost.txt"},
+		"config.yml:19: local":                             {"data/rows", "data/lost"},
+		"config.yml:16: fmbench_config: an entry is empty": {"- first.yml", "- {{config_file}}"},
+
+		"infra.yml:2: hf_token_fpath":        {"fmbench:models/second", "first", "token.txt", "lost.txt"},
+		"infra.yml:8: delete_ec2_instance":   {"delete_ec2_instance: yes", "delete_ec2_instance: later"},
+		"post.txt:1: the placeholder {HOME}": {"fmbench:models/second", "first", "true\n", "ls ${HOME}\n"},
+		"first.yml:5: payload_files":         {"pass\n", undefinedPayload},
 	} {
 		command(t, standIn, changes...).Wait().Want(2, want)
 	}

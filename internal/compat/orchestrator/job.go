@@ -22,7 +22,9 @@ var stepsScript string
 const (
 	// outDir is the part of a job's folder that becomes the instance's results folder.
 	outDir = "out"
-	// doneFile, in a host's folder, says that all its configs have passed and their results are here.
+	// startupLog takes the output of the startup script and of the uploads.
+	startupLog = outDir + "/startup.log"
+	// doneFile, in a host's folder, says that all its configs have passed and their results have been fetched.
 	doneFile = "done"
 	// startupGrace is how many seconds the flag may come after the startup script has ended.
 	startupGrace = 20
@@ -31,15 +33,17 @@ const (
 // A job is an instance's work in script mode.
 type job struct {
 	*instance
-	c               *config
-	task            *fleet.Task
-	startup         string // for a machine that exists
-	template, token string
-	files           map[string]string
-	results         string
-	fetched         bool
+	c          *config
+	task       *fleet.Task
+	startup    string            // the startup script of a machine that exists; a new one gets it as user data
+	template   string            // the post-startup script, before it is filled for a config
+	token      string            // the Hugging Face token
+	files      map[string]string // local paths, by their names in the job's folder on the instance
+	resultsDir string
+	fetched    bool // whether the instance has left anything in resultsDir
 }
 
+// command returns the arguments that call a function of steps.sh.
 func command(words ...any) []string {
 	argv := []string{"sh", "-c", strings.ReplaceAll(stepsScript, "\r\n", "\n"), "sh"}
 	for _, word := range words {
@@ -48,53 +52,75 @@ func command(words ...any) []string {
 	return argv
 }
 
+// awaitStartup returns the command that waits for the startup script that a new instance runs at boot.
 func (c *config) awaitStartup() []string {
 	return command("await", c.startupFlag, int(startupLimit.Seconds()), startupGrace)
 }
 
-func (j *job) steps(home string) (steps []agent.Step, err error) {
-	const startupLog = outDir + "/startup.log"
-	if j.startup != "" {
-		steps = append(steps,
-			agent.Step{Name: "the startup script", Argv: command("start"), Stdin: []byte(j.startup), Log: startupLog, Timeout: startupLimit},
-			agent.Step{Name: "the startup script", Argv: command("await", j.c.startupFlag, startupGrace, startupGrace), Log: startupLog})
-	} else if !j.Get("startup_script").Null() {
-		steps = append(steps, agent.Step{Name: "the startup script", Argv: j.c.awaitStartup(), Log: startupLog})
-	}
+// steps returns all that the job does on an instance with that home folder.
+func (j *job) steps(home string) ([]agent.Step, error) {
+	steps := j.startupSteps()
 	for i, u := range j.uploads {
-		steps = append(steps, agent.Step{Name: "upload " + u.local, Argv: command("place", "uploads/"+strconv.Itoa(i), filepath.Base(u.local), u.remote), Log: startupLog})
+		steps = append(steps, agent.Step{
+			Name: "upload " + u.local,
+			Argv: command("place", "uploads/"+strconv.Itoa(i), filepath.Base(u.local), u.remote),
+			Log:  startupLog,
+		})
 	}
 	for i, config := range j.configs {
-		name, log := baseName(config.Text()), fmt.Sprintf("%s/run_fmbench_%d.log", outDir, i+1)
+		name := baseName(config.Text())
 		text, err := j.postStartup(j.template, path.Join(home, name))
 		if err != nil {
 			return nil, err
 		}
-		steps = append(steps,
-			agent.Step{Name: name, Argv: command("bench", i+1, name, j.c.completionFlag), Stdin: []byte(text), Log: log, Timeout: j.timeout, Optional: true},
-			agent.Step{Name: "gather the results of " + name, Argv: command("gather", i+1), Log: log})
+		log := fmt.Sprintf("%s/run_fmbench_%d.log", outDir, i+1)
+		bench := agent.Step{
+			Name:     name,
+			Argv:     command("bench", i+1, name, j.c.completionFlag),
+			Stdin:    []byte(text),
+			Log:      log,
+			Timeout:  j.timeout,
+			Optional: true,
+		}
+		gather := agent.Step{Name: "gather the results of " + name, Argv: command("gather", i+1), Log: log}
+		steps = append(steps, bench, gather)
 	}
 	return steps, nil
 }
 
+// startupSteps runs the startup script on a machine that exists, or waits for a new machine to have run it.
+func (j *job) startupSteps() []agent.Step {
+	const name = "the startup script"
+	if j.startup != "" {
+		return []agent.Step{
+			{Name: name, Argv: command("start"), Stdin: []byte(j.startup), Log: startupLog, Timeout: startupLimit},
+			{Name: name, Argv: command("await", j.c.startupFlag, startupGrace, startupGrace), Log: startupLog},
+		}
+	}
+	if j.Get("startup_script").Null() {
+		return nil
+	}
+	return []agent.Step{{Name: name, Argv: j.c.awaitStartup(), Log: startupLog}}
+}
+
+// work runs the job on its instance, and fetches its results.
 func (j *job) work(ctx context.Context, s *fleet.Session) error {
-	steps, err := j.steps(path.Dir(path.Dir(s.Dir)))
+	home := path.Dir(path.Dir(s.Dir))
+	steps, err := j.steps(home)
 	if err != nil {
 		return err
 	}
 	var last agent.Status
 	w := fleet.Work{Job: agent.Job{Steps: steps}, Files: j.files, Secrets: []string{j.token}}
 	w.Collect = func(ctx context.Context, status agent.Status) error {
-		if last = status; len(status.Outcomes) == 0 {
+		last = status
+		if len(status.Outcomes) == 0 {
 			return nil
 		}
-		if err := fmbench.Claim(j.results, s.Lease.ID, noter(s.Lease.Note)); err != nil {
-			return err
-		}
-		j.fetched = true
-		return s.Fetch(ctx, j.results, func(name string) string { return strings.TrimPrefix(name, outDir+"/") }, outDir)
+		return j.fetchResults(ctx, s)
 	}
 	err = s.Do(ctx, w)
+	// A config's step is optional, so its failure shows only among the outcomes.
 	for _, outcome := range last.Outcomes {
 		if outcome != "" && outcome != last.Error {
 			err = errors.Join(err, errors.New(strings.TrimSpace(outcome)))
@@ -106,10 +132,19 @@ func (j *job) work(ctx context.Context, s *fleet.Session) error {
 	return os.WriteFile(filepath.Join(j.task.Dir, doneFile), nil, 0o600)
 }
 
-// A noter writes to the fleet's display, which other hosts are using too.
-type noter func(string)
+func (j *job) fetchResults(ctx context.Context, s *fleet.Session) error {
+	if err := fmbench.Claim(j.resultsDir, s.Lease.ID, noteWriter(s.Lease.Note)); err != nil {
+		return err
+	}
+	j.fetched = true
+	localName := func(name string) string { return strings.TrimPrefix(name, outDir+"/") }
+	return s.Fetch(ctx, j.resultsDir, localName, outDir)
+}
 
-func (n noter) Write(p []byte) (int, error) {
-	n(strings.TrimSpace(string(p)))
+// A noteWriter turns each write into a note on the fleet's display, which other hosts are using too.
+type noteWriter func(string)
+
+func (note noteWriter) Write(p []byte) (int, error) {
+	note(strings.TrimSpace(string(p)))
 	return len(p), nil
 }

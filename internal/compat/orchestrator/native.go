@@ -23,35 +23,32 @@ const readDir = "/tmp/fmbench-read"
 
 // nativePlan returns the cells of every instance's configs.
 func (c *config) nativePlan(ctx context.Context, o compat.Options) (*plan.Plan, error) {
-	// Only a gated model needs it.
-	if _, err := c.token(); errors.Is(err, fs.ErrNotExist) {
+	// Only a gated model needs the token, so a missing file is no error.
+	_, err := c.token()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		c.Warn("%v", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, err
 	}
-	// Every config is checked before any dataset is fetched.
-	var adds []func() error
+	// Every config is checked before any is added, because adding one may download its datasets.
+	var deployments []deployment
 	for _, in := range c.instances {
-		benchmarks, at, err := c.benchmarks(ctx, in)
+		d, err := c.readDeployment(ctx, in)
 		if err != nil {
 			return nil, err
 		}
-		if at.Host["plan_name"], at.Host["parallel_hosts"] = c.name, min(cmp.Or(o.Parallel, len(c.instances)), 1000); o.MaxUSD > 0 {
-			at.Host["max_usd"] = o.MaxUSD
-		}
-		if o.Binaries != nil {
-			at.Host["remote_binary"] = o.Binaries
-		}
-		if err := c.prepare(in, benchmarks, at.Host); err != nil {
+		c.setFleetKeys(d.at.Host, o)
+		if err := c.setSetup(d.at.Host, in, d.benchmarks); err != nil {
 			return nil, err
 		}
-		for _, b := range benchmarks {
-			adds = append(adds, func() error { return c.Add(ctx, b, at) })
-		}
+		deployments = append(deployments, d)
 	}
-	for _, add := range adds {
-		if err := add(); err != nil {
-			return nil, err
+	for _, d := range deployments {
+		for _, b := range d.benchmarks {
+			if err := c.Add(ctx, b, d.at); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if err := c.err(); err != nil {
@@ -60,27 +57,51 @@ func (c *config) nativePlan(ctx context.Context, o compat.Options) (*plan.Plan, 
 	return c.Plan(c.mainFile)
 }
 
-func (c *config) benchmarks(ctx context.Context, in *instance) (all []*fmbench.Benchmark, at fmbench.Place, err error) {
+// A deployment is one instance's FMBench configs, and the place where they run.
+type deployment struct {
+	benchmarks []*fmbench.Benchmark
+	at         fmbench.Place
+}
+
+// readDeployment reads an instance's FMBench configs, and checks that each can run natively there.
+func (c *config) readDeployment(ctx context.Context, in *instance) (deployment, error) {
 	values, err := in.placeholders()
 	if err != nil {
-		return nil, at, err
+		return deployment{}, err
 	}
-	at = fmbench.Place{Host: in.keys(), InstanceType: in.Get("instance_type").Text(), Dir: filepath.Join(resultsDir, c.name, in.name)}
-	at.Find = func(name string) (string, bool) { return in.uploaded(path.Join(values["read_tmpdir"], name)) }
+	d := deployment{at: fmbench.Place{
+		Find:         func(name string) (string, bool) { return in.uploaded(path.Join(values["read_tmpdir"], name)) },
+		Host:         in.keys(),
+		InstanceType: in.Get("instance_type").Text(),
+		Dir:          filepath.Join(resultsDir, c.name, in.name),
+	}}
 	for _, name := range in.configs {
 		text, err := c.fetch(ctx, name)
 		if err != nil {
-			return nil, at, err
+			return deployment{}, err
 		}
 		b, err := fmbench.Parse(fmbench.Public(name.Text()), text, values)
-		if err == nil {
-			err = b.Check(at)
+		if err != nil {
+			return deployment{}, err
 		}
-		if all = append(all, b); err != nil {
-			return nil, at, err
+		if err := b.Check(d.at); err != nil {
+			return deployment{}, err
 		}
+		d.benchmarks = append(d.benchmarks, b)
 	}
-	return all, at, nil
+	return d, nil
+}
+
+// setFleetKeys sets the plan keys that are the same for every instance.
+func (c *config) setFleetKeys(v plan.Values, o compat.Options) {
+	v["plan_name"] = c.name
+	v["parallel_hosts"] = min(cmp.Or(o.Parallel, len(c.instances)), 1000)
+	if o.MaxUSD > 0 {
+		v["max_usd"] = o.MaxUSD
+	}
+	if o.Binaries != nil {
+		v["remote_binary"] = o.Binaries
+	}
 }
 
 // uploaded returns the local file that upload_files would put at a path.
@@ -93,35 +114,58 @@ func (in *instance) uploaded(remote string) (string, bool) {
 	return "upload to " + remote, false
 }
 
-var registry = regexp.MustCompile(`^\d+\.dkr\.ecr\.([a-z0-9-]+)\.amazonaws\.com(\.cn)?`)
-
-// prepare has a new instance run its startup script, which brings Docker, and any instance log in to its images' registries.
-func (c *config) prepare(in *instance, benchmarks []*fmbench.Benchmark, host plan.Values) (err error) {
-	var setup []string
-	text, err := c.startup(in)
+// setSetup sets the keys that prepare a host. A new instance runs its startup script, which installs Docker,
+// and any instance logs in to the registries of its images.
+func (c *config) setSetup(host plan.Values, in *instance, benchmarks []*fmbench.Benchmark) error {
+	startup, err := c.startup(in)
 	if err != nil {
 		return err
-	} else if text != "" && in.launchType != "" {
-		// The servers get the token over SSH.
-		if host["ec2.user_data"], err = fmbench.Cache("startup_script", strings.ReplaceAll(text, tokenMark, "")); err != nil {
+	}
+	var commands []string
+	if startup != "" && in.launchType != "" {
+		// The token is left out of the user data, because the servers get it over SSH.
+		userData, err := fmbench.Cache("startup_script", strings.ReplaceAll(startup, tokenMark, ""))
+		if err != nil {
 			return err
 		}
-		setup = append(setup, shell.Join(c.awaitStartup()...))
+		host["ec2.user_data"] = userData
+		commands = append(commands, shell.Join(c.awaitStartup()...))
 	}
+	logins, err := in.registryLogins(benchmarks)
+	if err != nil {
+		return err
+	}
+	commands = slices.Compact(append(commands, logins...))
+	if len(commands) == 0 {
+		return nil
+	}
+	file, err := fmbench.Cache("setup", "#!/bin/sh\nset -e\n"+strings.Join(commands, "\n")+"\n")
+	if err != nil {
+		return err
+	}
+	host["setup"] = []string{file}
+	return nil
+}
+
+var ecrRegistry = regexp.MustCompile(`^\d+\.dkr\.ecr\.([a-z0-9-]+)\.amazonaws\.com(\.cn)?`)
+
+// registryLogins returns a shell command for each image that is in ECR, which logs Docker in to its registry.
+func (in *instance) registryLogins(benchmarks []*fmbench.Benchmark) ([]string, error) {
+	const login = "aws ecr get-login-password --region %s | docker login --username AWS --password-stdin %s"
+	var logins []string
 	for _, b := range benchmarks {
 		for _, image := range b.Images() {
-			if at := registry.FindStringSubmatch(image); at != nil {
-				if in.launchType != "" && host["ec2.instance_profile"] == nil {
-					return in.Errorf("%s needs a role that may pull %s: name its instance profile in FMBENCH_ROLE_ARN", in.name, image)
-				}
-				setup = append(setup, fmt.Sprintf("aws ecr get-login-password --region %s | docker login --username AWS --password-stdin %s", at[1], at[0]))
+			match := ecrRegistry.FindStringSubmatch(image)
+			if match == nil {
+				continue
 			}
+			if in.launchType != "" && in.host["ec2.instance_profile"] == nil {
+				return nil, in.Errorf("%s needs a role that may pull %s: name its instance profile in FMBENCH_ROLE_ARN",
+					in.name, image)
+			}
+			registry, region := match[0], match[1]
+			logins = append(logins, fmt.Sprintf(login, region, registry))
 		}
 	}
-	if setup != nil {
-		var file string
-		file, err = fmbench.Cache("setup", "#!/bin/sh\nset -e\n"+strings.Join(slices.Compact(setup), "\n")+"\n")
-		host["setup"] = []string{file}
-	}
-	return err
+	return logins, nil
 }

@@ -1,5 +1,5 @@
 // Package orchestrator stands in for the FMBench orchestrator: its instances become
-// hosts of the fleet, which run either the user's scripts or a plan.
+// hosts of the fleet, which run either the user's scripts (script mode) or a plan (--native).
 package orchestrator
 
 import (
@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/inferbench/inferbench/internal/compat"
@@ -25,36 +26,46 @@ const (
 	name  = "fmbench-orchestrator"
 	short = "the FMBench orchestrator: its configs, scripts and results folder"
 
-	usualInfra   = "configs/infra.yml"
-	usualMapping = "configs/ami_mapping.yml"
-	usualFlag    = "/tmp/startup_complete.flag"
-	resultsDir   = "results"
-	nothingToDo  = "deploy_ec2_instance is no, so there is nothing to run"
+	defaultInfraFile   = "configs/infra.yml"
+	defaultMappingFile = "configs/ami_mapping.yml"
+	defaultStartupFlag = "/tmp/startup_complete.flag"
+
+	resultsDir  = "results"
+	nothingToDo = "deploy_ec2_instance is no, so there is nothing to run"
 )
 
-// settings are the flags.
+// settings come from the flags, or under 'plan' and 'run' from -A.
 type settings struct {
 	mainFile, infraFile, mappingFile string
-	configFile, writeBucket          string
-	latest, repo                     string
-	home                             string // in place of the region of the AWS settings
-	startupFlag, completionFlag      string
+	configFile, writeBucket          string // the values of {{config_file}} and {{write_bucket}}
+	latest, repo                     string // where the startup script gets FMBench
+	homeRegion                       string // overrides the region of the AWS settings
+	startupFlag, completionFlag      string // the files that the two scripts make when they are done
 	native                           bool
 }
 
 func read(ctx context.Context, f compat.File) (*plan.Plan, error) {
 	given := f.Placeholders
-	c := &config{Suite: &fmbench.Suite{ToRun: f.ToRun, Log: f.Log}, settings: settings{
-		mainFile: f.Path, infraFile: cmp.Or(given["infra_config_file"], usualInfra), mappingFile: cmp.Or(given["ami_mapping_file"], usualMapping),
-		configFile: given["config_file"], writeBucket: given["write_bucket"], home: given["region"],
-		startupFlag: cmp.Or(given["startup_flag"], usualFlag), native: f.ToRun,
-	}}
-	switch err := c.load(ctx); {
-	case err != nil:
+	c := &config{
+		Suite: &fmbench.Suite{ToRun: f.ToRun, Log: f.Log},
+		settings: settings{
+			mainFile:    f.Path,
+			infraFile:   cmp.Or(given["infra_config_file"], defaultInfraFile),
+			mappingFile: cmp.Or(given["ami_mapping_file"], defaultMappingFile),
+			configFile:  given["config_file"],
+			writeBucket: given["write_bucket"],
+			homeRegion:  given["region"],
+			startupFlag: cmp.Or(given["startup_flag"], defaultStartupFlag),
+			native:      f.ToRun,
+		},
+	}
+	if err := c.load(ctx); err != nil {
 		return nil, err
-	case !f.ToRun:
+	}
+	if !f.ToRun {
 		return c.list()
-	case !c.step("deploy_ec2_instance"):
+	}
+	if !c.stepEnabled("deploy_ec2_instance") {
 		return nil, errors.New(nothingToDo)
 	}
 	c.SaveAfter(f)
@@ -64,10 +75,34 @@ func read(ctx context.Context, f compat.File) (*plan.Plan, error) {
 func run(ctx context.Context, args []string, env compat.Env) error {
 	c := &config{Suite: &fmbench.Suite{ToRun: true, Log: env.Log}}
 	var o compat.Options
+	if err := c.readFlags(args, env.Out, &o); err != nil {
+		return err
+	}
+	if err := c.load(ctx); err != nil {
+		return err
+	}
+	if !c.stepEnabled("deploy_ec2_instance") {
+		fmt.Fprintln(env.Log, nothingToDo)
+		return c.err()
+	}
+	o.Parallel = cmp.Or(o.Parallel, len(c.instances))
+	if !c.native {
+		return c.runScripts(ctx, env, o)
+	}
+	cells, err := c.nativePlan(ctx, o)
+	if err != nil {
+		return err
+	}
+	return c.Run(ctx, env, cells, o)
+}
+
+// readFlags reads the command line into the config's settings and the options. The help goes to out.
+func (c *config) readFlags(args []string, out io.Writer, o *compat.Options) error {
 	p := argparse.New(name, "Stand in for "+short+".")
 	p.StringVar(&c.mainFile, "config-file", "configs/config.yml", "the `file` that lists the instances")
-	p.StringVar(&c.infraFile, "infra-config-file", usualInfra, "the `file` of run steps, security group and key pair")
-	p.StringVar(&c.mappingFile, "ami-mapping-file", usualMapping, "the `file` of images by region and kind")
+	p.StringVar(&c.infraFile, "infra-config-file", defaultInfraFile,
+		"the `file` of run steps, security group and key pair")
+	p.StringVar(&c.mappingFile, "ami-mapping-file", defaultMappingFile, "the `file` of images by region and kind")
 	p.StringVar(&c.configFile, "fmbench-config-file", "", "fills {{config_file}}")
 	p.StringVar(&c.writeBucket, "write-bucket", "", "fills {{write_bucket}}")
 	p.StringVar(&c.latest, "fmbench-latest", "", "with any value, have the startup script install FMBench from git")
@@ -77,13 +112,16 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 	p.Float64Var(&o.MaxUSD, "max-usd", 0, "refuse to launch machines that could cost more than this in all")
 	p.StringVar(&c.Pricing, "pricing", "", "a `file` of prices that come before analytics/pricing.yml")
 	p.StringVar(&o.Out, "out", "", "the run `folder`; the same one resumes (default runs/<time>)")
-	p.StringVar(&c.startupFlag, "startup-flag", usualFlag, "the `file` that the startup script makes; a relative one is in the home folder")
-	p.StringVar(&c.completionFlag, "completion-flag", "/tmp/fmbench_completed.flag", "the `file` that the post-startup script makes, likewise")
-	base := p.String("fmbench-base-url", "", "where fmbench: names are (default: $"+fmbench.URLVariable+", else GitHub)")
+	p.StringVar(&c.startupFlag, "startup-flag", defaultStartupFlag,
+		"the `file` that the startup script makes; a relative one is in the home folder")
+	p.StringVar(&c.completionFlag, "completion-flag", "/tmp/fmbench_completed.flag",
+		"the `file` that the post-startup script makes, likewise")
+	baseURL := p.String("fmbench-base-url", "",
+		"where fmbench: names are (default: $"+fmbench.URLVariable+", else GitHub)")
 	p.IntVar(&o.Parallel, "parallel-hosts", 0, "how many instances work at once (default: all)")
 	p.StringArrayVar(&o.Binaries, "remote-binary", nil, "an inferbench for instances of another OS or architecture")
 	p.BoolVar(&o.Quiet, "quiet", false, "show no progress")
-	others, err := p.Read(args, env.Out)
+	others, err := p.Read(args, out)
 	switch {
 	case err != nil:
 		return err
@@ -93,28 +131,9 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 		return p.Misuse(errors.New("--max-usd and --parallel-hosts take a number above 0"))
 	case c.startupFlag == "" || c.completionFlag == "":
 		return p.Misuse(errors.New("--startup-flag and --completion-flag take a path"))
-	case *base != "":
-		err = os.Setenv(fmbench.URLVariable, *base)
 	}
-	if err = cmp.Or(err, c.load(ctx)); err != nil {
-		return err
+	if *baseURL != "" {
+		return os.Setenv(fmbench.URLVariable, *baseURL)
 	}
-	if !c.step("deploy_ec2_instance") {
-		fmt.Fprintln(env.Log, nothingToDo)
-		return c.err()
-	}
-	if o.Parallel = cmp.Or(o.Parallel, len(c.instances)); !c.native {
-		return c.runScripts(ctx, env, o)
-	}
-	cells, err := c.nativePlan(ctx, o)
-	if err != nil {
-		return err
-	}
-	r, err := env.Run(ctx, cells, o)
-	if err != nil {
-		return err
-	}
-	ranking, err := c.Save(r)
-	fmt.Fprint(env.Out, ranking)
-	return err
+	return nil
 }

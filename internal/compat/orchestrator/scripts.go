@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -20,7 +21,7 @@ import (
 	"github.com/inferbench/inferbench/internal/store"
 )
 
-// A state lets a later process take a run of script mode up again.
+// A state is what a later process needs to resume a run of script mode.
 type state struct {
 	ID string `json:"id"`
 	// Work is the fingerprint of the instances' jobs.
@@ -37,56 +38,81 @@ func (c *config) runScripts(ctx context.Context, env compat.Env, o compat.Option
 		return err
 	}
 	defer os.RemoveAll(private) //nolint:errcheck // Only its owner can read it.
-	prices, err := c.prices()
+	jobs, work, err := c.newJobs(ctx, private)
 	if err != nil {
 		return err
 	}
-	run, work := state{ID: strings.ToLower(rand.Text()[:10])}, sha256.New()
-	var jobs []*job
-	for i, in := range c.instances {
-		j, err := c.newJob(ctx, in, filepath.Join(private, strconv.Itoa(i)))
-		if err != nil {
-			return err
-		}
-		steps, err := j.steps("")
-		if err != nil {
-			return err
-		}
-		fmt.Fprintln(work, j.results, in.region, in.host["ec2.ami"])
-		for _, step := range steps {
-			fmt.Fprintln(work, step.Name)
-		}
-		for _, name := range in.configs {
-			text, _ := in.postStartup(j.template, "") // steps has filled it
-			fmt.Fprintln(work, text, c.texts[name.Text()])
-		}
-		j.task.PerHour = cmp.Or(j.task.Plan.USDPerHour, prices.Find(in.launchType).PerHour)
-		j.task.Plan.USDPerHour, jobs = j.task.PerHour, append(jobs, j)
+	run := state{ID: strings.ToLower(rand.Text()[:10]), Work: work}
+	if o.Out == "" {
+		o.Out = filepath.Join("runs", time.Now().Format("20060102-150405-")+run.ID[:4])
 	}
-	if err := c.err(); err != nil {
-		return err
-	}
-	run.Work, o.Out = fmt.Sprintf("%.8x", work.Sum(nil)), cmp.Or(o.Out, filepath.Join("runs", time.Now().Format("20060102-150405-")+run.ID[:4]))
-	folder, err := openRun(o.Out, &run)
+	folder, err := store.Open(o.Out)
 	if err != nil {
 		return err
 	}
 	defer folder.Close()
-	// Results that have nowhere to go would be lost with their machine.
-	if err := probe(filepath.Join(resultsDir, c.name)); err != nil {
+	if err := run.resumeAndSave(folder, o.Out); err != nil {
+		return err
+	}
+	// Results that cannot be saved would be lost with their machine, so this is checked before any launch.
+	if err := checkWritable(filepath.Join(resultsDir, c.name)); err != nil {
 		return err
 	}
 	tasks := make([]*fleet.Task, len(jobs))
 	for i, j := range jobs {
 		j.task.Dir = folder.Path(store.HostDir(j.name))
-		tasks[i], j.task.Done = j.task, exists(filepath.Join(j.task.Dir, doneFile))
+		j.task.Done = exists(filepath.Join(j.task.Dir, doneFile))
+		tasks[i] = j.task
 	}
 	if err := env.Lend(ctx, run.ID, tasks, o); err != nil {
 		return err
 	}
-	return conclude(env, jobs, o.Out)
+	return reportOutcomes(env, jobs, o.Out)
 }
 
+// newJobs returns each instance's job, with its price, and a fingerprint of them all. Their files go in dir.
+func (c *config) newJobs(ctx context.Context, dir string) (jobs []*job, fingerprint string, err error) {
+	prices, err := c.prices()
+	if err != nil {
+		return nil, "", err
+	}
+	hash := sha256.New()
+	for i, in := range c.instances {
+		j, err := c.newJob(ctx, in, filepath.Join(dir, strconv.Itoa(i)))
+		if err != nil {
+			return nil, "", err
+		}
+		if err := j.writeIdentity(hash); err != nil {
+			return nil, "", err
+		}
+		j.task.PerHour = cmp.Or(j.task.Plan.USDPerHour, prices.Find(in.launchType).PerHour)
+		j.task.Plan.USDPerHour = j.task.PerHour
+		jobs = append(jobs, j)
+	}
+	return jobs, fmt.Sprintf("%.8x", hash.Sum(nil)), c.err()
+}
+
+// writeIdentity writes the parts of the job that must be the same for a run to be resumed.
+func (j *job) writeIdentity(w io.Writer) error {
+	steps, err := j.steps("")
+	if err != nil {
+		return err
+	}
+	fmt.Fprintln(w, j.resultsDir, j.region, j.host["ec2.ami"])
+	for _, step := range steps {
+		fmt.Fprintln(w, step.Name)
+	}
+	postStartup, err := j.postStartup(j.template, "")
+	if err != nil {
+		return err
+	}
+	for _, name := range j.configs {
+		fmt.Fprintln(w, postStartup, j.c.texts[name.Text()])
+	}
+	return nil
+}
+
+// prices reads the file of --pricing, or else analytics/pricing.yml if there is one.
 func (c *config) prices() (cost.List, error) {
 	list, err := cost.ReadList(cmp.Or(c.Pricing, filepath.Join("analytics", "pricing.yml")))
 	if c.Pricing == "" && errors.Is(err, fs.ErrNotExist) {
@@ -95,7 +121,8 @@ func (c *config) prices() (cost.List, error) {
 	return list, err
 }
 
-func probe(dir string) error {
+// checkWritable makes a folder, and checks that a file can be written in it.
+func checkWritable(dir string) error {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
@@ -106,96 +133,131 @@ func probe(dir string) error {
 	return errors.Join(file.Close(), os.Remove(file.Name()))
 }
 
-// openRun takes the run's folder, and the ID of the run that is in it.
-func openRun(dir string, run *state) (*store.Folder, error) {
-	folder, err := store.Open(dir)
-	if err != nil {
-		return nil, err
-	}
+// resumeAndSave takes over the ID of the run that is in the folder, if there is one, and saves the state there.
+// It refuses a folder in which other work has begun. Its error calls the folder dir.
+func (run *state) resumeAndSave(folder *store.Folder, dir string) error {
 	var before state
-	switch err = store.ReadJSON(folder.Path(stateFile), &before); {
-	case exists(folder.Path(store.ResultsFile)), err == nil && before.Work != run.Work && exists(folder.Path(store.HostsDir)):
-		err = fmt.Errorf("%s holds a run of other instances, configs or scripts\nName another folder with --out", dir)
-	case err == nil || errors.Is(err, fs.ErrNotExist):
-		run.ID = cmp.Or(before.ID, run.ID)
-		err = folder.SaveJSON(stateFile, run)
+	err := store.ReadJSON(folder.Path(stateFile), &before)
+	holdsPlanRun := exists(folder.Path(store.ResultsFile))
+	holdsOtherWork := err == nil && before.Work != run.Work && exists(folder.Path(store.HostsDir))
+	if holdsPlanRun || holdsOtherWork {
+		return fmt.Errorf("%s holds a run of other instances, configs or scripts\nName another folder with --out", dir)
 	}
-	if err != nil {
-		folder.Close()
-		return nil, err
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	return folder, nil
+	run.ID = cmp.Or(before.ID, run.ID)
+	return folder.SaveJSON(stateFile, run)
 }
 
-// newJob reads and checks all that an instance will need, and puts what must be a file in dir.
-func (c *config) newJob(ctx context.Context, in *instance, dir string) (j *job, err error) {
-	j = &job{instance: in, c: c, files: map[string]string{}, results: filepath.Join(resultsDir, c.name, in.name)}
-	j.task = &fleet.Task{Work: j.work}
-	if j.task.Plan, err = in.resolve(); err != nil {
+// newJob reads and checks all that an instance will need. What has to be sent as a file is written in dir.
+func (c *config) newJob(ctx context.Context, in *instance, dir string) (*job, error) {
+	host, err := in.resolve()
+	if err != nil {
 		return nil, err
 	}
-	if j.template, err = script(in.Get("post_startup_script")); err != nil {
+	template, err := readScript(in.Get("post_startup_script"))
+	if err != nil {
 		return nil, err
 	}
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
+	j := &job{
+		instance:   in,
+		c:          c,
+		template:   template,
+		files:      map[string]string{},
+		resultsDir: filepath.Join(resultsDir, c.name, in.name),
+	}
+	j.task = &fleet.Task{Plan: host, Work: j.work}
 	for i, u := range in.uploads {
 		j.files["uploads/"+strconv.Itoa(i)] = u.local
 	}
-	for i, name := range in.configs {
-		text, err := c.fetch(ctx, name)
-		if err != nil {
-			return nil, err
-		}
-		file := filepath.Join(dir, strconv.Itoa(i+1))
-		j.files["configs/"+filepath.Base(file)] = file
-		if err := cmp.Or(in.vet(name.Text(), text, j.template), os.WriteFile(file, []byte(text), 0o600)); err != nil {
-			return nil, err
-		}
+	if err := j.stageConfigs(ctx, dir); err != nil {
+		return nil, err
 	}
-	if in.launchType != "" && j.task.Plan.EC2.InstanceProfile == "" {
-		c.Warn("the instances get no AWS role; if the scripts call AWS, as FMBench does, name an instance profile in FMBENCH_ROLE_ARN")
+	if in.launchType != "" && host.EC2.InstanceProfile == "" {
+		c.Warn("the instances get no AWS role; " +
+			"if the scripts call AWS, as FMBench does, name an instance profile in FMBENCH_ROLE_ARN")
 	}
-	return j, j.readStartup(filepath.Join(dir, "startup_script"))
+	if err := j.stageStartup(filepath.Join(dir, "startup_script")); err != nil {
+		return nil, err
+	}
+	return j, nil
 }
 
-func (j *job) readStartup(file string) error {
+// stageConfigs fetches and checks the job's FMBench configs, and writes them in dir to be uploaded.
+func (j *job) stageConfigs(ctx context.Context, dir string) error {
+	for i, name := range j.configs {
+		text, err := j.c.fetch(ctx, name)
+		if err != nil {
+			return err
+		}
+		if err := j.checkConfig(name.Text(), text, j.template); err != nil {
+			return err
+		}
+		number := strconv.Itoa(i + 1)
+		file := filepath.Join(dir, number)
+		if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+			return err
+		}
+		j.files["configs/"+number] = file
+	}
+	return nil
+}
+
+// stageStartup fills the startup script. A machine that exists runs it as a step of the job.
+// For a new one it is written to the file, which becomes the instance's user data.
+func (j *job) stageStartup(file string) error {
 	text, err := j.c.startup(j.instance)
 	if err != nil {
 		return err
 	}
-	wanted := strings.Contains(text, tokenMark)
-	if j.token, err = j.c.token(); wanted && j.token == "" {
-		return cmp.Or(err, j.Get("startup_script").Errorf("its %s needs aws.hf_token_fpath", tokenMark))
+	// A token file that cannot be read matters only to a script that asks for the token.
+	needsToken := strings.Contains(text, tokenMark)
+	j.token, err = j.c.token()
+	if needsToken && err != nil {
+		return err
 	}
-	if text = strings.ReplaceAll(text, tokenMark, j.token); j.launchType == "" || text == "" {
+	if needsToken && j.token == "" {
+		return j.Get("startup_script").Errorf("its %s needs aws.hf_token_fpath", tokenMark)
+	}
+	text = strings.ReplaceAll(text, tokenMark, j.token)
+	if j.launchType == "" || text == "" {
 		j.startup = text
 		return nil
 	}
-	if wanted {
-		j.c.Warn("%s in %s puts your Hugging Face token in user data, where the instance and whoever may describe it can read it; --native does not",
+	if needsToken {
+		j.c.Warn("%s in %s puts your Hugging Face token in user data, "+
+			"where the instance and whoever may describe it can read it; --native does not",
 			tokenMark, j.Get("startup_script").Text())
 	}
-	j.task.Plan.EC2.UserData, j.task.Plan.EC2.TokenInUserData = file, wanted
+	j.task.Plan.EC2.UserData = file
+	j.task.Plan.EC2.TokenInUserData = needsToken
 	return os.WriteFile(file, []byte(text), 0o600)
 }
 
-// conclude says what came of each instance. The fleet has told why any failed.
-func conclude(env compat.Env, jobs []*job, out string) (err error) {
+// reportOutcomes prints whether each instance is done or failed; the fleet has already logged why.
+// Its error names the instances that failed, and any machine that could not be given back.
+func reportOutcomes(env compat.Env, jobs []*job, out string) error {
 	var failed []string
+	var leaks error
 	for _, j := range jobs {
+		leaks = errors.Join(leaks, j.task.Leak)
 		outcome := "done"
-		if err = errors.Join(err, j.task.Leak); j.task.Err != nil {
-			outcome, failed = "failed", append(failed, j.name)
+		if j.task.Err != nil {
+			outcome = "failed"
+			failed = append(failed, j.name)
 		}
 		if j.task.Done || j.fetched {
-			outcome += ": " + j.results
+			outcome += ": " + j.resultsDir
 		}
 		fmt.Fprintln(env.Out, j.name, outcome)
 	}
-	if failed != nil {
-		err = errors.Join(fmt.Errorf("%s failed\nWith --out %s, only those are run again", strings.Join(failed, ", "), out), err)
+	if failed == nil {
+		return leaks
 	}
-	return err
+	failure := fmt.Errorf("%s failed\nWith --out %s, only those are run again", strings.Join(failed, ", "), out)
+	return errors.Join(failure, leaks)
 }

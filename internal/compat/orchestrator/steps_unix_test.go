@@ -12,6 +12,7 @@ import (
 
 func TestStartupScriptIsNotLeftWithItsToken(t *testing.T) {
 	steps, _ := filepath.Abs("steps.sh")
+	// Each case is the body of a stand-in for sudo.
 	for name, sudo := range map[string]string{
 		"no sudo": "exit 1",
 		"stopped": `[ "$2" = true ] || kill -TERM $PPID`,
@@ -22,10 +23,13 @@ func TestStartupScriptIsNotLeftWithItsToken(t *testing.T) {
 			t.Fatal(err)
 		}
 		step := exec.CommandContext(t.Context(), "sh", steps, "start")
-		step.Dir, step.Stdin = job, strings.NewReader("echo hf_secret")
+		step.Dir = job
+		step.Stdin = strings.NewReader("echo hf_secret")
 		step.Env = []string{"HOME=" + bin, "PATH=" + bin + ":" + os.Getenv("PATH")}
 		err := step.Run()
-		if left, _ := os.ReadDir(job); len(left) > 0 || (err == nil) != (name == "ended") {
+		wantSuccess := name == "ended"
+		left, _ := os.ReadDir(job)
+		if len(left) > 0 || (err == nil) != wantSuccess {
 			t.Errorf("%s: %v, and %v is left", name, err, left)
 		}
 	}

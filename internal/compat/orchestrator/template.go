@@ -12,10 +12,11 @@ import (
 	"github.com/inferbench/inferbench/internal/yamlfile"
 )
 
+// tokenMark stands for the Hugging Face token in a startup script.
 const tokenMark = "__HF_TOKEN__"
 
-// script reads one as Python does, whatever its line ends.
-func script(v pyconfig.Value) (string, error) {
+// readScript reads the script that a value names. Like Python, it turns Windows line ends into \n.
+func readScript(v pyconfig.Value) (string, error) {
 	if v.Text() == "" {
 		return "", v.Errorf("missing")
 	}
@@ -31,33 +32,55 @@ func (c *config) startup(in *instance) (string, error) {
 	if in.Get("startup_script").Null() {
 		return "", nil
 	}
-	text, err := script(in.Get("startup_script"))
+	text, err := readScript(in.Get("startup_script"))
+	if err != nil {
+		return "", err
+	}
 	latest := "None"
-	if c.latest+c.repo != "" {
+	if c.latest != "" || c.repo != "" {
 		latest = "True"
 	}
-	return strings.NewReplacer("__neuron__", "True", "__fmbench_latest__", latest, "__fmbench_repo__", cmp.Or(c.repo, "None")).Replace(text), err
+	marks := strings.NewReplacer(
+		"__neuron__", "True",
+		"__fmbench_latest__", latest,
+		"__fmbench_repo__", cmp.Or(c.repo, "None"),
+	)
+	return marks.Replace(text), nil
 }
 
 func (in *instance) param(name string) pyconfig.Value {
 	return in.Get("post_startup_script_params", name)
 }
 
+// localMode returns the value of FMBench's --local-mode. Any YAML boolean is spelled yes or no.
+func (in *instance) localMode() string {
+	mode := in.param("local_mode")
+	switch mode.JSON() {
+	case true:
+		return "yes"
+	case false:
+		return "no"
+	}
+	return cmp.Or(mode.Text(), "yes")
+}
+
 // postStartup fills the post-startup script for a config at that path.
-func (in *instance) postStartup(template, configPath string) (text string, err error) {
-	localMode := cmp.Or(in.param("local_mode").Text(), "yes")
-	if on, isSwitch := in.param("local_mode").JSON().(bool); isSwitch {
-		localMode = map[bool]string{true: "yes", false: "no"}[on]
-	}
+func (in *instance) postStartup(template, configPath string) (string, error) {
 	values := map[string]string{
-		"config_file": configPath, "local_mode": localMode, "additional_args": in.param("additional_args").Text(),
-		"write_bucket": cmp.Or(in.param("write_bucket").Text(), "placeholder"),
+		"config_file":     configPath,
+		"local_mode":      in.localMode(),
+		"additional_args": in.param("additional_args").Text(),
+		"write_bucket":    cmp.Or(in.param("write_bucket").Text(), "placeholder"),
 	}
-	text = pyconfig.Format(template, values, func(field string, line int) string {
-		err = cmp.Or(err, fmt.Errorf("%s:%d: the placeholder %s is unknown; write {%s} for the braces themselves", in.Get("post_startup_script").Text(), line, field, field))
+	var firstUnknown error
+	text := pyconfig.Format(template, values, func(field string, line int) string {
+		if firstUnknown == nil {
+			firstUnknown = fmt.Errorf("%s:%d: the placeholder %s is unknown; write {%s} for the braces themselves",
+				in.Get("post_startup_script").Text(), line, field, field)
+		}
 		return field
 	})
-	return text, err
+	return text, firstUnknown
 }
 
 // placeholders returns the values that FMBench would have on the instance.
@@ -67,10 +90,16 @@ func (in *instance) placeholders() (map[string]string, error) {
 	if err != nil {
 		return nil, args.Errorf("%w", err)
 	}
-	given := map[string]string{"read_tmpdir": readDir, "write_bucket": cmp.Or(in.param("write_bucket").Text(), "placeholder")}
+	given := map[string]string{
+		"read_tmpdir":  readDir,
+		"write_bucket": cmp.Or(in.param("write_bucket").Text(), "placeholder"),
+	}
 	for i, word := range words {
+		// A value is given as either "-A name=value" or "-Aname=value".
 		pair, joined := strings.CutPrefix(word, "-A")
-		if name, value, has := strings.Cut(pair, "="); has && (joined || i > 0 && words[i-1] == "-A") {
+		followsFlag := i > 0 && words[i-1] == "-A"
+		name, value, isPair := strings.Cut(pair, "=")
+		if isPair && (joined || followsFlag) {
 			given[name] = value
 		}
 	}
@@ -78,18 +107,24 @@ func (in *instance) placeholders() (map[string]string, error) {
 }
 
 var (
-	ownArgument = regexp.MustCompile(`-A\s*["']?([\w-]+)=`)
-	isFMBench   = regexp.MustCompile(`(?m)^experiments:`)
+	placeholderFlag = regexp.MustCompile(`-A\s*["']?([\w-]+)=`)
+	experimentsKey  = regexp.MustCompile(`(?m)^experiments:`)
 )
 
-// vet finds what FMBench would stumble on only once the instance is paid for. A script may take any other kind of file.
-func (in *instance) vet(name, text, template string) error {
+// checkConfig finds the errors in a config that FMBench would meet only once the instance is paid for.
+// A file that is no FMBench config passes, because the user's script may take any kind of file.
+func (in *instance) checkConfig(name, text, template string) error {
 	values, err := in.placeholders()
-	if err != nil || !isFMBench.MatchString(text) {
+	if err != nil {
 		return err
 	}
-	for _, match := range ownArgument.FindAllStringSubmatch(template, -1) {
-		values[match[1]] = cmp.Or(values[match[1]], "1") // only the script knows the value
+	if !experimentsKey.MatchString(text) {
+		return nil
+	}
+	// The script may pass -A itself. Only it knows those values, so the check uses a stand-in.
+	for _, match := range placeholderFlag.FindAllStringSubmatch(template, -1) {
+		placeholder := match[1]
+		values[placeholder] = cmp.Or(values[placeholder], "1")
 	}
 	_, err = fmbench.Parse(fmbench.Public(name), text, values)
 	return err
