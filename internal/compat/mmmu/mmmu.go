@@ -29,32 +29,38 @@ const (
 	short = "mmmu_bench.py: a vision model's throughput at an image hit rate"
 
 	// prompt is MMMU-Pro's instruction for questions that are all in the image.
-	prompt = "Answer with the option letter from the given choices directly. The last line of your response should be of the following format: 'Answer: $LETTER' (without quotes) where LETTER is one of options."
-	// defaultCap fills most engines' batches, and fits the usual limit of 1,024 open files.
-	defaultCap = 512
+	prompt = "Answer with the option letter from the given choices directly. " +
+		"The last line of your response should be of the following format: " +
+		"'Answer: $LETTER' (without quotes) where LETTER is one of options."
+	// defaultConcurrency fills most engines' batches, and fits the usual limit of 1,024 open files.
+	defaultConcurrency = 512
 )
 
 type options struct {
-	url, model, tokenizer, images, out  string
-	prompts, outputLen, seed, maxFlight int
-	hitRate                             float64
-	// engine holds the flags that the script hands to vLLM.
-	engine []argparse.Arg
+	url, model, tokenizer, images, out       string
+	prompts, outputLen, seed, maxConcurrency int
+	hitRate                                  float64
+	// engineFlags are the flags that the script hands to vLLM.
+	engineFlags []argparse.Arg
 }
 
-func parse(args []string, help io.Writer) (o options, err error) {
+func parse(args []string, help io.Writer) (options, error) {
+	var o options
 	p := argparse.New(name, "Stand in for "+short+".\nWithout --url it starts vLLM, and gives it every other flag.")
 	p.StringVar(&o.url, "url", "", "a running server's address (default: start vLLM)")
 	p.IntVar(&o.prompts, "num-prompts", 1000, "requests to send")
 	p.IntVar(&o.outputLen, "output-len", 128, "the most tokens in a reply")
 	p.Float64Var(&o.hitRate, "image-hit-rate", 0, "the share of requests that repeat an earlier one's image")
 	p.StringVar(&o.model, "model", "", "the model to start, or its name at --url (default there: the first listed)")
-	p.StringVar(&o.tokenizer, "tokenizer", "", "a tokenizer's path or id, for vLLM, or for a server at --url that reports no token counts")
+	p.StringVar(&o.tokenizer, "tokenizer", "",
+		"a tokenizer's path or id, for vLLM, or for a server at --url that reports no token counts")
 	p.IntVar(&o.seed, "seed", 0, "fixes which images are drawn")
-	p.StringVar(&o.images, "images", "hf:MMMU/MMMU_Pro/vision/test", "a folder of images, a Parquet file, an hf: dataset, or synthetic")
-	p.IntVar(&o.maxFlight, "max-concurrency", defaultCap, "the most requests in flight")
+	p.StringVar(&o.images, "images", "hf:MMMU/MMMU_Pro/vision/test",
+		"a folder of images, a Parquet file, an hf: dataset, or synthetic")
+	p.IntVar(&o.maxConcurrency, "max-concurrency", defaultConcurrency, "the most requests in flight")
 	p.StringVar(&o.out, "out", "", "the run `folder` (default runs/<time>)")
-	o.engine, err = p.Read(args, help)
+	others, err := p.Read(args, help)
+	o.engineFlags = others
 	return o, err
 }
 
@@ -72,14 +78,15 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 		return err
 	}
 	if len(r.Cells) == 0 || r.Cells[0].Throughput.Requests == nil {
-		return nil // there is no figure, and the run has said why
+		return nil // There is no figure, and the run has said why.
 	}
 	cell := r.Cells[0]
 	images, err := imagesAnswered(filepath.Join(r.Dir, cell.Dir))
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(env.Out, "Total %d requests with %d unique images\nThroughput: %.2f req/s\n", cell.Requests.OK, images, *cell.Throughput.Requests)
+	_, err = fmt.Fprintf(env.Out, "Total %d requests with %d unique images\nThroughput: %.2f req/s\n",
+		cell.Requests.OK, images, *cell.Throughput.Requests)
 	return err
 }
 
@@ -88,20 +95,37 @@ func (o options) plan() (*plan.Plan, error) {
 		return nil, errors.New("--images: is empty")
 	}
 	v := plan.Values{
-		"api": "chat", "stream": false, "length_field": "max_tokens", "seed": o.seed,
-		"prompt": prompt, "salt_text": false, "output_tokens": o.outputLen, "ignore_eos": false,
-		"extra_body": map[string]any{"temperature": 0.01},
-		"images":     o.images, "image_quality": 75, "image_hit_rate": o.hitRate,
-		// The script's one batch has no time limit, and the last request waits for all the others.
-		"requests": o.prompts, "rate": "inf", "concurrency": o.maxFlight, "warmup": 0, "timeout": "6h",
+		"api":          "chat",
+		"stream":       false,
+		"length_field": "max_tokens",
+		"extra_body":   map[string]any{"temperature": 0.01},
+
+		"seed":           o.seed,
+		"prompt":         prompt,
+		"salt_text":      false,
+		"output_tokens":  o.outputLen,
+		"ignore_eos":     false,
+		"images":         o.images,
+		"image_quality":  75,
+		"image_hit_rate": o.hitRate,
+
+		"requests":    o.prompts,
+		"rate":        "inf",
+		"concurrency": o.maxConcurrency,
+		"warmup":      0,
+		// The script sends one batch with no time limit, in which the last request waits for all the others.
+		"timeout": "6h",
 	}
-	if err := o.server(v); err != nil {
+	if err := o.setServer(v); err != nil {
 		return nil, err
 	}
-	return argparse.Plan(map[string]string{
-		"--requests": "--num-prompts", "--output-tokens": "--output-len", "--concurrency": "--max-concurrency",
+	theirFlags := map[string]string{
+		"--requests":        "--num-prompts",
+		"--output-tokens":   "--output-len",
+		"--concurrency":     "--max-concurrency",
 		"--tensor-parallel": "--tensor-parallel-size",
-	}, v)
+	}
+	return argparse.Plan(theirFlags, v)
 }
 
 // imagesAnswered counts the distinct images of the completed requests. An image's repeats follow it directly.

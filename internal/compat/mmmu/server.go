@@ -9,8 +9,8 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-// server sets the keys that say what to measure. It is the one place that reads the engine's flags.
-func (o options) server(v plan.Values) error {
+// setServer sets the plan keys of the server: the one at --url, or else a vLLM that the run starts.
+func (o options) setServer(v plan.Values) error {
 	if o.model != "" {
 		v["model"] = o.model
 	}
@@ -18,17 +18,21 @@ func (o options) server(v plan.Values) error {
 	case o.url == "" && o.model == "":
 		return errors.New("--model: missing: name a vision model for vLLM to serve, or give a running server's --url")
 	case o.url == "":
-		return o.startVLLM(v)
-	case len(o.engine) > 0:
-		return fmt.Errorf("%s: not supported with --url\nThe server is already running: give it the engine's flags when you start it", argparse.Names(o.engine))
+		return o.setVLLM(v)
+	case len(o.engineFlags) > 0:
+		return fmt.Errorf("%s: not supported with --url\n"+
+			"The server is already running: give it the engine's flags when you start it",
+			argparse.Names(o.engineFlags))
 	}
-	if v["url"] = o.url; o.tokenizer != "" {
+	v["url"] = o.url
+	if o.tokenizer != "" {
 		v["tokenizer"] = o.tokenizer
 	}
 	return nil
 }
 
-func (o options) startVLLM(v plan.Values) error {
+// setVLLM sets the plan keys that start vLLM with the engine's flags.
+func (o options) setVLLM(v plan.Values) error {
 	args := map[string]any{}
 	if o.tokenizer != "" {
 		args["tokenizer"] = o.tokenizer
@@ -36,8 +40,9 @@ func (o options) startVLLM(v plan.Values) error {
 	if o.seed != 0 {
 		args["seed"] = o.seed
 	}
-	for _, arg := range o.engine {
-		switch name := strings.TrimPrefix(arg.Name, "--"); {
+	for _, arg := range o.engineFlags {
+		name := strings.TrimPrefix(arg.Name, "--")
+		switch {
 		case name == "tensor-parallel-size" || name == "-tp":
 			if len(arg.Words) != 1 {
 				return fmt.Errorf("%s: takes one value, not %d", arg.Name, len(arg.Words))
@@ -46,9 +51,10 @@ func (o options) startVLLM(v plan.Values) error {
 		case len(arg.Words) == 0:
 			args[name] = true
 		default:
-			args[name] = map[string]any{"literal": arg.Words} // a plain list would be an axis
+			args[name] = map[string]any{"literal": arg.Words} // A plan would take a plain list for an axis.
 		}
 	}
-	v["engine"], v["args"] = "vllm", args
+	v["engine"] = "vllm"
+	v["args"] = args
 	return nil
 }
