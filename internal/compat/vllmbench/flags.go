@@ -14,7 +14,7 @@ import (
 	"github.com/inferbench/inferbench/internal/metric"
 )
 
-// A backend is one of our protocols, and the path that it is usually at.
+// A backend is the plan's api for one of vLLM's backends, and the path that it is usually served at.
 type backend struct{ api, path string }
 
 var backends = map[string]backend{
@@ -24,34 +24,42 @@ var backends = map[string]backend{
 	"openai-embeddings": {"embeddings", "/v1/embeddings"},
 }
 
-// sampling names the flags that are fields of the request.
-var sampling = []string{"temperature", "top-p", "top-k", "min-p", "frequency-penalty", "presence-penalty", "repetition-penalty"}
+// samplingFlags are the flags that become fields of the request.
+var samplingFlags = []string{
+	"temperature", "top-p", "top-k", "min-p", "frequency-penalty", "presence-penalty", "repetition-penalty",
+}
 
 type options struct {
 	flags *argparse.Parser
 
+	// The server.
 	backend, endpointType, baseURL, host, endpoint string
 	model, servedName, tokenizer                   string
 	port, readySeconds                             int
 	insecure                                       bool
 	headers                                        []string
 
-	dataset, datasetPath, extraBody                 string
-	prompts, seed                                   int
-	inputLen, outputLen, prefixLen, shareGPTOutputs int
-	rangeRatio                                      float64
-	ignoreEOS                                       bool
+	// The workload.
+	dataset, datasetPath, extraBody                   string
+	prompts, seed                                     int
+	inputLen, outputLen, prefixLen, shareGPTOutputLen int
+	rangeRatio                                        float64
+	ignoreEOS                                         bool
 
-	rate, burstiness                     float64
-	maxFlight, warmups, rampFrom, rampTo int
-	ramp                                 string
+	// The load.
+	rate, burstiness        float64
+	maxConcurrency, warmups int
+	ramp                    string
+	rampFrom, rampTo        int
 
+	// Where the result goes.
 	label, resultDir, resultName, out      string
 	saveResult, detailed, appending, quiet bool
 
-	metrics     []string
+	// What the result holds.
+	metrics     []string // by vLLM's names
 	percentiles []float64
-	limits      []metric.Limit
+	limits      []metric.Limit // for the goodput
 	metadata    object
 }
 
@@ -62,14 +70,16 @@ func parse(args []string, help io.Writer) (*options, error) {
 	o.declareTraffic()
 	var metrics, percentiles string
 	var goodput, metadata []string
-	p.StringVar(&metrics, "percentile-metrics", "", "which of ttft,tpot,itl,e2el to report (default ttft,tpot,itl; for embeddings e2el)")
+	p.StringVar(&metrics, "percentile-metrics", "",
+		"which of ttft,tpot,itl,e2el to report (default ttft,tpot,itl; for embeddings e2el)")
 	p.StringVar(&percentiles, "metric-percentiles", "99", "the percentiles to report, such as 50,99,99.9")
 	p.StringArrayVar(&goodput, "goodput", nil, "limits as `NAME:MS...`, on ttft, tpot or e2el")
 	p.BoolVar(&o.saveResult, "save-result", false, "write the result as JSON")
 	p.BoolVar(&o.appending, "append-result", false, "add the result to the file, as a line")
 	p.BoolVar(&o.detailed, "save-detailed", false, "put each request's figures in the result")
 	p.StringVar(&o.resultDir, "result-dir", "", "the result's `folder`")
-	p.StringVar(&o.resultName, "result-filename", "", "the result's `file` (default <label>-<rate>qps-<model>-<time>.json)")
+	p.StringVar(&o.resultName, "result-filename", "",
+		"the result's `file` (default <label>-<rate>qps-<model>-<time>.json)")
 	p.StringArrayVar(&metadata, "metadata", nil, "`KEY=VALUE...` to put in the result")
 	p.StringVar(&o.label, "label", "", "a name for this run")
 	p.BoolVar(&o.quiet, "disable-tqdm", false, "show no progress")
@@ -88,7 +98,12 @@ func parse(args []string, help io.Writer) (*options, error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	return o, errors.Join(o.readMetrics(metrics), o.readPercentiles(percentiles), o.readGoodput(goodput), o.readMetadata(metadata))
+	return o, errors.Join(
+		o.readMetrics(metrics),
+		o.readPercentiles(percentiles),
+		o.readGoodput(goodput),
+		o.readMetadata(metadata),
+	)
 }
 
 func (o *options) declareServer() {
@@ -98,13 +113,15 @@ func (o *options) declareServer() {
 	p.StringVar(&o.baseURL, "base-url", "", "the server's address, in place of --host and --port")
 	p.StringVar(&o.host, "host", "127.0.0.1", "the server's host")
 	p.IntVar(&o.port, "port", 8000, "the server's port")
-	p.StringVar(&o.endpoint, "endpoint", "", "the `path` to post to (default: the backend's own, such as /v1/completions)")
+	p.StringVar(&o.endpoint, "endpoint", "",
+		"the `path` to post to (default: the backend's own, such as /v1/completions)")
 	p.StringArrayVar(&o.headers, "header", nil, "extra headers as `NAME=VALUE...`")
 	p.BoolVar(&o.insecure, "insecure", false, "do not check the server's certificate")
 	p.IntVar(&o.readySeconds, "ready-check-timeout-sec", 0, "wait this long for the server to come up")
 	p.StringVar(&o.model, "model", "", "the model (default: the first that the server lists)")
 	p.StringVar(&o.servedName, "served-model-name", "", "the name to send, where it is not --model")
-	p.StringVar(&o.tokenizer, "tokenizer", "", "a tokenizer's path or id (default: the model's, else the server's /tokenize)")
+	p.StringVar(&o.tokenizer, "tokenizer", "",
+		"a tokenizer's path or id (default: the model's, else the server's /tokenize)")
 }
 
 func (o *options) declareTraffic() {
@@ -117,15 +134,15 @@ func (o *options) declareTraffic() {
 	p.IntVar(&o.outputLen, "random-output-len", 128, "tokens in a reply")
 	p.Float64Var(&o.rangeRatio, "random-range-ratio", 0, "vary both lengths by up to this share, either way")
 	p.IntVar(&o.prefixLen, "random-prefix-len", 0, "tokens of a shared prefix before each prompt")
-	p.IntVar(&o.shareGPTOutputs, "sharegpt-output-len", 0, "tokens in a reply (default: the row's own)")
+	p.IntVar(&o.shareGPTOutputLen, "sharegpt-output-len", 0, "tokens in a reply (default: the row's own)")
 	p.BoolVar(&o.ignoreEOS, "ignore-eos", false, "ask for the whole length; always on for random")
-	for _, flag := range sampling {
+	for _, flag := range samplingFlags {
 		p.Float64(flag, 0, "sent with each request, if given")
 	}
 	p.StringVar(&o.extraBody, "extra-body", "", "`JSON` to merge into each request")
 	p.Float64Var(&o.rate, "request-rate", math.Inf(1), "requests a second; inf sends all at once")
 	p.Float64Var(&o.burstiness, "burstiness", 1, "1 is Poisson, less is burstier, inf is even")
-	p.IntVar(&o.maxFlight, "max-concurrency", 0, "the most requests in flight (default: no limit)")
+	p.IntVar(&o.maxConcurrency, "max-concurrency", 0, "the most requests in flight (default: no limit)")
 	p.IntVar(&o.warmups, "num-warmups", 0, "requests to finish before measuring")
 	p.StringVar(&o.ramp, "ramp-up-strategy", "", "linear or exponential")
 	p.IntVar(&o.rampFrom, "ramp-up-start-rps", 0, "the ramp's first rate")
@@ -136,76 +153,27 @@ func (o *options) generates() bool { return o.backend != "openai-embeddings" }
 func (o *options) saving() bool    { return o.saveResult || o.appending }
 func (o *options) paced() bool     { return !math.IsInf(o.rate, 1) }
 
-// check refuses what the plan cannot see to be wrong, and any flag that would have no effect.
-func (o *options) check() error {
-	b, known := backends[o.backend]
-	random, ramped, given := o.dataset == "random", o.ramp != "", o.flags.Changed
-	for _, rule := range []struct {
-		broken  bool
-		problem string
-	}{
-		{!known, fmt.Sprintf("--backend: %q is not supported: use openai, vllm, openai-chat or openai-embeddings", o.backend)},
-		{given("endpoint-type") && backends[o.endpointType] != b, "--endpoint-type: disagrees with --backend"},
-		{o.endpoint != "" && endpointAPI(o.endpoint) != b.api, fmt.Sprintf("--endpoint: the backend %s needs a path like %s", o.backend, b.path)},
-		{o.port < 1 || o.port > math.MaxUint16, "--port: must be from 1 to 65535"},
-		{o.readySeconds < 0, "--ready-check-timeout-sec: must be 0 or more"},
-		{!random && o.dataset != "sharegpt", fmt.Sprintf("--dataset-name: %q is not supported: use random or sharegpt, or 'inferbench run --dataset'", o.dataset)},
-		{!random && o.datasetPath == "", "--dataset-path: missing: name the ShareGPT file"},
-		{o.inputLen < 1, "--random-input-len: must be 1 or more"},
-		{o.outputLen < 1, "--random-output-len: must be 1 or more"},
-		{!(o.rangeRatio >= 0 && o.rangeRatio < 1), "--random-range-ratio: must be from 0, for fixed lengths, to below 1"},
-		{o.warmups < 0, "--num-warmups: must be 0 or more"},
-		{ramped && o.ramp != "linear" && o.ramp != "exponential", fmt.Sprintf("--ramp-up-strategy: %q is not linear or exponential", o.ramp)},
-		{ramped && o.paced(), "--request-rate: cannot go with --ramp-up-strategy"},
-		{ramped && o.rampFrom < 1, "--ramp-up-start-rps: a ramp needs a first rate of 1 or more"},
-		{ramped && o.rampTo < o.rampFrom, "--ramp-up-end-rps: a ramp needs a last rate, no lower than its first"},
-	} {
-		if rule.broken {
-			return errors.New(rule.problem)
-		}
-	}
-	return errors.Join(
-		o.only(o.baseURL == "", "cannot go with --base-url", "host", "port"),
-		o.only(random, "needs --dataset-name random", "random-input-len", "random-output-len", "random-range-ratio", "random-prefix-len"),
-		o.only(!random, "needs --dataset-name sharegpt", "dataset-path", "sharegpt-output-len"),
-		o.only(o.generates(), "does not apply to embeddings", append([]string{"random-output-len", "sharegpt-output-len", "ignore-eos"}, sampling...)...),
-		o.only(ramped, "needs --ramp-up-strategy", "ramp-up-start-rps", "ramp-up-end-rps"),
-		o.only(ramped || o.paced(), "needs a finite --request-rate", "burstiness"),
-		o.only(o.saving(), "needs --save-result or --append-result", "save-detailed", "result-dir", "result-filename"),
-	)
-}
-
-// only refuses flags where they do not apply. A script may spell a default out.
-func (o *options) only(apply bool, problem string, names ...string) error {
-	for _, name := range names {
-		if flag := o.flags.Lookup(name); !apply && flag.Value.String() != flag.DefValue {
-			return fmt.Errorf("--%s: %s", name, problem)
-		}
-	}
-	return nil
-}
-
-func endpointAPI(path string) string {
-	if strings.HasSuffix(path, "chat/completions") {
-		return "chat"
-	}
-	return path[strings.LastIndexByte(path, '/')+1:]
-}
-
-// measures reports whether this backend's replies have a metric.
+// measures reports whether the backend's replies have the latency that vLLM calls name.
 func (o *options) measures(name string) bool {
-	return slices.ContainsFunc(latencies, func(m latency) bool { return m.name == name }) && (o.generates() || name == "e2el")
+	i := slices.IndexFunc(latencies, func(m latency) bool { return m.name == name })
+	if i < 0 {
+		return false
+	}
+	return o.generates() || !latencies[i].ours.NeedsStream()
 }
 
 func (o *options) readMetrics(list string) error {
-	if list == "" && o.generates() {
+	if list == "" {
 		list = "ttft,tpot,itl"
-	} else if list == "" {
-		list = "e2el"
+		if !o.generates() {
+			list = "e2el"
+		}
 	}
 	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); !o.measures(name) {
-			return fmt.Errorf("--percentile-metrics: %q is not supported: use ttft, tpot, itl or e2el, and for embeddings only e2el", name)
+		name = strings.TrimSpace(name)
+		if !o.measures(name) {
+			return fmt.Errorf("--percentile-metrics: %q is not supported: "+
+				"use ttft, tpot, itl or e2el, and for embeddings only e2el", name)
 		}
 		o.metrics = append(o.metrics, name)
 	}
@@ -215,7 +183,7 @@ func (o *options) readMetrics(list string) error {
 func (o *options) readPercentiles(list string) error {
 	for text := range strings.SplitSeq(list, ",") {
 		p, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-		if err != nil || !(p >= 0 && p <= 100) {
+		if err != nil || math.IsNaN(p) || p < 0 || p > 100 {
 			return fmt.Errorf("--metric-percentiles: %q is not a number from 0 to 100", text)
 		}
 		o.percentiles = append(o.percentiles, p)
@@ -224,14 +192,16 @@ func (o *options) readPercentiles(list string) error {
 }
 
 func (o *options) readGoodput(pairs []string) error {
-	const longest = 1e12 // milliseconds that a Duration holds
+	const maxMillis = 1e12 // More could overflow a Duration.
 	for _, pair := range pairs {
 		name, text, _ := strings.Cut(pair, ":")
 		ms, err := strconv.ParseFloat(text, 64)
-		if err != nil || !(ms >= 0) || name == "itl" || !o.measures(name) {
+		isTime := err == nil && ms >= 0
+		if !isTime || name == "itl" || !o.measures(name) {
 			return fmt.Errorf("--goodput: %q is not ttft:MS, tpot:MS or e2el:MS; embeddings have only e2el", pair)
 		}
-		limit, err := metric.NewLimit(ourName(name)+"_max", time.Duration(math.Round(min(ms, longest)*1e6)))
+		bound := time.Duration(math.Round(min(ms, maxMillis) * 1e6))
+		limit, err := metric.NewLimit(ourName(name)+"_max", bound)
 		if err != nil {
 			return err
 		}
@@ -240,16 +210,19 @@ func (o *options) readGoodput(pairs []string) error {
 	return nil
 }
 
-func (o *options) readMetadata(pairs []string) (err error) {
+func (o *options) readMetadata(pairs []string) error {
+	var err error
 	o.metadata, err = keyValues("--metadata", pairs)
 	return err
 }
 
 // keyValues reads KEY=VALUE words. They may be secret, so no message quotes one.
-func keyValues(flag string, pairs []string) (read object, err error) {
+func keyValues(flag string, pairs []string) (object, error) {
+	var read object
 	for i, pair := range pairs {
 		key, value, ok := strings.Cut(pair, "=")
-		if key = strings.TrimSpace(key); !ok || key == "" {
+		key = strings.TrimSpace(key)
+		if !ok || key == "" {
 			return nil, fmt.Errorf("%s: value %d is not KEY=VALUE; put quotes round one that has a space", flag, i+1)
 		}
 		read.set(key, strings.TrimSpace(value))

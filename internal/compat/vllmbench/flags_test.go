@@ -49,7 +49,8 @@ func TestBadFlagsAreRefusedByName(t *testing.T) {
 		"--save-result --result-filename .":            "--result-filename:",
 		"--backend openai-embeddings --temperature 1":  "--temperature: does not apply",
 	} {
-		if p := command(t, s.url, flags).Wait().Want(2, want); strings.Contains(p.Log, "hunter22") {
+		p := command(t, s.url, flags).Wait().Want(2, want)
+		if strings.Contains(p.Log, "hunter22") {
 			t.Errorf("%s: a secret is in %s", flags, p.Log)
 		}
 	}
@@ -65,26 +66,46 @@ func TestHelp(t *testing.T) {
 func TestDefaultRequest(t *testing.T) {
 	s := serve(t, clitest.Engine(t))
 	host, port, _ := strings.Cut(strings.TrimPrefix(s.url, "http://"), ":")
-	p := clitest.Run(t, "as", "vllm-bench-serve", "--host", host, "--port", port, "--num-prompts", "2", "--burstiness", "1.0", "--out", "run")
+	p := clitest.Run(t, "as", "vllm-bench-serve", "--host", host, "--port", port,
+		"--num-prompts", "2", "--burstiness", "1.0", "--out", "run")
 	p.Want(0, "using the server's /tokenize")
 	seen := s.seen()
 	if len(seen) != 2 || seen[0].path != "/v1/completions" {
 		t.Fatalf("sent %v", seen)
 	}
-	has(t, seen[0].body, "model", `"sim"`, "max_tokens", "128", "ignore_eos", "true", "stream", "true", "temperature", "", "repetition_penalty", "1")
-	if params := cells(t, p)[0].Params; params.Text("input_tokens") != "1024" || params.Text("rate") != "inf" {
+	has(t, seen[0].body,
+		"model", `"sim"`,
+		"max_tokens", "128",
+		"ignore_eos", "true",
+		"stream", "true",
+		"temperature", "",
+		"repetition_penalty", "1",
+	)
+	params := cells(t, p)[0].Params
+	if params.Text("input_tokens") != "1024" || params.Text("rate") != "inf" {
 		t.Errorf("the cell is %v", params)
 	}
 }
 
 func TestRequestOptions(t *testing.T) {
 	s := serve(t, clitest.Engine(t))
-	command(t, s.url+"/v1", small+"--backend openai-chat --endpoint /chat/completions --model not/listed --served-model-name sim --num-prompts 1 --temperature 0 --top_k 5",
-		"--header", "X-A=1", "X-B=b c=d", "--extra-body", `{"seed": 9007199254740993, "top_k": 7, "stop": ["1"]}`).
-		With("OPENAI_API_KEY=key").Wait().Want(0, "No tokenizer")
+	const flags = small + "--backend openai-chat --endpoint /chat/completions " +
+		"--model not/listed --served-model-name sim --num-prompts 1 --temperature 0 --top_k 5"
+	const extraBody = `{"seed": 9007199254740993, "top_k": 7, "stop": ["1"]}`
+	p := command(t, s.url+"/v1", flags, "--header", "X-A=1", "X-B=b c=d", "--extra-body", extraBody)
+	p.With("OPENAI_API_KEY=key").Wait().Want(0, "No tokenizer")
 	sent := s.seen()[0]
-	has(t, sent.body, "model", `"sim"`, "temperature", "0", "top_k", "7", "seed", "9007199254740993", "stop", `["1"]`, "messages.#", "1")
-	if h := sent.header; sent.path != "/v1/chat/completions" || h.Get("X-A") != "1" || h.Get("X-B") != "b c=d" || h.Get("Authorization") != "Bearer key" {
+	has(t, sent.body,
+		"model", `"sim"`,
+		"temperature", "0",
+		"top_k", "7",
+		"seed", "9007199254740993",
+		"stop", `["1"]`,
+		"messages.#", "1",
+	)
+	h := sent.header
+	hasHeaders := h.Get("X-A") == "1" && h.Get("X-B") == "b c=d" && h.Get("Authorization") == "Bearer key"
+	if sent.path != "/v1/chat/completions" || !hasHeaders {
 		t.Errorf("sent %v to %s", h, sent.path)
 	}
 }
@@ -96,17 +117,31 @@ func TestOwnEndpoint(t *testing.T) {
 }
 
 func TestLoadFlags(t *testing.T) {
-	url := serve(t, clitest.Engine(t)).url
-	for flags, want := range map[string]string{
-		"--request-rate 200 --burstiness 0.5 --max-concurrency 2":                "rate=200 burstiness=0.5 concurrency=2 warmup=0",
-		"--request-rate 200 --burstiness inf --seed 3":                           "arrival=even seed=3",
-		"--ramp-up-strategy linear --ramp-up-start-rps 50 --ramp-up-end-rps 99":  "rate=50 ramp_to=99 ramp=exponential",
-		"--random-input-len 25 --random-range-ratio 0.1 --random-prefix-len 032": "input_tokens=22..28 output_tokens=7..9 prefix_tokens=32",
+	url := simURL(t)
+	for _, c := range []struct{ flags, want string }{
+		{
+			"--request-rate 200 --burstiness 0.5 --max-concurrency 2",
+			"rate=200 burstiness=0.5 concurrency=2 warmup=0",
+		},
+		{
+			"--request-rate 200 --burstiness inf --seed 3",
+			"arrival=even seed=3",
+		},
+		{
+			"--ramp-up-strategy linear --ramp-up-start-rps 50 --ramp-up-end-rps 99",
+			"rate=50 ramp_to=99 ramp=exponential",
+		},
+		{
+			"--random-input-len 25 --random-range-ratio 0.1 --random-prefix-len 032",
+			"input_tokens=22..28 output_tokens=7..9 prefix_tokens=32",
+		},
 	} {
-		params := cells(t, command(t, url, small+"--num-prompts 2 "+flags).Wait().Want(0))[0].Params
-		for pair := range strings.FieldsSeq(want) {
-			if key, value, _ := strings.Cut(pair, "="); params.Text(key) != value {
-				t.Errorf("%s: %s is %s, want %s", flags, key, params.Text(key), value)
+		p := command(t, url, small+"--num-prompts 2 "+c.flags).Wait().Want(0)
+		params := cells(t, p)[0].Params
+		for pair := range strings.FieldsSeq(c.want) {
+			key, value, _ := strings.Cut(pair, "=")
+			if params.Text(key) != value {
+				t.Errorf("%s: %s is %s, want %s", c.flags, key, params.Text(key), value)
 			}
 		}
 	}
@@ -119,20 +154,24 @@ func TestWarmUpEndsFirst(t *testing.T) {
 	s := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method != http.MethodPost {
 			engine.ServeHTTP(w, r)
-		} else if started.Add(1) == 1 {
+			return
+		}
+		number := started.Add(1)
+		if number == 1 { // the warm-up
 			fmt.Fprint(w, `data: {"choices":[{"text":"a"}]}`+"\n\n")
 			w.(http.Flusher).Flush()
 			warm.Store(true)
 			fmt.Fprint(w, `data: {"choices":[{"text":"b","finish_reason":"stop"}]}`+"\n\ndata: [DONE]\n\n")
-		} else {
-			if !warm.Load() {
-				early.Add(1)
-			}
-			engine.ServeHTTP(w, r)
+			return
 		}
+		if !warm.Load() {
+			early.Add(1)
+		}
+		engine.ServeHTTP(w, r)
 	}))
 	_, r := saved(t, 0, s.url, small+"--num-warmups 1 --num-prompts 8")
-	if has(t, r, "completed", "8", "total_output_tokens", "64"); started.Load() != 9 || early.Load() > 0 {
+	has(t, r, "completed", "8", "total_output_tokens", "64")
+	if started.Load() != 9 || early.Load() > 0 {
 		t.Errorf("%d requests, %d of them during the warm-up", started.Load(), early.Load())
 	}
 }
@@ -148,7 +187,7 @@ func TestReadyCheck(t *testing.T) {
 		engine.ServeHTTP(w, r)
 	}))
 	command(t, s.url, small+"--num-prompts 1 --ready-check-timeout-sec 600").Wait().Want(0, "Waiting up to 600 s")
-	asked.Store(-1000)
+	asked.Store(-1000) // The server fails its next thousand requests.
 	command(t, s.url, "--ready-check-timeout-sec 1").Wait().Want(2, "--ready-check-timeout-sec:", "not ready")
 }
 
@@ -158,21 +197,27 @@ func TestEmbeddings(t *testing.T) {
 	}))
 	p, r := saved(t, 0, s.url, "--backend openai-embeddings --model m --random-input-len 16 --num-prompts 3")
 	has(t, r, "completed", "3", "total_input_tokens", "48", "total_output_tokens", "", "mean_ttft_ms", "")
-	if p.Want(0, "P99 E2EL"); s.seen()[0].path != "/v1/embeddings" {
+	p.Want(0, "P99 E2EL")
+	if s.seen()[0].path != "/v1/embeddings" {
 		t.Errorf("posted to %s", s.seen()[0].path)
 	}
 }
 
 func TestShareGPT(t *testing.T) {
 	row := func(prompt string) string {
-		return fmt.Sprintf(`{"conversations":[{"from":"human","value":%q},{"from":"gpt","value":%q}]}`, prompt, strings.Repeat("word ", 10))
+		const form = `{"conversations":[{"from":"human","value":%q},{"from":"gpt","value":%q}]}`
+		return fmt.Sprintf(form, prompt, strings.Repeat("word ", 10))
 	}
-	file := clitest.File(t, "sharegpt.json", "["+row("a question that is long enough")+","+row("Hi")+","+row(strings.Repeat("long ", 3000))+"]")
+	// Only the first row is neither too short nor too long.
+	rows := []string{row("a question that is long enough"), row("Hi"), row(strings.Repeat("long ", 3000))}
+	file := clitest.File(t, "sharegpt.json", "["+strings.Join(rows, ",")+"]")
 	s := serve(t, clitest.Engine(t))
-	_, r := saved(t, 0, s.url, "--dataset-name sharegpt --num-prompts 5 --sharegpt-output-len 3", "--dataset-path", file)
+	const flags = "--dataset-name sharegpt --num-prompts 5 --sharegpt-output-len 3"
+	_, r := saved(t, 0, s.url, flags, "--dataset-path", file)
 	has(t, r, "completed", "5")
 	for _, sent := range s.seen() {
-		if has(t, sent.body, "max_tokens", "3", "ignore_eos", ""); !strings.HasSuffix(sent.body.Get("prompt").Str, "long enough") {
+		has(t, sent.body, "max_tokens", "3", "ignore_eos", "")
+		if !strings.HasSuffix(sent.body.Get("prompt").Str, "long enough") {
 			t.Errorf("sent %.80s", sent.body.Get("prompt"))
 		}
 	}

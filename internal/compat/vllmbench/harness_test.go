@@ -20,13 +20,16 @@ import (
 
 func TestMain(m *testing.M) { clitest.Main(m) }
 
+// small are the flags of requests that are quick to serve.
+const small = " --random-input-len 16 --random-output-len 8 "
+
 type request struct {
 	path   string
 	header http.Header
 	body   gjson.Result
 }
 
-// A server keeps the requests of the load.
+// A server records the requests that are posted to an engine. It has no /tokenize.
 type server struct {
 	url      string
 	mu       sync.Mutex
@@ -52,19 +55,23 @@ func serve(t *testing.T, engine http.Handler) *server {
 	return s
 }
 
+// simURL serves the simulated engine, and returns its address.
+func simURL(t *testing.T) string { return serve(t, clitest.Engine(t)).url }
+
 func (s *server) seen() []request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.requests)
 }
 
-// command takes flags that hold no space in one string, and then any others.
+// command prepares a run. The flags are split at spaces, so an argument that may hold one goes in more.
 func command(t *testing.T, url, flags string, more ...string) *clitest.Process {
-	args := slices.Concat([]string{"as", "vllm-bench-serve", "--base-url", url, "--out", "run"}, strings.Fields(flags), more)
+	fixed := []string{"as", "vllm-bench-serve", "--base-url", url, "--out", "run"}
+	args := slices.Concat(fixed, strings.Fields(flags), more)
 	return clitest.Command(t, args...).With("HF_HUB_OFFLINE=1")
 }
 
-// saved runs to an exit code, and returns the result file.
+// saved runs with --save-result, checks the exit code, and returns the result file.
 func saved(t *testing.T, code int, url, flags string, more ...string) (*clitest.Process, gjson.Result) {
 	t.Helper()
 	p := command(t, url, "--save-result --result-filename result.json "+flags, more...).Wait().Want(code)
@@ -93,7 +100,7 @@ func cells(t *testing.T, p *clitest.Process) []results.Cell {
 	return r.Cells
 }
 
-// has checks JSON against pairs of a path and its text, where "" is a missing key.
+// has checks JSON against pairs of a path and the raw text that must be there. An empty text wants the key absent.
 func has(t *testing.T, in gjson.Result, pairs ...string) {
 	t.Helper()
 	for pair := range slices.Chunk(pairs, 2) {
@@ -103,7 +110,8 @@ func has(t *testing.T, in gjson.Result, pairs ...string) {
 	}
 }
 
-func numbers(list gjson.Result) (all []float64) {
+func numbers(list gjson.Result) []float64 {
+	var all []float64
 	for _, v := range list.Array() {
 		all = append(all, v.Num)
 	}

@@ -15,34 +15,42 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-// plan returns the measured cell, after one for any warm-up.
-func (o *options) plan(words vocabulary) (*plan.Plan, error) {
+// plan returns a plan of the measured cell. With --num-warmups, a cell for the warm-up comes before it.
+func (o *options) plan(tok promptTokenizer) (*plan.Plan, error) {
 	v := plan.Values{"seed": o.seed, "requests": o.prompts, "warmup": 0, "timeout": "6h"}
-	if err := errors.Join(o.server(v), o.workload(v, words), o.body(v)); err != nil {
+	if err := errors.Join(o.setServer(v), o.setWorkload(v, tok), o.setBody(v)); err != nil {
 		return nil, err
 	}
 	if o.flags.Changed("max-concurrency") {
-		v["concurrency"] = o.maxFlight
+		v["concurrency"] = o.maxConcurrency
 	} else {
 		v["rate"] = "inf"
 	}
 	documents := []plan.Values{v}
 	if o.warmups > 0 {
-		// A cell's own warm-up runs into its measured part, so with all requests
-		// at once it would warm nothing. The seed keeps the two cells apart.
+		// A cell's own warm-up overlaps its measured part, so it would warm nothing when all requests are sent
+		// at once. The other seed keeps the two cells from being taken for the same one.
 		warmup := maps.Clone(v)
-		warmup["requests"], warmup["seed"] = o.warmups, o.seed^1
+		warmup["requests"] = o.warmups
+		warmup["seed"] = o.seed ^ 1
 		documents = []plan.Values{warmup, v}
 	}
-	o.arrivals(v)
+	o.setArrivals(v) // This comes last, because the warm-up is not paced.
 	return argparse.Plan(o.theirFlags(), documents...)
 }
 
+// theirFlags maps the flags of 'inferbench run' to vLLM's, so that an error names the flag that the user gave.
 func (o *options) theirFlags() map[string]string {
 	theirs := map[string]string{
-		"--url": "--base-url", "--path": "--endpoint", "--requests": "--num-prompts", "--concurrency": "--max-concurrency",
-		"--rate": "--request-rate", "--ramp-to": "--ramp-up-end-rps", "--prefix-tokens": "--random-prefix-len",
-		"--input-tokens": "--random-input-len", "--output-tokens": "--" + o.dataset + "-output-len",
+		"--url":           "--base-url",
+		"--path":          "--endpoint",
+		"--requests":      "--num-prompts",
+		"--concurrency":   "--max-concurrency",
+		"--rate":          "--request-rate",
+		"--ramp-to":       "--ramp-up-end-rps",
+		"--prefix-tokens": "--random-prefix-len",
+		"--input-tokens":  "--random-input-len",
+		"--output-tokens": "--" + o.dataset + "-output-len",
 	}
 	if o.baseURL == "" {
 		theirs["--url"] = "--host"
@@ -54,18 +62,23 @@ func (o *options) theirFlags() map[string]string {
 }
 
 func (o *options) url() string {
-	return cmp.Or(strings.TrimRight(o.baseURL, "/"), "http://"+net.JoinHostPort(strings.Trim(o.host, "[]"), strconv.Itoa(o.port)))
+	if base := strings.TrimRight(o.baseURL, "/"); base != "" {
+		return base
+	}
+	return "http://" + net.JoinHostPort(strings.Trim(o.host, "[]"), strconv.Itoa(o.port))
 }
 
-func (o *options) server(v plan.Values) error {
-	v["url"], v["api"], v["check_model"] = o.url(), backends[o.backend].api, false
+func (o *options) setServer(v plan.Values) error {
+	v["url"] = o.url()
+	v["api"] = backends[o.backend].api
+	v["check_model"] = false
 	if model := cmp.Or(o.servedName, o.model); model != "" {
 		v["model"] = model
 	}
 	if o.endpoint != "" {
 		path := "/" + strings.TrimPrefix(o.endpoint, "/")
 		if strings.HasSuffix(o.url(), "/v1") && !strings.HasPrefix(path, "/v1/") {
-			path = "/v1" + path // a plan's path is below its URL without /v1
+			path = "/v1" + path // A plan drops the /v1 of its URL before it adds the path.
 		}
 		v["path"] = path
 	}
@@ -73,6 +86,9 @@ func (o *options) server(v plan.Values) error {
 		v["insecure"] = true
 	}
 	pairs, err := keyValues("--header", o.headers)
+	if err != nil {
+		return err
+	}
 	if len(pairs) > 0 {
 		headers := map[string]any{}
 		for _, header := range pairs {
@@ -80,26 +96,29 @@ func (o *options) server(v plan.Values) error {
 		}
 		v["headers"] = headers
 	}
-	return err
+	return nil
 }
 
-func (o *options) workload(v plan.Values, words vocabulary) error {
-	if words.source != "" {
-		v["tokenizer"] = words.source
+func (o *options) setWorkload(v plan.Values, tok promptTokenizer) error {
+	if tok.source != "" {
+		v["tokenizer"] = tok.source
 	}
 	if o.dataset == "sharegpt" {
-		v["dataset"], v["reuse_rows"], v["ignore_eos"] = o.datasetPath, true, o.ignoreEOS
+		v["dataset"] = o.datasetPath
+		v["reuse_rows"] = true
+		v["ignore_eos"] = o.ignoreEOS
 		if o.flags.Changed("sharegpt-output-len") {
-			v["output_tokens"] = o.shareGPTOutputs
+			v["output_tokens"] = o.shareGPTOutputLen
 		}
 		return nil
 	}
-	if o.inputLen <= words.added {
-		return fmt.Errorf("--random-input-len: must be above the %d special tokens that the tokenizer adds", words.added)
+	if o.inputLen <= tok.special {
+		return fmt.Errorf("--random-input-len: must be above the %d special tokens that the tokenizer adds",
+			tok.special)
 	}
-	v["input_tokens"] = o.around(o.inputLen - words.added)
+	v["input_tokens"] = o.lengthsAround(o.inputLen - tok.special)
 	if o.generates() {
-		v["output_tokens"] = o.around(o.outputLen)
+		v["output_tokens"] = o.lengthsAround(o.outputLen)
 	}
 	if o.prefixLen != 0 {
 		v["prefix_tokens"] = o.prefixLen
@@ -107,23 +126,28 @@ func (o *options) workload(v plan.Values, words vocabulary) error {
 	return nil
 }
 
-// around returns the lengths within the range ratio of n.
-func (o *options) around(n int) any {
+// lengthsAround returns the lengths within the range ratio of n, as a plan writes them.
+func (o *options) lengthsAround(n int) any {
 	if o.rangeRatio == 0 {
 		return n
 	}
-	return fmt.Sprintf("%.0f..%.0f", max(1, math.Floor(float64(n)*(1-o.rangeRatio))), math.Ceil(float64(n)*(1+o.rangeRatio)))
+	shortest := max(1, math.Floor(float64(n)*(1-o.rangeRatio)))
+	longest := math.Ceil(float64(n) * (1 + o.rangeRatio))
+	return fmt.Sprintf("%.0f..%.0f", shortest, longest)
 }
 
-func (o *options) body(v plan.Values) error {
+func (o *options) setBody(v plan.Values) error {
 	body := map[string]any{}
 	if backends[o.backend].api == "completions" {
-		body["repetition_penalty"] = 1 // as vLLM sends: a model's own default would slow the sampling
+		// vLLM sends this too. Without it, a model's own default penalty would slow the sampling.
+		body["repetition_penalty"] = 1
 	}
-	for _, flag := range sampling {
-		if value, _ := o.flags.GetFloat64(flag); math.IsNaN(value) || math.IsInf(value, 0) {
+	for _, flag := range samplingFlags {
+		value, _ := o.flags.GetFloat64(flag)
+		if math.IsNaN(value) || math.IsInf(value, 0) {
 			return fmt.Errorf("--%s: must be a finite number", flag)
-		} else if o.flags.Changed(flag) {
+		}
+		if o.flags.Changed(flag) {
 			body[strings.ReplaceAll(flag, "-", "_")] = value
 		}
 	}
@@ -131,7 +155,9 @@ func (o *options) body(v plan.Values) error {
 		var extra map[string]any
 		decoder := json.NewDecoder(strings.NewReader(o.extraBody))
 		decoder.UseNumber()
-		if !json.Valid([]byte(o.extraBody)) || decoder.Decode(&extra) != nil {
+		err := decoder.Decode(&extra)
+		// A decoder ignores any text after the first value, and json.Valid does not.
+		if err != nil || !json.Valid([]byte(o.extraBody)) {
 			return errors.New(`--extra-body: must be a JSON object, such as {"min_tokens": 8}`)
 		}
 		maps.Copy(body, extra)
@@ -142,7 +168,8 @@ func (o *options) body(v plan.Values) error {
 	return nil
 }
 
-// withNumbers turns each json.Number, which a plan would take for text, into a number. A 64-bit seed keeps its digits.
+// withNumbers turns each json.Number, which a plan would take for text, into a number.
+// Whole numbers become integers, so that a 64-bit seed keeps all its digits.
 func withNumbers(v any) any {
 	switch v := v.(type) {
 	case map[string]any:
@@ -157,17 +184,19 @@ func withNumbers(v any) any {
 		if whole, err := v.Int64(); err == nil {
 			return whole
 		}
-		number, _ := v.Float64() // the plan refuses what overflows
+		number, _ := v.Float64() // An overflow gives an infinity, which the plan refuses.
 		return number
 	}
 	return v
 }
 
-func (o *options) arrivals(v plan.Values) {
+func (o *options) setArrivals(v plan.Values) {
 	switch {
 	case o.ramp != "":
 		// vLLM ramps over the request's number, and a rate that is linear in that is exponential in time.
-		v["rate"], v["ramp_to"], v["ramp"] = o.rampFrom, o.rampTo, "exponential"
+		v["rate"] = o.rampFrom
+		v["ramp_to"] = o.rampTo
+		v["ramp"] = "exponential"
 	case o.paced():
 		v["rate"] = o.rate
 	default:

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/results"
 )
 
-// An object is JSON that keeps its keys in order.
+// An object is a JSON object that keeps its keys in order.
 type object []field
 
 type field struct {
@@ -42,7 +43,7 @@ func (o object) MarshalJSON() ([]byte, error) {
 		if i > 0 {
 			text = append(text, ',')
 		}
-		text = append(text, pair[1:len(pair)-1]...)
+		text = append(text, pair[1:len(pair)-1]...) // without its braces
 	}
 	return append(text, '}'), nil
 }
@@ -53,9 +54,9 @@ func (o *options) modelID(cell results.Cell) string {
 	return cmp.Or(o.model, cell.Params.Text("model"))
 }
 
-// result is what vLLM would write. A figure that has no sample is null, where vLLM writes 0.
+// result returns what vLLM would write, except that a figure with no sample is null where vLLM writes 0.
 func (o *options) result(f *figures, ended time.Time) object {
-	r := o.setup(o.modelID(f.Cell), ended)
+	r := o.settings(o.modelID(f.Cell), ended)
 	r.set("duration", orNull(f.DurationS))
 	r.set("completed", f.Requests.OK)
 	r.set("failed", f.Requests.Failed)
@@ -70,29 +71,35 @@ func (o *options) result(f *figures, ended time.Time) object {
 	r.set("total_token_throughput", orNull(f.Throughput.Total))
 	r.set("max_concurrent_requests", f.peakInFlight())
 	for _, m := range o.selected() {
-		o.latency(&r, f, m)
+		o.addLatency(&r, f, m)
 	}
 	if o.ramp != "" {
 		r.set("rps_change_events", o.rateChanges(f.records, ended))
 	}
 	if o.detailed {
-		o.details(&r, f.records)
+		o.addDetails(&r, f.records)
 	}
 	r.set("inferbench_verdict", f.Verdict)
 	return r
 }
 
-func (o *options) setup(model string, ended time.Time) object {
+// settings returns the first part of a result, which says what was run.
+func (o *options) settings(model string, ended time.Time) object {
 	r := object{
-		{"date", ended.Format(dateLayout)}, {"endpoint_type", o.backend}, {"backend", o.backend}, {"label", unlessZero(o.label)},
-		{"model_id", model}, {"tokenizer_id", cmp.Or(o.tokenizer, model)}, {"num_prompts", o.prompts},
+		{"date", ended.Format(dateLayout)},
+		{"endpoint_type", o.backend},
+		{"backend", o.backend},
+		{"label", nullIfZero(o.label)},
+		{"model_id", model},
+		{"tokenizer_id", cmp.Or(o.tokenizer, model)},
+		{"num_prompts", o.prompts},
 	}
 	for _, pair := range o.metadata {
 		r.set(pair.key, pair.value)
 	}
 	r.set("request_rate", orInf(o.rate))
 	r.set("burstiness", orInf(o.burstiness))
-	r.set("max_concurrency", unlessZero(o.maxFlight))
+	r.set("max_concurrency", nullIfZero(o.maxConcurrency))
 	if o.ramp != "" {
 		r.set("ramp_up_strategy", o.ramp)
 		r.set("ramp_up_start_rps", o.rampFrom)
@@ -101,19 +108,29 @@ func (o *options) setup(model string, ended time.Time) object {
 	return r
 }
 
+// selected returns the latencies of --percentile-metrics, in vLLM's order.
 func (o *options) selected() []latency {
-	return slices.DeleteFunc(slices.Clone(latencies), func(m latency) bool { return !slices.Contains(o.metrics, m.name) })
+	var selected []latency
+	for _, m := range latencies {
+		if slices.Contains(o.metrics, m.name) {
+			selected = append(selected, m)
+		}
+	}
+	return selected
 }
 
+// key returns a statistic's key in a result, such as mean_ttft_ms.
 func (m latency) key(statistic string) string { return statistic + "_" + m.name + "_ms" }
 
 func percentileName(p float64) string { return "p" + plan.Format(p) }
 
-func (o *options) latency(r *object, f *figures, m latency) {
+func (o *options) addLatency(r *object, f *figures, m latency) {
 	var mean, median, sd any
 	s := f.Latency(m.ours)
 	if s != nil {
-		mean, median, sd = s.Mean, s.P50, s.SD
+		mean = s.Mean
+		median = s.P50
+		sd = s.SD
 	}
 	r.set(m.key("mean"), mean)
 	r.set(m.key("median"), median)
@@ -127,61 +144,77 @@ func (o *options) latency(r *object, f *figures, m latency) {
 	}
 }
 
-// details adds a list for each figure of a request. A failed one has no output, so that the lists add up to the totals.
-func (o *options) details(r *object, records []*record.Record) {
-	list := func(key string, ofSuccess func(*record.Record) any, ofFailure any) {
+// addDetails adds the lists of --save-detailed, which have an item for each request.
+// A failed request counts as having no output, so that the lists add up to the totals.
+func (o *options) addDetails(result *object, records []*record.Record) {
+	list := func(key string, item func(*record.Record) any) {
 		values := make([]any, len(records))
-		for i, rec := range records {
-			if values[i] = ofFailure; rec.Error == "" || ofFailure == nil {
-				values[i] = ofSuccess(rec)
-			}
+		for i, r := range records {
+			values[i] = item(r)
 		}
-		r.set(key, values)
+		result.set(key, values)
 	}
-	list("input_lens", func(r *record.Record) any { return r.Input }, nil)
-	list("start_times", func(r *record.Record) any { return seconds(r.Sent) }, nil)
-	list("errors", failure, nil)
+	list("input_lens", func(r *record.Record) any { return r.Input })
+	list("start_times", func(r *record.Record) any { return seconds(r.Sent) })
+	list("errors", errorText)
 	if o.generates() {
-		list("output_lens", func(r *record.Record) any { return r.Output }, 0)
-		list("ttfts", firstToken, nil)
-		list("itls", gaps, []float64{})
-		list("generated_texts", func(*record.Record) any { return "" }, nil)
+		list("output_lens", outputLen)
+		list("ttfts", ttftSeconds)
+		list("itls", gapSeconds)
+		list("generated_texts", func(*record.Record) any { return "" })
 	}
 }
 
-func failure(r *record.Record) any {
+func errorText(r *record.Record) any {
 	if r.Error == "" {
 		return ""
 	}
 	return r.Error + ": " + r.Message
 }
 
-func firstToken(r *record.Record) any {
-	if r.Error != "" || r.First == 0 {
+func outputLen(r *record.Record) any {
+	if r.Error != "" {
+		return 0
+	}
+	return r.Output
+}
+
+func ttftSeconds(r *record.Record) any {
+	if r.Error != "" {
 		return nil
 	}
-	return seconds(r.First - r.Sent)
-}
-
-func gaps(r *record.Record) any {
-	all := make([]float64, len(r.Gaps))
-	for i, gap := range r.Gaps {
-		all[i] = seconds(gap)
+	micros := metric.Of(r, false)[metric.TTFT]
+	if math.IsNaN(micros) {
+		return nil
 	}
-	return all
+	return micros / 1e6
 }
 
-// rateChanges says when the ramp passed each whole rate. Records have no date, so it is worked back from the run's end.
+func gapSeconds(r *record.Record) any {
+	if r.Error != "" {
+		return []float64{}
+	}
+	gaps := make([]float64, len(r.Gaps))
+	for i, gap := range r.Gaps {
+		gaps[i] = seconds(gap)
+	}
+	return gaps
+}
+
+// rateChanges lists when the ramp reached each whole rate. Records hold no date, so the time
+// is worked back from the end of the run.
 func (o *options) rateChanges(records []*record.Record, ended time.Time) []object {
 	var last record.Micros
 	for _, r := range records {
 		last = max(last, r.End)
 	}
-	events, next := []object{}, o.rampFrom
+	events := []object{}
+	next := o.rampFrom
 	for _, r := range records {
-		due := ended.Add(time.Duration(r.Due-last) * time.Microsecond).Format("2006-01-02T15:04:05.000000")
-		for rate := o.rampFrom + (o.rampTo-o.rampFrom)*r.Index/max(1, o.prompts-1); next <= rate; next++ {
-			events = append(events, object{{"rps", next}, {"timestamp", due}})
+		due := ended.Add(time.Duration(r.Due-last) * time.Microsecond)
+		reached := o.rampFrom + (o.rampTo-o.rampFrom)*r.Index/max(1, o.prompts-1)
+		for ; next <= reached; next++ {
+			events = append(events, object{{"rps", next}, {"timestamp", due.Format("2006-01-02T15:04:05.000000")}})
 		}
 	}
 	return events
@@ -196,13 +229,15 @@ func orNull(v *float64) any {
 	return *v
 }
 
-func unlessZero[T comparable](v T) any {
-	if v == *new(T) {
+func nullIfZero[T comparable](v T) any {
+	var zero T
+	if v == zero {
 		return nil
 	}
 	return v
 }
 
+// orInf spells infinity as the text "inf", as vLLM does, because JSON has no such number.
 func orInf(v float64) any {
 	if math.IsInf(v, 1) {
 		return "inf"

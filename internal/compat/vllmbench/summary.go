@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// print writes the summary with vLLM's labels and widths, which scripts search for.
-func (o *options) print(w io.Writer, r object) {
+// printSummary prints a result with vLLM's labels and widths, which scripts search for.
+func (o *options) printSummary(w io.Writer, r object) {
 	row := func(label, key string) {
 		i := r.index(key)
 		if i < 0 {
@@ -25,7 +25,7 @@ func (o *options) print(w io.Writer, r object) {
 	rule(w, " Serving Benchmark Result ", "=")
 	row("Successful requests", "completed")
 	row("Failed requests", "failed")
-	if o.maxFlight > 0 {
+	if o.maxConcurrency > 0 {
 		row("Maximum request concurrency", "max_concurrency")
 	}
 	if o.paced() {
@@ -54,8 +54,10 @@ func (o *options) print(w io.Writer, r object) {
 	rule(w, "", "=")
 }
 
+// rule prints a line of fill characters with a title in its middle.
 func rule(w io.Writer, title, fill string) {
 	const width = 50
 	left := (width - len(title)) / 2
-	fmt.Fprintln(w, strings.Repeat(fill, left)+title+strings.Repeat(fill, width-left-len(title)))
+	right := width - left - len(title)
+	fmt.Fprintln(w, strings.Repeat(fill, left)+title+strings.Repeat(fill, right))
 }

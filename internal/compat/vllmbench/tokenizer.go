@@ -13,48 +13,54 @@ import (
 	"github.com/inferbench/inferbench/internal/tokenizer"
 )
 
-// A vocabulary is the tokenizer that prompts are measured with. The zero one leaves that to the server.
-type vocabulary struct {
-	source string // a path or a model's id
-	added  int    // special tokens that it puts round a prompt
+// A promptTokenizer is the tokenizer that prompts are measured with. The zero value leaves that to the server.
+type promptTokenizer struct {
+	source  string // a path or a model's id
+	special int    // how many special tokens it adds to a prompt
 }
 
-// guessLimit bounds the search for a tokenizer that nobody asked for by name.
-const guessLimit = time.Minute
+// modelTokenizerTimeout bounds the search for the model's tokenizer, which the user did not ask for.
+const modelTokenizerTimeout = time.Minute
 
-// findTokenizer returns the one asked for, else the model's if that can be had.
-func (o *options) findTokenizer(ctx context.Context, log io.Writer) (vocabulary, error) {
+// findTokenizer returns the tokenizer of --tokenizer, or else that of --model if it can be had.
+func (o *options) findTokenizer(ctx context.Context, log io.Writer) (promptTokenizer, error) {
 	if o.tokenizer != "" {
-		words, err := loadTokenizer(ctx, o.tokenizer)
+		tok, err := loadTokenizer(ctx, o.tokenizer)
 		if err != nil {
-			err = fmt.Errorf("--tokenizer: %w", err)
+			return promptTokenizer{}, fmt.Errorf("--tokenizer: %w", err)
 		}
-		return words, err
+		return tok, nil
 	}
 	why := "neither --tokenizer nor --model names one"
 	if o.model != "" {
-		guessing, cancel := context.WithTimeout(ctx, guessLimit)
+		limited, cancel := context.WithTimeout(ctx, modelTokenizerTimeout)
 		defer cancel()
-		words, err := loadTokenizer(guessing, o.model)
-		if err == nil || ctx.Err() != nil {
-			return words, ctx.Err()
+		tok, err := loadTokenizer(limited, o.model)
+		if ctx.Err() != nil {
+			return promptTokenizer{}, ctx.Err()
+		}
+		if err == nil {
+			return tok, nil
 		}
 		why, _, _ = strings.Cut(err.Error(), "\n")
 	}
-	fmt.Fprintf(log, "No tokenizer (%s): using the server's /tokenize, or an estimate if it has none.\n", term.Clean(why))
-	return vocabulary{}, nil
+	fmt.Fprintf(log, "No tokenizer (%s): using the server's /tokenize, or an estimate if it has none.\n",
+		term.Clean(why))
+	return promptTokenizer{}, nil
 }
 
-func loadTokenizer(ctx context.Context, source string) (vocabulary, error) {
+// loadTokenizer takes the source for a path if that exists, and otherwise for a model on Hugging Face.
+func loadTokenizer(ctx context.Context, source string) (promptTokenizer, error) {
 	path := source
 	if _, err := os.Stat(source); err != nil {
-		if path, err = hub.FromEnv().ModelFile(ctx, source, "tokenizer.json"); err != nil {
-			return vocabulary{}, err
+		path, err = hub.FromEnv().ModelFile(ctx, source, "tokenizer.json")
+		if err != nil {
+			return promptTokenizer{}, err
 		}
 	}
 	bpe, err := tokenizer.Load(path)
 	if err != nil {
-		return vocabulary{}, err
+		return promptTokenizer{}, err
 	}
-	return vocabulary{source, bpe.Added()}, nil
+	return promptTokenizer{source: source, special: bpe.Added()}, nil
 }

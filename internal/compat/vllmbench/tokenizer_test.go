@@ -10,7 +10,7 @@ import (
 	"github.com/inferbench/inferbench/internal/clitest"
 )
 
-// letters is a tokenizer with a token for each letter and space, which adds two special ones.
+// letters returns a tokenizer that has a token for each character, and adds two special tokens to a prompt.
 func letters() string {
 	vocab := `" ":0,".":1`
 	for i := range 26 {
@@ -40,12 +40,16 @@ func TestTokenizers(t *testing.T) {
 		{"--model", "llama3:8b", false},
 	} {
 		s := serve(t, clitest.Engine(t))
-		p := command(t, s.url, "--served-model-name sim --random-input-len 60 --random-output-len 2 --num-prompts 1", c.flag, c.value)
+		const flags = "--served-model-name sim --random-input-len 60 --random-output-len 2 --num-prompts 1"
+		p := command(t, s.url, flags, c.flag, c.value)
 		p.With("HF_HUB_OFFLINE=0", "HF_ENDPOINT="+hub).Wait().Want(0)
 		prompt := s.seen()[0].body.Get("prompt").Str
-		if fellBack := strings.Contains(p.Log, "No tokenizer"); fellBack == c.found || c.found && len(prompt) != 58 {
+		found := !strings.Contains(p.Log, "No tokenizer")
+		// Of the 60 tokens, the tokenizer's special ones take two.
+		if found != c.found || (found && len(prompt) != 58) {
 			t.Errorf("%s %s: sent %q\n%s", c.flag, c.value, prompt, p.Log)
 		}
 	}
-	command(t, hub, "--random-input-len 2", "--tokenizer", dir).Wait().Want(2, "--random-input-len: must be above the 2 special tokens")
+	command(t, hub, "--random-input-len 2", "--tokenizer", dir).Wait().
+		Want(2, "--random-input-len: must be above the 2 special tokens")
 }

@@ -27,15 +27,15 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 	if err != nil {
 		return err
 	}
-	// Bad flags are told before any download, so the plan is first made without its tokenizer.
-	if _, err := o.plan(vocabulary{}); err != nil {
+	// The plan is first made without its tokenizer, so that bad flags are reported before any download.
+	if _, err := o.plan(promptTokenizer{}); err != nil {
 		return err
 	}
-	words, err := o.findTokenizer(ctx, env.Log)
+	tok, err := o.findTokenizer(ctx, env.Log)
 	if err != nil {
 		return err
 	}
-	p, err := o.plan(words)
+	p, err := o.plan(tok)
 	if err != nil {
 		return err
 	}
@@ -46,16 +46,24 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 		return err
 	}
 	if o.ramp == "exponential" {
-		fmt.Fprintln(env.Log, "This ramp is exponential in time. vLLM's is in the request's number, and stays longer at the low rates.")
+		fmt.Fprintln(env.Log, "This ramp is exponential in time. "+
+			"vLLM's is in the request's number, and stays longer at the low rates.")
 	}
 	r, err := env.Run(ctx, p, compat.Options{Out: o.out, Label: o.label, Quiet: o.quiet})
 	if err != nil {
 		return err
 	}
-	ended := time.Now()
-	measured := min(o.warmups, 1) // it follows the warm-up's cell
+	return o.report(r, time.Now(), env)
+}
+
+// report prints the summary of the measured cell, and saves its result if that was asked for.
+func (o *options) report(r *compat.Run, ended time.Time, env compat.Env) error {
+	measured := 0
+	if o.warmups > 0 {
+		measured = 1 // The warm-up's cell comes first.
+	}
 	if len(r.Cells) <= measured || r.Cells[measured].Dir == "" {
-		return nil // it never started, and the run has said why
+		return nil // The cell never started, and the run has said why.
 	}
 	cell := r.Cells[measured]
 	f, err := o.fold(cell, filepath.Join(r.Dir, cell.Dir))
@@ -63,9 +71,9 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 		return err
 	}
 	result := o.result(f, ended)
-	o.print(env.Out, result)
+	o.printSummary(env.Out, result)
 	if !o.saving() {
 		return nil
 	}
-	return o.save(result, o.fileName(o.modelID(cell), ended), env.Log)
+	return o.save(result, o.resultPath(o.modelID(cell), ended), env.Log)
 }
