@@ -24,6 +24,7 @@ import (
 	"github.com/inferbench/inferbench/internal/store"
 )
 
+// tools are the commands of 'inferbench as'.
 var tools = []compat.Tool{
 	fmbench.Tool, orchestrator.Tool, mmmu.Tool, nmvllm.Tool, nmvllm.GHATool, vllmbench.Tool,
 	torchbench.ABTool, torchbench.AutoTool, torchbench.ValidateTool, torchbench.UpdateTool,
@@ -45,49 +46,22 @@ func (a *app) asCommand() *cobra.Command {
 	}
 	for _, tool := range tools {
 		cmd.AddCommand(&cobra.Command{
-			Use: tool.Name, Short: tool.Short, DisableFlagParsing: true,
-			RunE: func(cmd *cobra.Command, args []string) error { return a.standIn(cmd.Context(), tool, args) },
+			Use:                tool.Name,
+			Short:              tool.Short,
+			DisableFlagParsing: true, // The tool reads its own flags.
+			RunE: func(cmd *cobra.Command, args []string) error {
+				return a.standIn(cmd.Context(), tool, args)
+			},
 		})
 	}
 	return cmd
 }
 
+// standIn runs a tool, and turns its outcome into an exit code.
 func (a *app) standIn(ctx context.Context, tool compat.Tool, args []string) error {
-	var started bool
-	var failure error
-	run := func(ctx context.Context, p *plan.Plan, asked compat.Options) (*compat.Run, error) {
-		o := runOptions{quiet: asked.Quiet, yes: asked.Yes}
-		o.Out, o.Label = asked.Out, asked.Label
-		r, err := a.measure(ctx, p, &o)
-		if r == nil {
-			return nil, err
-		}
-		report.Warnings(a.log, r.Cells)
-		if !o.quiet {
-			fmt.Fprintln(a.log, "\nReport:", filepath.Join(o.Out, store.ReportFile))
-		}
-		if started = true; err != nil || ctx.Err() != nil {
-			failure = exit{exitFailed, err}
-		} else if failure == nil {
-			failure = invalid(r, false)
-		}
-		return &compat.Run{Results: r, Dir: o.Out}, nil
-	}
-	lend := func(ctx context.Context, run string, tasks []*fleet.Task, o compat.Options) error {
-		for _, t := range tasks {
-			t.Host = kinds[t.Plan.Kind()](t.Plan, "")
-		}
-		f, err := fleet.Check(ctx, tasks, o.Binaries)
-		if err == nil {
-			err = f.Approve(run, o.MaxUSD, a.confirm(ctx, o.Yes))
-		}
-		if err == nil {
-			started = true
-			f.Run(ctx, cmp.Or(o.Parallel, plan.Default().ParallelHosts), newDisplay(a.log, o.Quiet))
-		}
-		return cmp.Or(err, ctx.Err())
-	}
-	switch err := tool.Main(ctx, args, compat.Env{Out: a.out, Log: a.log, Run: run, Lend: lend}); {
+	env := &toolEnv{app: a}
+	err := tool.Main(ctx, args, compat.Env{Out: a.out, Log: a.log, Run: env.run, Lend: env.lend})
+	switch {
 	case errors.Is(err, pflag.ErrHelp):
 		fmt.Fprintf(a.out, "\nExamples:\n  inferbench as %s %s\n", tool.Name, tool.Example)
 		return nil
@@ -95,10 +69,59 @@ func (a *app) standIn(ctx context.Context, tool compat.Tool, args []string) erro
 		return exit{exitMissed, err}
 	case errors.Is(err, compat.ErrUndecided):
 		return exit{exitUndecided, err}
-	case err != nil && started:
+	case err != nil && env.started:
 		return exit{exitFailed, err}
 	case err != nil:
 		return err
 	}
-	return failure
+	return env.failure
+}
+
+// A toolEnv does the work behind a tool's compat.Env, and remembers what the exit code depends on.
+type toolEnv struct {
+	app *app
+	// started says that some work has begun, so that an error is no longer bad input.
+	started bool
+	// failure is the exit of a run that had results, but failed, was interrupted or has an invalid cell.
+	failure error
+}
+
+func (e *toolEnv) run(ctx context.Context, p *plan.Plan, asked compat.Options) (*compat.Run, error) {
+	o := runOptions{quiet: asked.Quiet, yes: asked.Yes}
+	o.Out = asked.Out
+	o.Label = asked.Label
+	r, err := e.app.measure(ctx, p, &o)
+	if r == nil {
+		return nil, err
+	}
+	e.started = true
+	report.Warnings(e.app.log, r.Cells)
+	if !o.quiet {
+		fmt.Fprintln(e.app.log, "\nReport:", filepath.Join(o.Out, store.ReportFile))
+	}
+	switch {
+	case err != nil || ctx.Err() != nil:
+		e.failure = exit{exitFailed, err}
+	case e.failure == nil:
+		e.failure = invalid(r, false)
+	}
+	return &compat.Run{Results: r, Dir: o.Out}, nil
+}
+
+func (e *toolEnv) lend(ctx context.Context, runID string, tasks []*fleet.Task, o compat.Options) error {
+	for _, t := range tasks {
+		newHost := kinds[t.Plan.Kind()]
+		t.Host = newHost(t.Plan, "")
+	}
+	f, err := fleet.Check(ctx, tasks, o.Binaries)
+	if err != nil {
+		return err
+	}
+	if err := f.Approve(runID, o.MaxUSD, e.app.confirm(ctx, o.Yes)); err != nil {
+		return err
+	}
+	e.started = true
+	parallel := cmp.Or(o.Parallel, plan.Default().ParallelHosts)
+	f.Run(ctx, parallel, newDisplay(e.app.log, o.Quiet))
+	return ctx.Err()
 }

@@ -1,5 +1,5 @@
-// Package compat is what the stand-ins for other tools share. Each is a package
-// below this one: that tool's flags and config in, its files out.
+// Package compat holds what the stand-ins for other tools share. Each stand-in is a package below this one,
+// which turns that tool's flags and config into a plan, and the results into that tool's files.
 package compat
 
 import (
@@ -17,12 +17,12 @@ type Tool struct {
 	Name, Short string
 	// Example is a command line's arguments, for the help.
 	Example string
-	// Main takes the tool's own arguments. Until it has called Run, its error is bad input.
-	// It returns pflag.ErrHelp once it has printed its help.
+	// Main runs the tool on its own arguments. An error counts as bad input unless the Env's Run or Lend
+	// has started some work by then. Main returns pflag.ErrHelp once it has printed its help.
 	Main func(ctx context.Context, args []string, env Env) error
 }
 
-// ErrRegression, in a tool's error, gives the exit code that 'inferbench compare' has for one.
+// ErrRegression, wrapped in a tool's error, gives the exit code that 'inferbench compare' has for a regression.
 var ErrRegression = errors.New("regression")
 
 // ErrUndecided likewise gives the exit code of a comparison that cannot decide.
@@ -35,10 +35,11 @@ type Env struct {
 	// where there are no results. A run that failed, was interrupted or has an invalid
 	// cell still has some, and sets the exit code once Main has returned.
 	Run func(context.Context, *plan.Plan, Options) (*Run, error)
-	// Lend runs a tool's own work on remote hosts. It fills in each task's Host, checks them, gets leave to spend,
-	// and gives every machine back. Its error means that nothing was launched; what came of each task is in it.
-	// Run is the same across resumes, and the caller keeps other processes out of the tasks' folders.
-	Lend func(ctx context.Context, run string, tasks []*fleet.Task, o Options) error
+	// Lend runs a tool's own work on remote hosts. It fills in each task's Host, checks the hosts, gets the
+	// user's approval of the cost, runs the tasks, and gives every machine back. Each task then holds its own
+	// outcome. An error means that nothing was launched, or that the run was interrupted.
+	// The caller passes the same runID when it resumes, and keeps other processes out of the tasks' folders.
+	Lend func(ctx context.Context, runID string, tasks []*fleet.Task, o Options) error
 }
 
 // Options are a run's settings beside its plan.
@@ -48,7 +49,7 @@ type Options struct {
 	Quiet bool
 	// Yes launches machines without asking.
 	Yes bool
-	// MaxUSD, Parallel and Binaries are for Lend. A plan has keys for them.
+	// MaxUSD, Parallel and Binaries apply only to Lend. Run takes them from the keys of its plan.
 	MaxUSD   float64
 	Parallel int
 	Binaries []string

@@ -16,7 +16,7 @@ import (
 
 // A Config is another tool's kind of file, which 'run' and 'plan' read too.
 type Config struct {
-	// Key stands at the top level of every such file, and of no other.
+	// Key tells these files from others: each of them has it at its top level, and no other kind of config does.
 	Key  string
 	Read func(context.Context, File) (*plan.Plan, error)
 }
@@ -29,16 +29,18 @@ type File struct {
 	// ToRun says that the plan will be run. Otherwise reading it may need no network, GPU, dataset or credentials.
 	ToRun bool
 	Log   io.Writer // for warnings
-	// Then, where the plan will be run, takes what is to write the tool's own files afterwards.
+	// Then registers a function that writes the tool's own files once the plan has run.
 	Then func(func(*Run) error)
 }
 
-// JSONReader claims the JSON files that have a key near their start. It goes by
-// their text, so that one that is cut off is an error and not somebody else's.
+// JSONReader returns a reader that hands read only the JSON files that have the key in their first 4 KiB.
+// It looks at the text without parsing it, so that a truncated file is reported as an error,
+// and is not passed over as another tool's.
 func JSONReader(key string, read archive.Reader) archive.Reader {
 	marker := regexp.MustCompile(`^\s*\{(?s:.*)"` + key + `"\s*:`)
 	return func(path string) ([]*results.Results, error) {
-		if ext := strings.ToLower(filepath.Ext(path)); ext != ".json" && ext != ".jsonl" {
+		ext := strings.ToLower(filepath.Ext(path))
+		if ext != ".json" && ext != ".jsonl" {
 			return nil, nil
 		}
 		file, err := textfile.Open(path)
@@ -47,8 +49,12 @@ func JSONReader(key string, read archive.Reader) archive.Reader {
 		}
 		defer file.Close()
 		start, err := io.ReadAll(io.LimitReader(file, 4<<10))
-		if err != nil || !marker.Match(start) || bytes.Contains(start, []byte(`"schema":`)) {
+		if err != nil {
 			return nil, err
+		}
+		isNative := bytes.Contains(start, []byte(`"schema":`)) // as in inferbench's own results.json
+		if isNative || !marker.Match(start) {
+			return nil, nil
 		}
 		return read(path)
 	}
