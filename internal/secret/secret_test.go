@@ -58,7 +58,8 @@ func TestScrubberSurvivesJSON(t *testing.T) {
 		if err := json.Unmarshal(data, &received); err != nil {
 			t.Fatal(err)
 		}
-		if got, want := received.Secrets.Scrub(text), sent.Scrub(text); got != want {
+		want := sent.Scrub(text)
+		if got := received.Secrets.Scrub(text); got != want {
 			t.Errorf("%s: got %q, want %q", data, got, want)
 		}
 	}

@@ -9,7 +9,8 @@ import (
 )
 
 // flags turns args into the words of a command line.
-func flags(args plan.Args) (words []string) {
+func flags(args plan.Args) []string {
+	var words []string
 	for _, arg := range args {
 		switch {
 		case arg.Off():
@@ -28,7 +29,7 @@ func flags(args plan.Args) (words []string) {
 	return words
 }
 
-// bare is a flag's name in one spelling, since engines take several.
+// bare returns a flag's name without leading dashes and with - for _, since engines accept several spellings.
 func bare(name string) string { return strings.ReplaceAll(strings.TrimLeft(name, "-"), "_", "-") }
 
 // arg returns the first value that the user gave to a flag of any of these names.
@@ -41,7 +42,7 @@ func (l *launch) arg(names ...string) string {
 	return ""
 }
 
-// unlessGiven returns a bare flag that is on by default, unless args settle it either way.
+// unlessGiven returns a switch that we turn on by default, or nothing if the user's args turn it on or off.
 func (l *launch) unlessGiven(flag string) []string {
 	if slices.ContainsFunc(l.Args, func(arg plan.Arg) bool { return bare(arg.Name) == bare(flag) }) {
 		return nil
@@ -55,12 +56,16 @@ func (l *launch) listenFlags() []string { return []string{"--host", l.host, "--p
 func (l *launch) checkArgs() error {
 	for _, arg := range l.Args {
 		name := bare(arg.Name)
-		switch key := l.preset.ours[name]; {
+		key := l.preset.reservedFlags[name]
+		switch {
 		case arg.Off(), key == "tensor_parallel" && l.TensorParallel == 0:
+			continue // nothing of ours to clash with
 		case name == "host":
-			return fmt.Errorf("args: %s clashes with ours: a server that inferbench starts listens on loopback", arg.Name)
+			return fmt.Errorf("args: %s clashes with ours: a server that inferbench starts listens on loopback",
+				arg.Name)
 		case name == "port":
-			return fmt.Errorf("args: %s clashes with ours: leave it out for a free port, or use the key port", arg.Name)
+			return fmt.Errorf("args: %s clashes with ours: leave it out for a free port, or use the key port",
+				arg.Name)
 		case key != "":
 			return fmt.Errorf("args: %s clashes with the key %s", arg.Name, key)
 		}

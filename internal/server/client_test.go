@@ -28,7 +28,8 @@ func TestSilenceOutranksAnEarlierFailureButNotAnAnswer(t *testing.T) {
 			defer s.Close()
 			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 			defer cancel()
-			if err := (client{url: s.URL}).awaitHealth(ctx, "/ping"); err == nil || !strings.Contains(err.Error(), want) {
+			err := client{url: s.URL}.awaitHealth(ctx, "/ping")
+			if err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v", err)
 			}
 		})

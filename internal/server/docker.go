@@ -24,9 +24,10 @@ func (l *launch) inDocker(words []string) error {
 		return errors.New("image: docker is not on the PATH")
 	}
 	// With --init, a signal reaches a server that as process 1 would ignore it.
-	run := []string{docker, "run", "--rm", "--init", "--name", l.job.ID, "--publish", address(l.reach) + ":" + l.port}
-	if l.control != 0 {
-		run = append(run, "--publish", address(l.control)+":"+strconv.Itoa(l.control))
+	run := []string{docker, "run", "--rm", "--init", "--name", l.job.ID}
+	run = append(run, "--publish", address(l.localPort)+":"+l.port)
+	if l.managementPort != 0 {
+		run = append(run, "--publish", address(l.managementPort)+":"+strconv.Itoa(l.managementPort))
 	}
 	if l.dockerArg("--ipc", "--shm-size") == "" {
 		run = append(run, "--ipc", "host") // PyTorch needs more shared memory than Docker's 64 MB
@@ -35,27 +36,8 @@ func (l *launch) inDocker(words []string) error {
 		run = append(run, "--gpus", gpus)
 	}
 	l.mountHubCache()
-	for _, volume := range l.volumes {
-		// Docker refuses two volumes at one place, and the user's is the one to keep.
-		_, place, _ := strings.Cut(strings.TrimSuffix(volume, ":ro"), ":")
-		if !slices.ContainsFunc(l.DockerArgs, func(arg string) bool { return strings.Contains(arg+":", ":"+place+":") }) {
-			run = append(run, "--volume", volume)
-		}
-	}
-	for _, name := range []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE"} {
-		if os.Getenv(name) != "" && !l.given(name) {
-			run = append(run, "-e", name)
-		}
-	}
-	for _, v := range l.variables {
-		switch {
-		case v.name == visibleDevices: // --gpus has applied it, and the container counts from 0
-		case v.secret:
-			run, l.job.Env = append(run, "-e", v.name), append(l.job.Env, v.String())
-		default:
-			run = append(run, "-e", v.String())
-		}
-	}
+	run = append(run, l.volumeFlags()...)
+	run = append(run, l.passEnv()...)
 	if l.program != "" {
 		run = append(run, "--entrypoint", l.program)
 	}
@@ -64,19 +46,56 @@ func (l *launch) inDocker(words []string) error {
 	return nil
 }
 
-func (l *launch) checkDocker() error {
-	ours := []string{"--name", "-d", "--detach", "--restart", "-P", "--publish-all"}
-	if l.program != "" {
-		ours = append(ours, "--entrypoint")
+// volumeFlags mounts our volumes. Docker refuses two at one place, so ours gives way to one of the user's.
+func (l *launch) volumeFlags() []string {
+	var words []string
+	for _, volume := range l.volumes {
+		_, place, _ := strings.Cut(strings.TrimSuffix(volume, ":ro"), ":")
+		mountsThere := func(arg string) bool { return strings.Contains(arg+":", ":"+place+":") }
+		if !slices.ContainsFunc(l.DockerArgs, mountsThere) {
+			words = append(words, "--volume", volume)
+		}
 	}
-	for _, flag := range ours {
+	return words
+}
+
+// passEnv returns the flags that give the container its variables. A secret is only named on the command line:
+// its value goes in docker's own environment.
+func (l *launch) passEnv() []string {
+	var words []string
+	for _, name := range []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE"} {
+		if os.Getenv(name) != "" && !l.given(name) {
+			words = append(words, "-e", name)
+		}
+	}
+	for _, v := range l.variables {
+		switch {
+		case v.name == visibleDevices: // --gpus has applied it, and the container counts from 0
+		case v.secret:
+			words = append(words, "-e", v.name)
+			l.job.Env = append(l.job.Env, v.String())
+		default:
+			words = append(words, "-e", v.String())
+		}
+	}
+	return words
+}
+
+func (l *launch) checkDocker() error {
+	reserved := []string{"--name", "-d", "--detach", "--restart", "-P", "--publish-all"}
+	if l.program != "" {
+		reserved = append(reserved, "--entrypoint")
+	}
+	for _, flag := range reserved {
 		if l.dockerArg(flag) != "" {
 			return fmt.Errorf("docker_args: %s clashes with how inferbench runs and removes the container", flag)
 		}
 	}
-	switch network := l.dockerArg("--network", "--net"); {
+	network := l.dockerArg("--network", "--net")
+	switch {
 	case network == "host" || network == "none":
-		return fmt.Errorf("docker_args: with the network %s, the server's port cannot be published on loopback", network)
+		return fmt.Errorf("docker_args: with the network %s, the server's port cannot be published on loopback",
+			network)
 	case strings.HasPrefix(l.Image, "-"):
 		return fmt.Errorf("image: %q is not an image's name", l.Image)
 	case strings.Contains(l.modelPath, ":"):
@@ -88,13 +107,15 @@ func (l *launch) checkDocker() error {
 // dockerArg returns the word that follows any of these flags in docker_args, or the flag where it comes last.
 func (l *launch) dockerArg(names ...string) string {
 	for i, arg := range l.DockerArgs {
-		if name, value, _ := strings.Cut(arg, "="); slices.Contains(names, name) {
+		name, value, _ := strings.Cut(arg, "=")
+		if slices.Contains(names, name) {
 			return cmp.Or(value, l.DockerArgs[min(i+1, len(l.DockerArgs)-1)])
 		}
 	}
 	return ""
 }
 
+// dockerGPUs returns the value for --gpus, or "" to leave that flag out.
 func (l *launch) dockerGPUs() string {
 	devices := l.devices
 	if !l.given(visibleDevices) {
@@ -111,11 +132,12 @@ func (l *launch) dockerGPUs() string {
 
 // mountHubCache shares the user's Hugging Face cache, so that a model is downloaded once.
 func (l *launch) mountHubCache() {
-	home := cmp.Or(os.Getenv("HF_HOME"), cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache")+"/huggingface")
+	userCache := cmp.Or(os.Getenv("XDG_CACHE_HOME"), "~/.cache")
+	home := cmp.Or(os.Getenv("HF_HOME"), userCache+"/huggingface")
 	mount := func(folder, place string) {
 		folder = filepath.Clean(l.abs(folder))
 		l.volumes = append(l.volumes, folder+":"+place)
-		l.job.Folders = append(l.job.Folders, folder) // Docker would make a missing one root's
+		l.job.Folders = append(l.job.Folders, folder) // if Docker had to create it, root would own it
 	}
 	mount(home, hubHome)
 	if cache := os.Getenv("HF_HUB_CACHE"); cache != "" {

@@ -17,8 +17,11 @@ import (
 
 func TestLabLlamaCpp(t *testing.T) {
 	spec := newSpec(t, plan.Server{
-		Engine: "llama.cpp", Program: labtest.Path(t, "llama", "bin", "llama-server"), Model: labtest.Path(t, "model", "tiny.gguf"),
-		TensorParallel: 2, Args: args("t=1", "parallel=3", "ctx-size=1536", "offline=true", "split-mode=layer"),
+		Engine:         "llama.cpp",
+		Program:        labtest.Path(t, "llama", "bin", "llama-server"),
+		Model:          labtest.Path(t, "model", "tiny.gguf"),
+		TensorParallel: 2,
+		Args:           args("t=1", "parallel=3", "ctx-size=1536", "offline=true", "split-mode=layer"),
 	})
 	spec.Env = args("HOME=" + spec.Dir)
 	s := start(t, spec)
@@ -33,7 +36,7 @@ func TestLabLlamaCpp(t *testing.T) {
 	wantError(t, err, "LLAMA_SPLIT_MODE_TENSOR needs")
 
 	spec.Model = "broken.gguf"
-	program(t, spec.Dir, spec.Model, "not a model")
+	writeProgram(t, spec.Dir, spec.Model, "not a model")
 	_, err = server.Start(t.Context(), spec)
 	wantError(t, err, "before it was ready", "broken.gguf")
 }
@@ -41,7 +44,9 @@ func TestLabLlamaCpp(t *testing.T) {
 func TestLabOllama(t *testing.T) {
 	scratch := t.TempDir()
 	spec := newSpec(t, plan.Server{
-		Engine: "ollama", Program: labtest.Path(t, "ollama", "bin", "ollama"), Model: labtest.Path(t, "model", "tiny.gguf"),
+		Engine:  "ollama",
+		Program: labtest.Path(t, "ollama", "bin", "ollama"),
+		Model:   labtest.Path(t, "model", "tiny.gguf"),
 	})
 	spec.Env = args("HOME="+spec.Dir, "TMPDIR="+spec.Dir, "OLLAMA_NO_CLOUD=1", "OLLAMA_CONTEXT_LENGTH=512")
 	t.Setenv("TMPDIR", scratch)
@@ -57,11 +62,12 @@ func wantServesAndGoes(t *testing.T, s *server.Server, home string) {
 	t.Helper()
 	wantReply(t, s.URL+"/v1/models", "", `"id":"`+s.Model+`"`)
 	wantReply(t, s.URL+"/v1/chat/completions",
-		`{"model":"`+s.Model+`","messages":[{"role":"user","content":"hello"}],"max_tokens":5}`, `"completion_tokens":5`)
+		`{"model":"`+s.Model+`","messages":[{"role":"user","content":"hello"}],"max_tokens":5}`,
+		`"completion_tokens":5`)
 	files, _ := filepath.Glob("/proc/[0-9]*/cwd")
 	for _, file := range files {
 		if dir, _ := os.Readlink(file); dir == home {
-			note(home+"/pids", filepath.Base(filepath.Dir(file)))
+			appendLine(home+"/pids", filepath.Base(filepath.Dir(file)))
 		}
 	}
 	if err := s.Leftover(); err != nil || len(pids(home)) == 0 || len(running(home)) > 0 {

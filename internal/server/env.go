@@ -1,18 +1,14 @@
 package server
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/secret"
 )
-
-const visibleDevices = "CUDA_VISIBLE_DEVICES"
 
 // A variable is one that the server has beyond, or instead of, our own.
 type variable struct {
@@ -23,7 +19,8 @@ type variable struct {
 func (v variable) String() string { return v.name + "=" + v.value }
 
 // readEnv fills in the plan's env, and gathers the secrets that the server may print.
-func (l *launch) readEnv() (err error) {
+func (l *launch) readEnv() error {
+	var err error
 	hidden := ambientSecrets(l.Header)
 	for _, arg := range l.Env {
 		v := variable{name: arg.Name}
@@ -33,7 +30,8 @@ func (l *launch) readEnv() (err error) {
 			if value == "" {
 				err = fmt.Errorf("env: %s needs the environment variable %s, which is not set", arg.Name, name)
 			}
-			v.secret, hidden = true, append(hidden, value)
+			v.secret = true
+			hidden = append(hidden, value)
 			return value
 		})
 		l.variables = append(l.variables, v)
@@ -41,16 +39,11 @@ func (l *launch) readEnv() (err error) {
 	l.job.Secrets = secret.New(hidden...)
 
 	if list, ok := l.lookupEnv(visibleDevices); ok {
-		l.devices = []string{}
-		for device := range strings.SplitSeq(list, ",") {
-			if device = strings.TrimSpace(device); device == "" || device[0] == '-' { // CUDA reads no further either
-				break
-			}
-			l.devices = append(l.devices, device)
-		}
-		if l.given(visibleDevices) && err == nil && int(l.TensorParallel) > len(l.devices) {
-			return fmt.Errorf("tensor_parallel is %d, but env's %s leaves %d", l.TensorParallel, visibleDevices, len(l.devices))
-		}
+		l.devices = parseDevices(list)
+	}
+	if err == nil && l.given(visibleDevices) && int(l.TensorParallel) > len(l.devices) {
+		return fmt.Errorf("tensor_parallel is %d, but env's %s leaves %d",
+			l.TensorParallel, visibleDevices, len(l.devices))
 	}
 	return err
 }
@@ -65,10 +58,12 @@ func (l *launch) checkEnv() error {
 	return nil
 }
 
+// given reports whether the plan's env has the variable.
 func (l *launch) given(name string) bool {
 	return slices.ContainsFunc(l.Env, func(arg plan.Arg) bool { return arg.Name == name })
 }
 
+// lookupEnv returns a variable as the server will have it.
 func (l *launch) lookupEnv(name string) (string, bool) {
 	for _, v := range slices.Backward(l.variables) {
 		if v.name == name {
@@ -86,37 +81,4 @@ func (l *launch) setDefault(name, value string) {
 	if !l.given(name) {
 		l.set(name, value)
 	}
-}
-
-// takeShare hides the other copies' GPUs from one of them.
-func (l *launch) takeShare() error {
-	switch {
-	case l.Copies > 1 && l.Port != 0 && l.Image == "":
-		return errors.New("port: the copies cannot share one: leave it out")
-	case l.Copies == 0 || l.GPUs == 0:
-		return nil
-	case l.dockerArg("--gpus", "--privileged") != "":
-		return errors.New("docker_args: with --gpus or --privileged, the copies would see each other's GPUs")
-	}
-	each := l.Footprint().Each()
-	if l.devices == nil {
-		for i := range l.GPUs {
-			l.devices = append(l.devices, strconv.Itoa(i))
-		}
-	}
-	if len(l.devices) < int(l.Copies)*each {
-		return fmt.Errorf("copies: %d of them need %d GPUs, and %d are visible", l.Copies, int(l.Copies)*each, len(l.devices))
-	}
-	l.devices, l.GPUs = l.devices[l.Copy*each:][:each], each
-	return nil
-}
-
-// keepGPUs hides all but the first n of the visible GPUs from the server.
-func (l *launch) keepGPUs(n int) {
-	if l.devices == nil && n < l.GPUs {
-		for i := range n {
-			l.devices = append(l.devices, strconv.Itoa(i))
-		}
-	}
-	l.devices = l.devices[:min(n, len(l.devices))]
 }

@@ -28,7 +28,7 @@ func TestGPUsUsed(t *testing.T) {
 		{"SGLang's flag", plan.Server{Engine: "sglang", Args: flag("--dp-size")}, 8, 8},
 		{"a command's flag", plan.Server{Command: "serve", TensorParallel: 2, Args: flag("dp-size")}, 8, 8},
 		{"copies", plan.Server{Engine: "ollama", Copies: 3}, 8, 3},
-		{"copies keep to their share", plan.Server{Engine: "vllm", Copies: 3, TensorParallel: 2, Args: flag("dp")}, 8, 6},
+		{"a flag of copies", plan.Server{Engine: "vllm", Copies: 3, TensorParallel: 2, Args: flag("dp")}, 8, 6},
 		{"copies without a GPU", plan.Server{Engine: "sim", Copies: 3}, 0, 0},
 	} {
 		if got := server.GPUsUsed(c.server, c.visible); got != c.want {

@@ -7,7 +7,7 @@ import "errors"
 const supported = false
 
 type guard struct {
-	end   ending
+	end   exitReport
 	ended chan struct{}
 }
 

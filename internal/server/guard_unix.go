@@ -14,16 +14,16 @@ import (
 
 const supported = true
 
-// A guard is our end of a watchdog.
+// A guard is our handle on a watchdog process.
 type guard struct {
 	cmd *exec.Cmd
-	// lifeline is closed to stop the server. The kernel does that however we end.
-	lifeline io.WriteCloser
+	// stdin is the watchdog's. Closing it stops the server, and the kernel closes it however our process ends.
+	stdin io.WriteCloser
 
-	end      ending
-	ended    chan struct{} // closed once end is set
-	leftover error
-	cleared  chan struct{} // closed once leftover is set
+	end       exitReport
+	ended     chan struct{} // closed once end is set
+	leftover  error
+	cleanedUp chan struct{} // closed once leftover is set
 }
 
 func startGuard(j job, logPath string) (*guard, error) {
@@ -36,10 +36,11 @@ func startGuard(j job, logPath string) (*guard, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A session of its own keeps the terminal's signals, and any sent to our group, away from it.
+	// In a session of its own, the watchdog gets neither the terminal's signals nor those sent to our group.
 	cmd := &exec.Cmd{Path: self, Args: watchdogArgs, Stderr: log, SysProcAttr: &syscall.SysProcAttr{Setsid: true}}
-	g := &guard{cmd: cmd, ended: make(chan struct{}), cleared: make(chan struct{})}
-	if g.lifeline, err = cmd.StdinPipe(); err != nil {
+	g := &guard{cmd: cmd, ended: make(chan struct{}), cleanedUp: make(chan struct{})}
+	g.stdin, err = cmd.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	reports, err := cmd.StdoutPipe()
@@ -50,29 +51,33 @@ func startGuard(j job, logPath string) (*guard, error) {
 		return nil, err
 	}
 	go g.listen(j, json.NewDecoder(reports))
-	_ = json.NewEncoder(g.lifeline).Encode(j) // fails only if the watchdog has gone, which listen reports
+	_ = json.NewEncoder(g.stdin).Encode(j) // fails only if the watchdog has gone, which listen reports
 	return g, nil
 }
 
+// listen reads the watchdog's two reports.
 func (g *guard) listen(j job, reports *json.Decoder) {
-	defer close(g.cleared)
+	defer close(g.cleanedUp)
 	if reports.Decode(&g.end) != nil {
 		g.end.Exit = "its watchdog was lost"
 	}
 	close(g.ended)
-	var c clearance
-	if reports.Decode(&c) != nil {
-		// The watchdog was killed, so its work falls to us. Until Wait, its id cannot be another's.
-		g.leftover = errors.Join(killStrays(g.cmd.Process.Pid, j.mark()), j.removeContainer(), os.RemoveAll(j.Scratch))
-	} else if c.Leftover != "" {
-		g.leftover = errors.New(c.Leftover)
+	var cleanup cleanupReport
+	if reports.Decode(&cleanup) != nil {
+		// The watchdog was killed, so its work falls to us. Until Wait, no other process can get its id.
+		killErr := killStrays(g.cmd.Process.Pid, j.marker())
+		containerErr := j.removeContainer()
+		scratchErr := os.RemoveAll(j.Scratch)
+		g.leftover = errors.Join(killErr, containerErr, scratchErr)
+	} else if cleanup.Leftover != "" {
+		g.leftover = errors.New(cleanup.Leftover)
 	}
-	_ = g.cmd.Wait() // the reports have said it all
+	_ = g.cmd.Wait() // its exit status adds nothing to the reports
 }
 
 // release has the server stopped, and waits for that.
 func (g *guard) release() error {
-	g.lifeline.Close()
-	<-g.cleared
+	g.stdin.Close()
+	<-g.cleanedUp
 	return g.leftover
 }

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	poll = 20 * time.Millisecond
-	// patience is how long a killed process may take to go: a driver frees a large model slowly.
-	patience = 2 * time.Minute
+	pollInterval = 20 * time.Millisecond
+	// killTimeout is how long a killed process may take to go. A driver frees a large model slowly.
+	killTimeout = 2 * time.Minute
 )
 
 // grace is the time between TERM and KILL.
@@ -35,39 +35,45 @@ type job struct {
 	Docker  string            // the program, where the server is in a container
 }
 
-// A watchdog sends an ending as soon as the server has exited or is to stop, and a clearance when all is gone.
-type (
-	ending struct {
-		Exit string // empty where the server was told to stop
-		Tail string
-	}
-	clearance struct{ Leftover string }
-)
+// An exitReport is a watchdog's first message. It comes as soon as the server has exited or is to stop.
+type exitReport struct {
+	Exit string // empty where the server was told to stop
+	Tail string // the last lines of its log
+}
 
-// mark is a variable by which the server's processes can be known if their watchdog is lost.
-func (j job) mark() string { return "INFERBENCH_SERVER=" + j.ID }
+// A cleanupReport is a watchdog's last message. It comes when all is gone, or else names what is left.
+type cleanupReport struct{ Leftover string }
 
+// marker is a variable by which the server's processes can be known if their watchdog is lost.
+func (j job) marker() string { return "INFERBENCH_SERVER=" + j.ID }
+
+// run runs a short command, and returns its output without the secrets.
 func (j job) run(limit time.Duration, command ...string) (output string, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = "/", j.Env, time.Second // the plan's folder may have gone by now
+	cmd.Dir = "/" // the plan's folder may have gone by now
+	cmd.Env = j.Env
+	cmd.WaitDelay = time.Second
 	text, err := cmd.CombinedOutput()
 	return j.Secrets.Scrub(strings.TrimSpace(string(text))), err
 }
 
-// removeContainer ends what no signal of ours can: a container is the Docker daemon's child.
+// removeContainer removes the server's container, if any. It is the Docker daemon's child, so our signals miss it.
 func (j job) removeContainer() error {
 	if j.Docker == "" {
 		return nil
 	}
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * poll) {
-		output, err := j.run(patience, j.Docker, "rm", "-f", j.ID)
-		switch said := strings.ToLower(output); {
+	deadline := time.Now().Add(killTimeout)
+	for {
+		output, err := j.run(killTimeout, j.Docker, "rm", "-f", j.ID)
+		said := strings.ToLower(output)
+		switch {
 		case err == nil, strings.Contains(said, "no such container"):
 			return nil
 		case !strings.Contains(said, "in progress") || time.Now().After(deadline):
 			return fmt.Errorf("docker rm -f %s: %w: %s", j.ID, err, output)
 		}
+		time.Sleep(10 * pollInterval)
 	}
 }

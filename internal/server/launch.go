@@ -19,11 +19,11 @@ type launch struct {
 	preset preset
 	job    job
 
-	// These are as the server sees them, which in a container is not as we do.
+	// These are as the server sees them. In a container, that differs from how we do.
 	program, host, port, model string
 
-	// reach is the port at which we reach the server, and control that of its management API, if it has one.
-	reach, control int
+	localPort      int    // where we reach the server
+	managementPort int    // where we reach its management API, if it has one
 	unload         func() // undoes the preset's ready, before the server is stopped
 
 	modelPath     string // absolute; empty where the model is a name
@@ -39,32 +39,61 @@ func newLaunch(spec Spec, port int) (*launch, error) {
 	preset, known := presets[spec.Engine]
 	switch {
 	case !supported:
-		return nil, fmt.Errorf("inferbench cannot start a server on %s: start it yourself and give its url", runtime.GOOS)
+		return nil, fmt.Errorf("inferbench cannot start a server on %s: start it yourself and give its url",
+			runtime.GOOS)
 	case !spec.Managed():
 		return nil, errors.New("nothing to start: give an engine, a command or an image")
 	case spec.Engine != "" && !known:
 		return nil, fmt.Errorf("engine: %q is not one that inferbench knows", spec.Engine)
 	}
-	dir, err := filepath.Abs(spec.Dir)
-	if err == nil {
-		_, err = os.Stat(dir)
-	}
+	dir, err := existingDir(spec.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("the server's working directory: %w", err)
 	}
 	spec.Dir = dir
-	if spec.Pod.InImage {
-		if spec.Image = ""; preset.program != "" {
+	if spec.Pod.InImage { // we run inside the engine's image, so there is no container to start
+		spec.Image = ""
+		if preset.program != "" {
 			spec.Program = cmp.Or(spec.Program, preset.imageProgram)
 		}
 	}
-	l := &launch{Spec: spec, preset: preset, reach: port, host: loopback, port: strconv.Itoa(cmp.Or(spec.Port, port))}
-	l.job = job{ID: "inferbench-" + strings.ToLower(rand.Text()[:16]), Dir: dir, Detaches: preset.detaches, Grace: grace}
+
+	id := "inferbench-" + strings.ToLower(rand.Text()[:16])
+	l := &launch{
+		Spec:      spec,
+		preset:    preset,
+		job:       job{ID: id, Dir: dir, Detaches: preset.detaches, Grace: grace},
+		host:      loopback,
+		port:      strconv.Itoa(cmp.Or(spec.Port, port)),
+		localPort: port,
+	}
 	if l.Image != "" {
 		l.host = "0.0.0.0" // or the published port could not reach it
 	}
-	if err := errors.Join(l.readEnv(), l.takeShare(), l.findModel()); err != nil {
+	if err := l.buildJob(); err != nil {
 		return nil, err
+	}
+	return l, nil
+}
+
+// existingDir returns the absolute path of a folder that must exist.
+func existingDir(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	_, err = os.Stat(dir)
+	return dir, err
+}
+
+// buildJob fills in the job's command and environment.
+func (l *launch) buildJob() error {
+	// All three run, so that the user hears of every fault at once.
+	envErr := l.readEnv()
+	shareErr := l.takeShare()
+	modelErr := l.findModel()
+	if err := errors.Join(envErr, shareErr, modelErr); err != nil {
+		return err
 	}
 
 	command := l.ownCommand
@@ -72,15 +101,16 @@ func newLaunch(spec Spec, port int) (*launch, error) {
 		command = l.engineCommand
 	}
 	words, err := command()
-	if err == nil {
-		err = l.checkEnv()
-	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	l.job.Env = append(os.Environ(), l.job.mark())
+	if err := l.checkEnv(); err != nil {
+		return err
+	}
+
+	l.job.Env = append(os.Environ(), l.job.marker())
 	if l.Image != "" {
-		return l, l.inDocker(words)
+		return l.inDocker(words)
 	}
 	l.job.Command = append([]string{l.program}, words...)
 	if l.devices != nil {
@@ -89,26 +119,35 @@ func newLaunch(spec Spec, port int) (*launch, error) {
 	for _, v := range l.variables {
 		l.job.Env = append(l.job.Env, v.String())
 	}
-	return l, nil
+	return nil
 }
 
-func (l *launch) engineCommand() (words []string, err error) {
+// engineCommand chooses the engine's program, and returns the words that follow it.
+func (l *launch) engineCommand() ([]string, error) {
 	if err := l.checkArgs(); err != nil {
 		return nil, err
 	}
-	switch name := cmp.Or(l.Program, l.preset.program); {
-	case l.Image != "":
-		l.program = cmp.Or(l.Program, l.preset.imageProgram, name)
-	case name == "":
-		l.program, err = os.Executable()
-	default:
-		l.program, err = l.findProgram(name)
-	}
+	program, err := l.engineProgram()
 	if err != nil {
 		return nil, err
 	}
-	words, err = l.preset.configure(l)
-	return append(words, flags(l.Args)...), err
+	l.program = program
+	words, err := l.preset.configure(l)
+	if err != nil {
+		return nil, err
+	}
+	return append(words, flags(l.Args)...), nil
+}
+
+func (l *launch) engineProgram() (string, error) {
+	name := cmp.Or(l.Program, l.preset.program)
+	switch {
+	case l.Image != "":
+		return cmp.Or(l.Program, l.preset.imageProgram, name), nil
+	case name == "":
+		return os.Executable()
+	}
+	return l.findProgram(name)
 }
 
 // findProgram looks on the PATH that the server will have.
@@ -131,6 +170,7 @@ func (l *launch) findProgram(name string) (string, error) {
 	return "", fmt.Errorf("%s is not on the PATH: install %s, or give its program, or an image", name, l.Engine)
 }
 
+// abs resolves ~/, and a path that is relative to the server's working directory.
 func (l *launch) abs(path string) string {
 	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
 		return filepath.Join(home, path[2:])

@@ -73,7 +73,7 @@ func TestAnExitWhileLoadingFailsWithTheLogsEnd(t *testing.T) {
 
 func TestAProgramThatCannotRun(t *testing.T) {
 	spec := newSpec(t, plan.Server{Engine: "vllm", Model: "a/b", Program: "./broken"})
-	program(t, spec.Dir, "broken", "\x00")
+	writeProgram(t, spec.Dir, "broken", "\x00")
 	_, err := server.Start(t.Context(), spec)
 	wantError(t, err, "exec format error")
 }
@@ -111,8 +111,10 @@ func TestCancelWhileLoading(t *testing.T) {
 
 func TestNothingOutlivesItsOwner(t *testing.T) {
 	for name, c := range map[string]struct {
-		signal            syscall.Signal
-		mode, sign, image string
+		signal    syscall.Signal
+		mode      string // the stand-in engine's
+		awaitFile string // appears when the time has come to send the signal
+		image     string
 	}{
 		"Ctrl-C":                {syscall.SIGINT, "", "ready", ""},
 		"Ctrl-C while loading":  {syscall.SIGINT, "loading", "listening", ""},
@@ -128,12 +130,13 @@ func TestNothingOutlivesItsOwner(t *testing.T) {
 			dir := t.TempDir()
 			standInDocker(t, dir)
 			cmd := exec.CommandContext(t.Context(), self, "owner", engineCommand(c.mode), c.image)
-			cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Setpgid: true}
+			cmd.Dir = dir
+			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 			if err := cmd.Start(); err != nil {
 				t.Fatal(err)
 			}
-			clitest.Await(t, "the engine", func() bool { return read(dir, c.sign) != "" })
-			note(dir+"/pids", watchdogOf(pids(dir)[0]))
+			clitest.Await(t, "the engine", func() bool { return read(dir, c.awaitFile) != "" })
+			appendLine(dir+"/pids", watchdogOf(pids(dir)[0]))
 			if err := syscall.Kill(-cmd.Process.Pid, c.signal); err != nil { // the whole group, as a terminal does
 				t.Fatal(err)
 			}
@@ -216,7 +219,10 @@ func TestSecretsStayOutOfLogsAndErrors(t *testing.T) {
 	t.Setenv("HF_TOKEN", "hush-one")
 	t.Setenv("MINE", "hush-two")
 	t.Setenv("SENT", "hush-three")
-	spec := newSpec(t, plan.Server{Command: `echo "a $HF_TOKEN b $THEIRS c $SENT d"; exit 1`, Env: args("THEIRS=x${MINE}")})
+	spec := newSpec(t, plan.Server{
+		Command: `echo "a $HF_TOKEN b $THEIRS c $SENT d"; exit 1`,
+		Env:     args("THEIRS=x${MINE}"),
+	})
 	spec.Header = http.Header{"Authorization": {"Bearer hush-three"}}
 	_, err := server.Start(t.Context(), spec)
 	want := strings.ReplaceAll("a * b x* c * d", "*", secret.Redacted)

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,44 +12,61 @@ var llamaCpp = preset{
 	program:      "llama-server",
 	imageProgram: "/app/llama-server",
 	health:       "/health",
-	ours: map[string]string{
+	reservedFlags: map[string]string{
 		"m": "model", "model": "model", "hf": "model", "hfr": "model", "hf-repo": "model",
 		"ts": "tensor_parallel", "tensor-split": "tensor_parallel",
 	},
-	configure: func(l *launch) ([]string, error) {
-		source, name := "--model", l.modelStem()
-		switch {
-		case l.modelIsFolder:
-			return nil, fmt.Errorf("model: %s is a folder, and llama.cpp takes a .gguf file", l.Model)
-		case l.modelPath == "" && strings.Count(l.Model, "/") != 1:
-			return nil, fmt.Errorf("model: %s is neither a .gguf file nor a Hugging Face id, such as owner/name:Q4_K_M", l.Model)
-		case l.modelPath == "":
-			source, name = "--hf-repo", l.Model
-		}
-		words := slices.Concat([]string{source, l.model}, l.listenFlags(), l.unlessGiven("--metrics"))
-		if l.arg("alias", "a") == "" { // otherwise the server knows best which of the aliases is the name
-			l.served = strings.ReplaceAll(name, ",", "-")
-			words = append(words, "--alias", l.served)
-		}
+	configure: configureLlamaCpp,
+}
 
-		mode := l.arg("split-mode", "sm")
-		switch n := int(l.TensorParallel); {
-		case n == 0:
-			return words, nil
-		case n > 1 && mode == "none":
-			return nil, fmt.Errorf("args: split-mode none keeps to one GPU, and tensor_parallel is %d", n)
-		case n == 1:
-			mode = cmp.Or(mode, "none")
-		default:
-			mode = cmp.Or(mode, "tensor") // its default, layer, has the GPUs take turns, and CUDA builds no longer have row
+func configureLlamaCpp(l *launch) ([]string, error) {
+	sourceFlag := "--model"
+	name := l.modelStem()
+	switch {
+	case l.modelIsFolder:
+		return nil, fmt.Errorf("model: %s is a folder, and llama.cpp takes a .gguf file", l.Model)
+	case l.modelPath == "" && strings.Count(l.Model, "/") != 1:
+		return nil, fmt.Errorf("model: %s is neither a .gguf file nor a Hugging Face id, such as owner/name:Q4_K_M",
+			l.Model)
+	case l.modelPath == "":
+		sourceFlag = "--hf-repo"
+		name = l.Model
+	}
+	words := slices.Concat([]string{sourceFlag, l.model}, l.listenFlags(), l.unlessGiven("--metrics"))
+	if l.arg("alias", "a") == "" { // otherwise the server knows best which of the aliases is the name
+		l.served = strings.ReplaceAll(name, ",", "-")
+		words = append(words, "--alias", l.served)
+	}
+	split, err := splitLlamaCpp(l)
+	if err != nil {
+		return nil, err
+	}
+	return append(words, split...), nil
+}
+
+// splitLlamaCpp returns the flags that spread the model over tensor_parallel GPUs.
+func splitLlamaCpp(l *launch) ([]string, error) {
+	gpus := int(l.TensorParallel)
+	if gpus == 0 {
+		return nil, nil
+	}
+	mode := l.arg("split-mode", "sm")
+	if gpus > 1 && mode == "none" {
+		return nil, fmt.Errorf("args: split-mode none keeps to one GPU, and tensor_parallel is %d", gpus)
+	}
+
+	var words []string
+	if mode == "" {
+		// The default mode, layer, has the GPUs take turns, and recent CUDA builds lack the mode row.
+		mode = "tensor"
+		if gpus == 1 {
+			mode = "none"
 		}
-		if mode == "tensor" && l.arg("device", "dev") == "" {
-			l.keepGPUs(int(l.TensorParallel)) // this mode joins every GPU that it sees, whatever its share
-		}
-		if l.arg("split-mode", "sm") == "" {
-			words = append(words, "--split-mode", mode)
-		}
-		// An equal share for each of the first GPUs leaves none for the rest.
-		return append(words, "--tensor-split", "1"+strings.Repeat(",1", int(l.TensorParallel)-1)), nil
-	},
+		words = append(words, "--split-mode", mode)
+	}
+	if mode == "tensor" && l.arg("device", "dev") == "" {
+		l.keepGPUs(gpus) // this mode joins every GPU that it sees, whatever its share
+	}
+	// An equal share for each of the first GPUs leaves none for the rest.
+	return append(words, "--tensor-split", "1"+strings.Repeat(",1", gpus-1)), nil
 }

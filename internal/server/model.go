@@ -15,9 +15,11 @@ var (
 	firstPart     = regexp.MustCompile(`-00001-of-\d{5}\.gguf$`)
 )
 
-// findModel tells a file or a folder from a name, and has it mounted in a container.
+// findModel finds out whether the model is a local file or folder, or only a name. A local one is mounted in the
+// container, if there is one.
 func (l *launch) findModel() error {
-	if l.model = l.Model; l.Model == "" || l.Engine == "sim" {
+	l.model = l.Model
+	if l.Model == "" || l.Engine == "sim" {
 		return nil
 	}
 	file := l.abs(l.Model)
@@ -26,14 +28,15 @@ func (l *launch) findModel() error {
 	}
 	info, err := os.Stat(file)
 	if err != nil {
-		// A command may make anything of its model, and an image may hold its own.
+		// The user's command may read its model in any way, and an image may have the file inside.
 		elsewhere := l.Engine == "" || l.Image != "" && l.Engine != "ollama" && filepath.IsAbs(l.Model)
 		if looksLikeFile.MatchString(l.Model) && !elsewhere {
 			return fmt.Errorf("model: %w", err)
 		}
 		return nil
 	}
-	l.modelPath, l.modelIsFolder = file, info.IsDir()
+	l.modelPath = file
+	l.modelIsFolder = info.IsDir()
 	if strings.HasPrefix(l.Model, "~/") {
 		l.model = file
 	}

@@ -33,10 +33,7 @@ func configureOllama(l *launch) ([]string, error) {
 
 	l.served = l.Model
 	if l.modelPath != "" {
-		l.served = strings.TrimLeft(notInOllamaName.ReplaceAllString(strings.ToLower(l.modelStem()), "-"), ".-")
-		if l.served == "" || len(l.served) > 80 {
-			l.served = "model"
-		}
+		l.served = ollamaName(l.modelStem())
 		if l.Image == "" {
 			l.set("OLLAMA_MODELS", l.scratch())
 		}
@@ -57,6 +54,16 @@ func configureOllama(l *launch) ([]string, error) {
 	return []string{"serve"}, nil
 }
 
+// ollamaName makes a name that Ollama accepts out of a file's.
+func ollamaName(stem string) string {
+	name := notInOllamaName.ReplaceAllString(strings.ToLower(stem), "-")
+	name = strings.TrimLeft(name, ".-")
+	if name == "" || len(name) > 80 {
+		return "model"
+	}
+	return name
+}
+
 // loadOllama brings the model into memory, which Ollama would leave to the first request.
 func loadOllama(ctx context.Context, l *launch, c client) error {
 	model := map[string]any{"model": l.served, "stream": false}
@@ -64,10 +71,8 @@ func loadOllama(ctx context.Context, l *launch, c client) error {
 		if err := createInOllama(ctx, l, c); err != nil {
 			return fmt.Errorf("give %s to ollama: %w", l.Model, err)
 		}
-	} else if status, _ := c.post(ctx, "/api/show", model); status == http.StatusNotFound { // other faults show below
-		if _, err := c.post(ctx, "/api/pull", model); err != nil {
-			return fmt.Errorf("pull %s: %w", l.Model, err)
-		}
+	} else if err := pullIfMissing(ctx, c, model); err != nil {
+		return fmt.Errorf("pull %s: %w", l.Model, err)
 	}
 	load := "/api/generate"
 	if l.API == "embeddings" {
@@ -79,13 +84,25 @@ func loadOllama(ctx context.Context, l *launch, c client) error {
 	return nil
 }
 
+func pullIfMissing(ctx context.Context, c client, model map[string]any) error {
+	status, _ := c.post(ctx, "/api/show", model) // any other fault shows when the model is loaded
+	if status != http.StatusNotFound {
+		return nil
+	}
+	_, err := c.post(ctx, "/api/pull", model)
+	return err
+}
+
+// createInOllama uploads a .gguf file, and gives it the name that requests will use.
 func createInOllama(ctx context.Context, l *launch, c client) error {
 	file, err := os.Open(l.modelPath)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	defer context.AfterFunc(ctx, func() { file.Close() })() // hashing a large model takes minutes
+	// Hashing a large model takes minutes. Closing the file interrupts it.
+	stop := context.AfterFunc(ctx, func() { file.Close() })
+	defer stop()
 	hash := sha256.New()
 	size, err := io.Copy(hash, file)
 	if err != nil {

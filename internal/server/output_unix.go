@@ -50,12 +50,14 @@ func newOutput(log io.Writer, secrets secret.Scrubber) (*output, *os.File, error
 	}
 	o := &output{log: tailLog{file: log}, buffer: make([]byte, 1<<20)} // one read empties a pipe
 	o.scrubbed = secrets.Writer(&o.log)
-	if o.pipe, err = source.SyscallConn(); err != nil {
+	o.pipe, err = source.SyscallConn()
+	if err != nil {
 		return nil, nil, err
 	}
 	go o.pipe.Read(func(fd uintptr) (done bool) { //nolint:errcheck // It returns when the last writer has gone.
 		for {
-			if n, err := o.pull(fd); n <= 0 && !errors.Is(err, syscall.EINTR) {
+			n, err := o.pull(fd)
+			if n <= 0 && !errors.Is(err, syscall.EINTR) {
 				return !errors.Is(err, syscall.EAGAIN)
 			}
 		}
@@ -79,7 +81,10 @@ func (o *output) pull(fd uintptr) (int, error) {
 
 // flush catches up with the server. Waiting for the pipe's end would not do, since a child may keep it open.
 func (o *output) flush() {
-	_ = o.pipe.Control(func(fd uintptr) { _, _ = o.pull(fd); _, _ = o.pull(fd) }) // the second sees an end
+	_ = o.pipe.Control(func(fd uintptr) {
+		_, _ = o.pull(fd)
+		_, _ = o.pull(fd) // this one sees the pipe's end, if it has come
+	})
 }
 
 // tail returns the last lines so far.
@@ -89,7 +94,8 @@ func (o *output) tail() string {
 	defer o.mu.Unlock()
 	var lines []string
 	for line := range strings.Lines(string(o.log.end)) {
-		if line = strings.TrimRight(line, " \r\n"); line != "" {
+		line = strings.TrimRight(line, " \r\n")
+		if line != "" {
 			lines = append(lines, "  "+line[strings.LastIndexByte(line, '\r')+1:]) // a progress bar's last state
 		}
 	}

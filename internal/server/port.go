@@ -3,6 +3,7 @@ package server
 import (
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -11,11 +12,12 @@ const loopback = "127.0.0.1"
 
 func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
 
-// choosePort returns the port at which we will reach the server. A container's own is another matter.
+// choosePort returns the port at which we will reach the server. In a container, the plan's port is the inner one.
 func choosePort(spec Spec) (int, error) {
 	if spec.Port != 0 && spec.Image == "" {
 		if !isFree(spec.Port) {
-			return 0, fmt.Errorf("port %d is already in use, or not ours to take: free it, or leave port out", spec.Port)
+			return 0, fmt.Errorf("port %d is already in use, or not ours to take: free it, or leave port out",
+				spec.Port)
 		}
 		return spec.Port, nil
 	}
@@ -31,6 +33,16 @@ func freePort() (int, error) {
 	return listener.Addr().(*net.TCPAddr).Port, nil
 }
 
+// freePortExcept avoids ports that are chosen already, though nothing listens on them yet.
+func freePortExcept(taken []int) (int, error) {
+	for {
+		port, err := freePort()
+		if err != nil || !slices.Contains(taken, port) {
+			return port, err
+		}
+	}
+}
+
 func isFree(port int) bool {
 	listener, err := net.Listen("tcp", address(port))
 	if err != nil {
@@ -44,4 +56,16 @@ func isFree(port int) bool {
 	}
 	conn.Close()
 	return false
+}
+
+// awaitFree waits for a stopped server's port. Docker gives one back a moment after the container has gone.
+func awaitFree(port int) error {
+	deadline := time.Now().Add(10 * time.Second)
+	for !isFree(port) {
+		if time.Now().After(deadline) {
+			return fmt.Errorf("port %d is still in use after the server was stopped", port)
+		}
+		time.Sleep(pollInterval)
+	}
+	return nil
 }

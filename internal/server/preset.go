@@ -11,8 +11,8 @@ type preset struct {
 	program, imageProgram string
 	// health is the path that answers 200 once the server is up. Empty is /health, or else /v1/models.
 	health string
-	// ours are the flags that configure sets, without their dashes, each with the key of the plan that decides it.
-	ours map[string]string
+	// reservedFlags are those that configure sets, without their dashes, each with the plan key that decides it.
+	reservedFlags map[string]string
 	// configure returns the words between the program and the user's args. It may add to the launch, such as
 	// variables or job.Files, but changes nothing outside it, since Check calls it too.
 	configure func(l *launch) ([]string, error)

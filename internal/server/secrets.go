@@ -9,16 +9,19 @@ import (
 
 var secretName = regexp.MustCompile(`(?i)(^|_)(token|api_?key|secret|password|access_key)$`)
 
-// ambientSecrets are those that a server inherits from us, or is sent.
-func ambientSecrets(header http.Header) (values []string) {
+// ambientSecrets returns the secrets that a server inherits from our environment, or is sent in a header.
+func ambientSecrets(header http.Header) []string {
+	var values []string
 	for _, entry := range os.Environ() {
-		if name, value, _ := strings.Cut(entry, "="); secretName.MatchString(name) {
+		name, value, _ := strings.Cut(entry, "=")
+		if secretName.MatchString(name) {
 			values = append(values, strings.TrimSpace(value))
 		}
 	}
 	for _, list := range header {
 		for _, value := range list {
-			values = append(values, value[strings.LastIndexByte(value, ' ')+1:], value)
+			token := value[strings.LastIndexByte(value, ' ')+1:] // without a scheme, such as Bearer
+			values = append(values, token, value)
 		}
 	}
 	return values

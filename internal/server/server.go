@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"sync"
 	"time"
 
@@ -16,7 +15,7 @@ import (
 
 // A Spec says what to start.
 type Spec struct {
-	// Its TensorParallel and Copies are numbers by now, or 0 where none was given.
+	// Its TensorParallel and Copies must be numbers, not "all" or "max". They are 0 where none was given.
 	plan.Server
 	// Copy says which of the Copies this is, from 0.
 	Copy int
@@ -65,12 +64,13 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{URL: "http://" + address(l.reach), Model: l.served, port: l.reach}
+	s := &Server{URL: "http://" + address(l.localPort), Model: l.served, port: l.localPort}
 	for _, word := range l.job.Command {
 		s.Command = append(s.Command, l.job.Secrets.Scrub(word))
 	}
 	began := time.Now()
-	if s.guard, err = startGuard(l.job, spec.Log); err != nil {
+	s.guard, err = startGuard(l.job, spec.Log)
+	if err != nil {
 		return nil, fmt.Errorf("start the server: %w", err)
 	}
 	if err := s.await(ctx, l); err != nil {
@@ -81,7 +81,8 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 		}
 		return nil, withTail(errors.Join(err, s.leftover), end.Tail)
 	}
-	s.Startup, s.unload = time.Since(began), l.unload
+	s.Startup = time.Since(began)
+	s.unload = l.unload
 	return s, nil
 }
 
@@ -133,11 +134,8 @@ func (s *Server) Stop() {
 			s.unload()
 		}
 		s.leftover = s.guard.release()
-		// Docker gives a port back a moment after the container has gone.
-		for deadline := time.Now().Add(10 * time.Second); s.leftover == nil && !isFree(s.port); time.Sleep(poll) {
-			if time.Now().After(deadline) {
-				s.leftover = errors.New("port " + strconv.Itoa(s.port) + " is still in use after the server was stopped")
-			}
+		if s.leftover == nil {
+			s.leftover = awaitFree(s.port)
 		}
 	})
 }

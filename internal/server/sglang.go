@@ -15,7 +15,7 @@ var sglang = preset{
 	program:      "sglang",
 	imageProgram: "python3",
 	health:       "/health",
-	ours: map[string]string{
+	reservedFlags: map[string]string{
 		"model": "model", "model-path": "model",
 		"tp": "tensor_parallel", "tp-size": "tensor_parallel", "tensor-parallel-size": "tensor_parallel",
 	},
@@ -25,7 +25,8 @@ var sglang = preset{
 		if strings.HasPrefix(filepath.Base(l.program), "python") { // older releases have no program of their own
 			words = []string{"-m", "sglang.launch_server"}
 		}
-		words = slices.Concat(words, []string{"--model-path", l.model}, l.listenFlags(), l.unlessGiven("--enable-metrics"))
+		words = append(words, "--model-path", l.model)
+		words = slices.Concat(words, l.listenFlags(), l.unlessGiven("--enable-metrics"))
 		if l.TensorParallel > 0 {
 			words = append(words, "--tp-size", strconv.Itoa(int(l.TensorParallel)))
 		}

@@ -29,7 +29,8 @@ var self, _ = os.Executable()
 func TestMain(m *testing.M) {
 	server.Watchdog()
 	server.Grace(200 * time.Millisecond)
-	switch part := append(slices.Clone(os.Args[1:]), "", ""); part[0] {
+	part := append(slices.Clone(os.Args[1:]), "", "") // padded, for arguments that are left out
+	switch part[0] {
 	case "sim":
 		cli.Main()
 	case "engine":
@@ -37,7 +38,7 @@ func TestMain(m *testing.M) {
 	case "serve":
 		ollama()
 	case "stubborn":
-		stubborn(part[1])
+		ignoreSignals(part[1])
 	case "owner":
 		owner(part[1], part[2])
 	default:
@@ -45,7 +46,8 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func note(file string, a ...any) {
+// appendLine appends a line to a file.
+func appendLine(file string, a ...any) {
 	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		panic(err)
@@ -57,7 +59,7 @@ func note(file string, a ...any) {
 // engine first leaves three processes that ignore TERM: a child, one in a session of its own, and an orphan.
 func engine(mode string) {
 	time.AfterFunc(5*time.Minute, func() { os.Exit(9) }) // even a failed test leaves nothing for long
-	note("pids", os.Getpid())
+	appendLine("pids", os.Getpid())
 	for _, kind := range []string{"child", "session", "middle"} {
 		spawn(kind)
 	}
@@ -71,34 +73,40 @@ func engine(mode string) {
 		fmt.Print("out of memory")
 		os.Exit(7)
 	}
-	http.HandleFunc("/exit", func(http.ResponseWriter, *http.Request) { fmt.Println("a kernel failed"); os.Exit(3) })
+	http.HandleFunc("/exit", func(http.ResponseWriter, *http.Request) {
+		fmt.Println("a kernel failed")
+		os.Exit(3)
+	})
 	http.HandleFunc("/v1/models", func(w http.ResponseWriter, r *http.Request) {
 		if key := os.Getenv("KEY"); key != "" && r.Header.Get("Authorization") != "Bearer "+key {
 			w.WriteHeader(http.StatusUnauthorized)
 		}
 	})
 	if mode == "loading" {
-		http.HandleFunc("/health", func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "loading", http.StatusServiceUnavailable) })
+		http.HandleFunc("/health", func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, "loading", http.StatusServiceUnavailable)
+		})
 	}
-	note("listening")
+	appendLine("listening")
 	panic(http.ListenAndServe("127.0.0.1:"+os.Getenv("PORT"), nil))
 }
 
 func spawn(kind string) {
 	cmd := exec.Command(self, "stubborn", kind)
-	cmd.Stdout, cmd.SysProcAttr = os.Stdout, &syscall.SysProcAttr{Setsid: kind != "child"}
+	cmd.Stdout = os.Stdout
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: kind != "child"}
 	if err := cmd.Start(); err != nil {
 		panic(err)
 	}
 }
 
-func stubborn(kind string) {
+func ignoreSignals(kind string) {
 	if kind == "middle" {
 		spawn("orphan")
 		return
 	}
 	signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	note("pids", os.Getpid())
+	appendLine("pids", os.Getpid())
 	time.Sleep(5 * time.Minute)
 }
 
@@ -108,18 +116,20 @@ func owner(command, image string) {
 	if _, err := server.Start(context.Background(), spec); err != nil {
 		panic(err)
 	}
-	note("ready")
+	appendLine("ready")
 	time.Sleep(5 * time.Minute)
 }
 
-// ollama has the one model "present".
+// ollama plays an Ollama whose only model is named "present".
 func ollama() {
-	panic(http.ListenAndServe(os.Getenv("OLLAMA_HOST"), http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		note("requests", r.URL.Path)
-		if body, _ := io.ReadAll(r.Body); r.URL.Path == "/api/show" && !strings.Contains(string(body), "present") {
+	handler := func(w http.ResponseWriter, r *http.Request) {
+		appendLine("requests", r.URL.Path)
+		body, _ := io.ReadAll(r.Body)
+		if r.URL.Path == "/api/show" && !strings.Contains(string(body), "present") {
 			w.WriteHeader(http.StatusNotFound)
 		}
-	})))
+	}
+	panic(http.ListenAndServe(os.Getenv("OLLAMA_HOST"), http.HandlerFunc(handler)))
 }
 
 // standInDocker puts a docker on the PATH that notes its calls in dir, and runs the stand-in engine.
@@ -132,15 +142,16 @@ echo "$HF_TOKEN $OTHER" > passed
 while [ "$1" != --publish ]; do shift; done
 PORT=$(echo "$2" | cut -d: -f2) exec '` + self + `' engine
 `
-	program(t, dir, "docker", script)
+	writeProgram(t, dir, "docker", script)
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	t.Setenv("HF_HOME", filepath.Join(dir, "hf"))
-	for _, name := range []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE", "HF_HUB_CACHE"} {
+	inherited := []string{"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN", "HF_ENDPOINT", "HF_HUB_OFFLINE", "HF_HUB_CACHE"}
+	for _, name := range inherited {
 		t.Setenv(name, "")
 	}
 }
 
-func program(t *testing.T, dir, name, script string) {
+func writeProgram(t *testing.T, dir, name, script string) {
 	t.Helper()
 	if err := os.WriteFile(filepath.Join(dir, name), []byte(script), 0o700); err != nil {
 		t.Fatal(err)
@@ -196,10 +207,12 @@ func start(t *testing.T, spec server.Spec) *server.Server {
 }
 
 // args reads name=value pairs.
-func args(pairs ...string) (list plan.Args) {
+func args(pairs ...string) plan.Args {
+	var list plan.Args
 	for _, pair := range pairs {
 		name, value, _ := strings.Cut(pair, "=")
-		list = append(list, plan.Arg{Name: name, Values: []string{value}, Switch: value == "true" || value == "false"})
+		isSwitch := value == "true" || value == "false"
+		list = append(list, plan.Arg{Name: name, Values: []string{value}, Switch: isSwitch})
 	}
 	return list
 }

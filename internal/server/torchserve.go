@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,7 +24,7 @@ var torchServe = preset{
 	detaches:  true,
 	configure: configureTorchServe,
 	ready:     registerInTorchServe,
-	ours: map[string]string{
+	reservedFlags: map[string]string{
 		"start": "engine", "stop": "engine", "foreground": "engine", "models": "model", "model-store": "model",
 		"workflow-store": "model", "ts-config": "torchserve.properties", "disable-token-auth": "engine",
 	},
@@ -40,10 +39,13 @@ const (
 )
 
 // torchServePorts are all that it listens on. Each has a fixed default, which two servers would fight over.
-var torchServePorts = []string{inferenceAddress, managementAddress, "metrics_address", "grpc_inference_port", "grpc_management_port"}
+var torchServePorts = []string{
+	inferenceAddress, managementAddress, "metrics_address", "grpc_inference_port", "grpc_management_port",
+}
 
 func configureTorchServe(l *launch) ([]string, error) {
-	if l.modelIsFolder || l.modelPath == "" && !strings.Contains(l.Model, "://") && !filepath.IsAbs(l.Model) {
+	locatable := l.modelPath != "" || strings.Contains(l.Model, "://") || filepath.IsAbs(l.Model)
+	if l.modelIsFolder || !locatable {
 		return nil, fmt.Errorf("model: %s is neither a .mar or .war file nor a URL", l.Model)
 	}
 	properties, err := l.torchServeProperties()
@@ -52,11 +54,13 @@ func configureTorchServe(l *launch) ([]string, error) {
 	}
 	scratch := l.scratch()
 	l.job.Files = map[string]string{propertiesFile: properties}
-	config, store := filepath.Join(scratch, propertiesFile), filepath.Join(scratch, "store")
+	config := filepath.Join(scratch, propertiesFile)
+	store := filepath.Join(scratch, "store")
 	words := []string{"--start", "--enable-model-api", "--disable-token-auth", "--no-config-snapshots"}
 	if l.Image != "" {
 		l.volumes = append(l.volumes, config+":"+imageHome+"/inferbench.properties:ro")
-		config, store = imageHome+"/inferbench.properties", imageHome+"/model-store"
+		config = imageHome + "/inferbench.properties"
+		store = imageHome + "/model-store"
 		words = append(words, "--foreground")
 	} else {
 		l.job.Folders = append(l.job.Folders, store)
@@ -69,12 +73,13 @@ func configureTorchServe(l *launch) ([]string, error) {
 	return append(words, "--model-store", store, "--workflow-store", store, "--ts-config", config), nil
 }
 
-// torchServeProperties returns the user's, followed by the addresses, since a later line wins.
+// torchServeProperties returns the user's properties and then our addresses, since a later line wins.
 func (l *launch) torchServeProperties() (string, error) {
 	var own []byte
 	if file := l.TorchServe.Properties; file != "" {
 		var err error
-		if own, err = textfile.Read(l.abs(file), 16<<20); err != nil {
+		own, err = textfile.Read(l.abs(file), 16<<20)
+		if err != nil {
 			return "", fmt.Errorf("torchserve.properties: %w", err)
 		}
 	}
@@ -87,14 +92,15 @@ func (l *launch) torchServeProperties() (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%s: %w", name, err)
 		}
-		inside := strconv.Itoa(port)
-		switch taken = append(taken, port); {
+		taken = append(taken, port)
+		inside := strconv.Itoa(port) // as the server sees it
+		switch {
 		case name == managementAddress:
-			l.control = port
+			l.managementPort = port
 		case name == inferenceAddress && l.Image != "":
 			inside = l.port
 		case name == inferenceAddress:
-			l.reach = port
+			l.localPort = port
 		}
 		if strings.HasSuffix(name, "_address") {
 			inside = "http://" + net.JoinHostPort(l.host, inside)
@@ -104,26 +110,29 @@ func (l *launch) torchServeProperties() (string, error) {
 	return text, nil
 }
 
-// torchServePort returns the port that a property names, or else a free one. A container's ports are all ours to choose.
-func (l *launch) torchServePort(name, value string, taken []int) (port int, err error) {
+// torchServePort returns the port that a property names, or else a free one. For a container, we choose them all.
+// Taken holds the ports chosen so far, of which the first is the inference port.
+func (l *launch) torchServePort(name, value string, taken []int) (int, error) {
 	if strings.HasSuffix(name, "_address") && value != "" {
 		u, err := url.Parse(value)
 		if err != nil || u.Scheme != "http" {
-			return 0, errors.New("must be an http:// address: to measure another kind, start TorchServe yourself and give its url")
+			return 0, errors.New("must be an http:// address: " +
+				"to measure another kind, start TorchServe yourself and give its url")
 		}
 		value = u.Port()
 	}
-	switch port, _ = strconv.Atoi(value); {
-	case name == inferenceAddress && (l.Port != 0 || l.Image != "" || port == 0):
-		return l.reach, nil
-	case port == 0 || l.Image != "" || name == managementAddress && port == taken[0]:
-		for port = l.reach; err == nil && (port == l.reach || slices.Contains(taken, port)); {
-			port, err = freePort()
-		}
+	port, _ := strconv.Atoi(value) // 0 where the property names none
+	oursToChoose := port == 0 || l.Image != ""
+	switch {
+	case name == inferenceAddress && (oursToChoose || l.Port != 0):
+		return l.localPort, nil
+	case oursToChoose, name == managementAddress && port == taken[0]:
+		return freePortExcept(append([]int{l.localPort}, taken...))
 	case !isFree(port):
-		err = fmt.Errorf("port %d is already in use, and inferbench stops no server but its own: free it, or take it out of the properties", port)
+		return 0, fmt.Errorf("port %d is already in use, and inferbench stops no server but its own: "+
+			"free it, or take it out of the properties", port)
 	}
-	return port, err
+	return port, nil
 }
 
 func registerInTorchServe(ctx context.Context, l *launch, _ client) error {
@@ -134,7 +143,7 @@ func registerInTorchServe(ctx context.Context, l *launch, _ client) error {
 	case l.modelPath != "":
 		archive = torchserve.FileURL(l.modelPath)
 	}
-	manager := torchserve.Manager{Server: l.Server, URL: "http://" + address(l.control), Transport: direct}
+	manager := torchserve.Manager{Server: l.Server, URL: "http://" + address(l.managementPort), Transport: direct}
 	// The management port opens a moment after the one that answers /ping.
 	if err := (client{url: manager.URL}).awaitHealth(ctx, "/models"); err != nil {
 		return err

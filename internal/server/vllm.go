@@ -11,7 +11,10 @@ func init() { presets["vllm"] = vllm }
 var vllm = preset{
 	program: "vllm",
 	health:  "/health",
-	ours:    map[string]string{"model": "model", "tensor-parallel-size": "tensor_parallel", "tp": "tensor_parallel"},
+	reservedFlags: map[string]string{
+		"model":                "model",
+		"tensor-parallel-size": "tensor_parallel", "tp": "tensor_parallel",
+	},
 	configure: func(l *launch) ([]string, error) {
 		l.served = cmp.Or(l.arg("served-model-name"), l.model)
 		words := append([]string{"serve", l.model}, l.listenFlags()...)

@@ -39,28 +39,22 @@ func Watchdog() {
 	}
 	released := make(chan struct{})
 	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin) // any end of it means the same
+		_, _ = io.Copy(io.Discard, os.Stdin) // an error releases us just as EOF does
 		close(released)
 	}()
 
-	report := func(v any) { _ = json.NewEncoder(os.Stdout).Encode(v) } // there may be nobody left to tell
-	var left error
-	if err := w.start(); err != nil {
-		report(ending{Exit: err.Error()})
-	} else {
-		exit := w.watch(released, stop)
-		report(ending{Exit: exit, Tail: w.output.tail()})
-		left = errors.Join(w.endProcesses(), w.removeContainer())
-		w.output.flush()
+	var cleanup cleanupReport
+	runErr := w.run(released, stop)
+	if err := errors.Join(runErr, os.RemoveAll(w.Scratch)); err != nil {
+		cleanup.Leftover = err.Error()
+		fmt.Fprintln(os.Stderr, "inferbench:", err)
 	}
-	var c clearance
-	if left = errors.Join(left, os.RemoveAll(w.Scratch)); left != nil {
-		c.Leftover = left.Error()
-		fmt.Fprintln(os.Stderr, "inferbench:", left)
-	}
-	report(c)
+	report(cleanup)
 	os.Exit(0)
 }
+
+// report sends a message to the process that started the watchdog, which may have gone.
+func report(message any) { _ = json.NewEncoder(os.Stdout).Encode(message) }
 
 type watchdog struct {
 	job
@@ -69,33 +63,40 @@ type watchdog struct {
 	status *syscall.WaitStatus // that process's, once it has exited
 }
 
+// run starts the server, reports its end, and removes its processes. The error names what would not go.
+func (w *watchdog) run(released <-chan struct{}, stop <-chan os.Signal) error {
+	if err := w.start(); err != nil {
+		report(exitReport{Exit: err.Error()})
+		return nil
+	}
+	exit := w.watch(released, stop)
+	report(exitReport{Exit: exit, Tail: w.output.tail()})
+	processErr := w.endProcesses()
+	containerErr := w.removeContainer()
+	w.output.flush()
+	return errors.Join(processErr, containerErr)
+}
+
 func (w *watchdog) start() error {
 	attributes, err := becomeWatchdog()
 	if err != nil {
 		return err
 	}
-	if w.Scratch != "" {
-		if err := os.Mkdir(w.Scratch, 0o700); err != nil {
-			return err
-		}
+	if err := w.makeFiles(); err != nil {
+		return err
 	}
-	for name, text := range w.Files {
-		// A container's user must be able to read it, whatever the umask. The folder keeps others out.
-		path := filepath.Join(w.Scratch, name)
-		if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), os.Chmod(path, 0o644)); err != nil {
-			return err
-		}
-	}
-	for _, folder := range w.Folders {
-		_ = os.MkdirAll(folder, 0o777) // the server says so if it needs one
-	}
-	var sink *os.File
-	if w.output, sink, err = newOutput(os.Stderr, w.Secrets); err != nil {
+	output, sink, err := newOutput(os.Stderr, w.Secrets)
+	if err != nil {
 		return err
 	}
 	defer sink.Close()
+	w.output = output
+
 	cmd := exec.Command(w.Command[0], w.Command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = w.Dir, w.Env, sink, sink, attributes
+	cmd.Dir = w.Dir
+	cmd.Env = w.Env
+	cmd.Stdout, cmd.Stderr = sink, sink
+	cmd.SysProcAttr = attributes
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -103,18 +104,41 @@ func (w *watchdog) start() error {
 	return nil
 }
 
-// watch returns how the server ended, or nothing once it is released.
+// makeFiles creates the job's scratch folder, files and folders.
+func (w *watchdog) makeFiles() error {
+	if w.Scratch != "" {
+		if err := os.Mkdir(w.Scratch, 0o700); err != nil {
+			return err
+		}
+	}
+	for name, text := range w.Files {
+		path := filepath.Join(w.Scratch, name)
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			return err
+		}
+		// A container's user must be able to read it, whatever the umask. The folder keeps others out.
+		if err := os.Chmod(path, 0o644); err != nil {
+			return err
+		}
+	}
+	for _, folder := range w.Folders {
+		_ = os.MkdirAll(folder, 0o777) // the server says so if it needs one
+	}
+	return nil
+}
+
+// watch waits for the server to end, and returns how it did. It returns "" if the watchdog is released first.
 func (w *watchdog) watch(released <-chan struct{}, stop <-chan os.Signal) (exit string) {
 	children := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
 	for {
 		alive := w.reap()
-		switch s := w.status; {
-		case s == nil:
-		case s.Signaled():
-			return "signal: " + s.Signal().String()
-		case s.ExitStatus() != 0 || !w.Detaches || !alive:
-			return fmt.Sprint("exit status ", s.ExitStatus())
+		switch {
+		case w.status == nil: // the first process still runs
+		case w.status.Signaled():
+			return "signal: " + w.status.Signal().String()
+		case w.status.ExitStatus() != 0 || !w.Detaches || !alive:
+			return fmt.Sprint("exit status ", w.status.ExitStatus())
 		}
 		select {
 		case <-children:
@@ -131,7 +155,8 @@ func (w *watchdog) watch(released <-chan struct{}, stop <-chan os.Signal) (exit 
 func (w *watchdog) reap() (alive bool) {
 	for {
 		var status syscall.WaitStatus
-		switch pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil); {
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		switch {
 		case errors.Is(err, syscall.EINTR):
 		case err != nil:
 			return orphansLeft(w.pid)
@@ -143,15 +168,18 @@ func (w *watchdog) reap() (alive bool) {
 	}
 }
 
+// endProcesses sends TERM to all of the server's processes, and KILL once the grace period is over.
 func (w *watchdog) endProcesses() error {
 	if !w.reap() {
 		return nil
 	}
 	signalAll(w.pid, syscall.SIGTERM)
-	for began := time.Now(); w.reap(); time.Sleep(poll) {
-		switch waited := time.Since(began); {
-		case waited > w.Grace+patience:
-			return fmt.Errorf("the server (process %d) or a child of it is still there %v after SIGKILL", w.pid, patience)
+	for began := time.Now(); w.reap(); time.Sleep(pollInterval) {
+		waited := time.Since(began)
+		switch {
+		case waited > w.Grace+killTimeout:
+			return fmt.Errorf("the server (process %d) or a child of it is still there %v after SIGKILL",
+				w.pid, killTimeout)
 		case waited > w.Grace:
 			signalAll(w.pid, syscall.SIGKILL) // each time, since one may have forked meanwhile
 		}

@@ -14,10 +14,12 @@ import (
 
 func TestQuotesOnlyWhatMayNeedIt(t *testing.T) {
 	words := []string{"ssh", "me@host:/a_b,c+5%", "--slo=p99=1s", "=a", "", "it's"}
-	if got, want := shell.Join(words...), `ssh me@host:/a_b,c+5% '--slo=p99=1s' '=a' '' 'it'\''s'`; got != want {
+	want := `ssh me@host:/a_b,c+5% '--slo=p99=1s' '=a' '' 'it'\''s'`
+	if got := shell.Join(words...); got != want {
 		t.Errorf("Join: got %s, want %s", got, want)
 	}
-	if got, want := shell.Args(words...), `ssh me@host:/a_b,c+5% --slo=p99=1s '=a' '' 'it'\''s'`; got != want {
+	want = `ssh me@host:/a_b,c+5% --slo=p99=1s '=a' '' 'it'\''s'`
+	if got := shell.Args(words...); got != want {
 		t.Errorf("Args: got %s, want %s", got, want)
 	}
 }
