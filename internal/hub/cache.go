@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// abandonedAfter is when an untouched partial file must belong to a killed process.
+// abandonedAfter is how long a partial file may lie untouched before we take it for that of a killed process.
 const abandonedAfter = 24 * time.Hour
 
 // under joins a path to a folder. An unknown folder gives an unknown path,

@@ -20,8 +20,9 @@ const listName = "files.json"
 // Dataset returns the local paths of a dataset's files. The spec is
 // owner/name/config/split, for its Parquet files in order, or
 // owner/name/path/of/file.ext.
-func (c *Client) Dataset(ctx context.Context, spec string) (paths []string, err error) {
-	if paths, err = c.dataset(ctx, spec); err != nil {
+func (c *Client) Dataset(ctx context.Context, spec string) ([]string, error) {
+	paths, err := c.dataset(ctx, spec)
+	if err != nil {
 		return nil, fmt.Errorf("get the dataset %s: %w", spec, err)
 	}
 	return paths, nil
@@ -29,11 +30,13 @@ func (c *Client) Dataset(ctx context.Context, spec string) (paths []string, err 
 
 func (c *Client) dataset(ctx context.Context, spec string) ([]string, error) {
 	parts := strings.Split(spec, "/")
-	maybeSplit, maybeFile := len(parts) == 4, len(parts) > 2 && path.Ext(spec) != ""
+	maybeSplit := len(parts) == 4
+	maybeFile := len(parts) > 2 && path.Ext(spec) != ""
 	if !maybeSplit && !maybeFile {
 		return nil, errors.New("write it as owner/name/config/split or owner/name/path/of/file.ext")
 	}
-	r, name := repo{"datasets", parts[0] + "/" + parts[1]}, strings.Join(parts[2:], "/")
+	r := repo{kind: "datasets", id: parts[0] + "/" + parts[1]}
+	name := strings.Join(parts[2:], "/")
 	if err := r.check(name); err != nil {
 		return nil, err
 	}
@@ -43,9 +46,10 @@ func (c *Client) dataset(ctx context.Context, spec string) ([]string, error) {
 	}
 	var fileErr error
 	if maybeFile {
-		// A split's name may hold a dot too, as in train.clean, so a miss goes on.
+		// A split's name may hold a dot too, as in train.clean, so a missing file may yet be a split.
 		var file string
-		if file, fileErr = c.file(ctx, r, name); !maybeSplit || !isMissing(fileErr) {
+		file, fileErr = c.file(ctx, r, name)
+		if !maybeSplit || !isMissing(fileErr) {
 			return []string{file}, fileErr
 		}
 	}
@@ -58,16 +62,20 @@ func (c *Client) dataset(ctx context.Context, spec string) ([]string, error) {
 
 // list returns the URLs of a split's files, and the partial file that holds them.
 func (c *Client) list(ctx context.Context, r repo, name string) (urls []string, part string, err error) {
-	part, err = c.fetch(ctx, c.endpoint+"/api/datasets/"+r.id+"/parquet/"+escape(name), newMeter(name, nil))
+	address := c.endpoint + "/api/datasets/" + r.id + "/parquet/" + escape(name)
+	part, err = c.fetch(ctx, address, newMeter(name, nil))
 	if err != nil {
 		return nil, "", err
 	}
-	if urls, err = readList(part); err != nil {
+	urls, err = readList(part)
+	if err != nil {
 		discard(part)
+		return nil, "", err
 	}
-	return urls, part, err
+	return urls, part, nil
 }
 
+// saveSplit downloads the files of a split that dir lacks, and then publishes their list.
 func (c *Client) saveSplit(ctx context.Context, spec string, urls []string, list, dir string) ([]string, error) {
 	defer discard(list)
 	paths := shardPaths(dir, len(urls))
@@ -86,18 +94,22 @@ func (c *Client) saveSplit(ctx context.Context, spec string, urls []string, list
 // cachedSplit returns a split's files, or nil unless all are there.
 func cachedSplit(dir string) []string {
 	urls, err := readList(under(dir, listName))
+	if err != nil {
+		return nil
+	}
 	paths := shardPaths(dir, len(urls))
-	if err != nil || slices.ContainsFunc(paths, func(path string) bool { return !isFile(path) }) {
+	if slices.ContainsFunc(paths, func(path string) bool { return !isFile(path) }) {
 		return nil
 	}
 	return paths
 }
 
-func readList(path string) (urls []string, err error) {
+func readList(path string) ([]string, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
+	var urls []string
 	if json.Unmarshal(data, &urls) != nil {
 		return nil, fmt.Errorf("the reply is not a list of Parquet files: %.100q", data)
 	}

@@ -15,9 +15,12 @@ import (
 )
 
 const (
-	maxTries    = 5 // in a row that get no further into the file
-	silentTries = 2 // for a server that has never answered
-	maxWait     = 30 * time.Second
+	// maxTries is how many tries in a row may get no further into the file.
+	maxTries = 5
+	// silentTries is that limit for a server that has never answered.
+	silentTries = 2
+	// maxWait caps the wait that a server asks for with Retry-After.
+	maxWait = 30 * time.Second
 )
 
 var errWebPage = errors.New("the reply is a web page, not the file: check HF_ENDPOINT and any proxy")
@@ -28,19 +31,28 @@ func (c *Client) fetch(ctx context.Context, from string, progress *meter) (part 
 		return "", errors.New("it is not in the cache, and HF_HUB_OFFLINE forbids a download")
 	}
 	endpoint, err := url.Parse(c.endpoint)
-	if err != nil || endpoint.Host == "" || endpoint.Scheme != "http" && endpoint.Scheme != "https" {
+	valid := err == nil && endpoint.Host != "" && (endpoint.Scheme == "http" || endpoint.Scheme == "https")
+	if !valid {
 		return "", errors.New("HF_ENDPOINT must be an http:// or https:// URL")
 	}
 	file, err := c.newPart()
 	if err != nil {
 		return "", err
 	}
-	d := &download{client: c, url: from, file: file, progress: progress, http: &http.Client{Transport: newTransport(endpoint, c.token)}}
+	d := &download{
+		client:   c,
+		http:     &http.Client{Transport: newTransport(endpoint, c.token)},
+		url:      from,
+		file:     file,
+		progress: progress,
+	}
 	defer d.http.CloseIdleConnections()
-	if err = d.retry(ctx); err == nil {
+	err = d.retry(ctx)
+	if err == nil {
 		err = file.Sync() // or a power cut could leave the name without the bytes
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
+	err = errors.Join(err, file.Close())
+	if err != nil {
 		discard(file.Name())
 		return "", err
 	}
@@ -56,11 +68,12 @@ type download struct {
 	file     *os.File
 	progress *meter
 
-	answered    bool
+	answered    bool   // by the server, in any try
 	etag        string // of the bytes so far; empty if they cannot be resumed
 	done, total int64
 }
 
+// retry tries until the file is whole, or another try would not help.
 func (d *download) retry(ctx context.Context) error {
 	var furthest int64
 	for tries := 1; ; tries++ {
@@ -72,7 +85,8 @@ func (d *download) retry(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 		if d.etag != "" && d.done > furthest {
-			furthest, tries = d.done, 1
+			furthest = d.done
+			tries = 1 // a try that got further starts the count again
 		}
 		wait := d.client.backOff << (tries - 1)
 		status, isStatus := errors.AsType[*statusError](err)
@@ -105,8 +119,8 @@ func (d *download) try(ctx context.Context) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	stall := d.client.stall
-	watchdog := time.AfterFunc(stall, func() { cancel(fmt.Errorf("nothing arrived for %v", stall)) })
-	defer watchdog.Stop()
+	stallTimer := time.AfterFunc(stall, func() { cancel(fmt.Errorf("nothing arrived for %v", stall)) })
+	defer stallTimer.Stop()
 
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, d.url, nil)
 	if err != nil {
@@ -118,7 +132,7 @@ func (d *download) try(ctx context.Context) error {
 	}
 	resp, err := d.http.Do(req)
 	if err != nil {
-		// Without the URL, which after a redirect is long and signed.
+		// Unwrapping leaves out the URL, which after a redirect is long and signed.
 		return fmt.Errorf("cannot reach %s: %w", req.URL.Host, errors.Unwrap(err))
 	}
 	defer resp.Body.Close()
@@ -126,10 +140,16 @@ func (d *download) try(ctx context.Context) error {
 	if err := d.accept(resp); err != nil {
 		return err
 	}
-	for buffer := make([]byte, 256<<10); ; {
-		watchdog.Reset(stall)
-		n, readErr := resp.Body.Read(buffer)
-		watchdog.Stop() // a slow disk is not the server's silence
+	return d.copyBody(resp.Body, stallTimer)
+}
+
+// copyBody appends body to the file. The timer runs only during a read, and cancels a download that stalls.
+func (d *download) copyBody(body io.Reader, stallTimer *time.Timer) error {
+	buffer := make([]byte, 256<<10)
+	for {
+		stallTimer.Reset(d.client.stall)
+		n, readErr := body.Read(buffer)
+		stallTimer.Stop() // a slow disk is not the server's silence
 		if _, err := d.file.WriteAt(buffer[:n], d.done); err != nil {
 			return err
 		}
@@ -153,7 +173,9 @@ func (d *download) accept(resp *http.Response) error {
 		if strings.HasPrefix(resp.Header.Get("Content-Type"), "text/html") && !strings.HasSuffix(d.url, ".html") {
 			return errWebPage
 		}
-		d.done, d.total, d.etag = 0, resp.ContentLength, etag
+		d.done = 0
+		d.total = resp.ContentLength
+		d.etag = etag
 		if d.total < 0 || strings.HasPrefix(etag, "W/") {
 			d.etag = ""
 		}

@@ -21,7 +21,8 @@ const content = "0123456789abcdefghij"
 // inTurn answers each request with the next handler, and repeats the last.
 func inTurn(calls *atomic.Int32, handlers ...http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		handlers[min(int(calls.Add(1)), len(handlers))-1](w, r)
+		turn := min(int(calls.Add(1)), len(handlers))
+		handlers[turn-1](w, r)
 	}
 }
 
@@ -50,6 +51,11 @@ func half(etag string) http.HandlerFunc {
 }
 
 func silence(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }
+
+func halfThenSilence(w http.ResponseWriter, r *http.Request) {
+	half("")(w, r)
+	silence(w, r)
+}
 
 func TestRecovers(t *testing.T) {
 	rest := func(w http.ResponseWriter, r *http.Request) {
@@ -108,8 +114,7 @@ func TestFails(t *testing.T) {
 }
 
 func TestStallsEnd(t *testing.T) {
-	midBody := func(w http.ResponseWriter, r *http.Request) { half("")(w, r); silence(w, r) }
-	for _, handler := range []http.HandlerFunc{silence, midBody} {
+	for _, handler := range []http.HandlerFunc{silence, halfThenSilence} {
 		_, home := mockHub(t, handler)
 		c := impatient()
 		c.stall = 20 * time.Millisecond
@@ -129,7 +134,7 @@ func TestUnreachableIsNotRetried(t *testing.T) {
 }
 
 func TestCancelLeavesNothing(t *testing.T) {
-	_, home := mockHub(t, func(w http.ResponseWriter, r *http.Request) { half("")(w, r); silence(w, r) })
+	_, home := mockHub(t, halfThenSilence)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	c := FromEnv()

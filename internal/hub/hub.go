@@ -32,14 +32,16 @@ type Client struct {
 
 // FromEnv returns a client set up by the variables that huggingface_hub reads.
 func FromEnv() *Client {
+	offline := strings.ToLower(os.Getenv("HF_HUB_OFFLINE"))
 	c := &Client{
 		endpoint: strings.TrimRight(cmp.Or(os.Getenv("HF_ENDPOINT"), "https://"+publicHost), "/"),
 		token:    strings.TrimSpace(os.Getenv("HF_TOKEN")),
-		offline:  slices.Contains([]string{"1", "on", "yes", "true"}, strings.ToLower(os.Getenv("HF_HUB_OFFLINE"))),
+		offline:  slices.Contains([]string{"1", "on", "yes", "true"}, offline),
 		backOff:  500 * time.Millisecond,
 		stall:    10 * time.Second,
 	}
 	userHome, _ := os.UserHomeDir() // its lack is reported if a download needs it
+	// folder returns the path in a variable, or else the default: name in parent.
 	folder := func(variable, parent, name string) string {
 		value := os.Getenv(variable)
 		if rest, ok := strings.CutPrefix(value, "~/"); ok { // .env files and containers leave ~ as it is
@@ -47,7 +49,8 @@ func FromEnv() *Client {
 		}
 		return cmp.Or(value, under(parent, name))
 	}
-	home := folder("HF_HOME", folder("XDG_CACHE_HOME", userHome, ".cache"), "huggingface")
+	userCache := folder("XDG_CACHE_HOME", userHome, ".cache")
+	home := folder("HF_HOME", userCache, "huggingface")
 	c.cache = under(home, "inferbench")
 	c.hubCache = folder("HF_HUB_CACHE", home, "hub")
 	if c.token == "" {
@@ -58,8 +61,9 @@ func FromEnv() *Client {
 }
 
 // ModelFile returns the local path of one file of a model.
-func (c *Client) ModelFile(ctx context.Context, id, name string) (path string, err error) {
-	if path, err = c.file(ctx, repo{"models", id}, name); err != nil {
+func (c *Client) ModelFile(ctx context.Context, id, name string) (string, error) {
+	path, err := c.file(ctx, repo{kind: "models", id: id}, name)
+	if err != nil {
 		return "", fmt.Errorf("get %s of the model %s: %w", name, id, err)
 	}
 	return path, nil

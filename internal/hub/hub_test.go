@@ -1,7 +1,6 @@
 package hub
 
 import (
-	"cmp"
 	"fmt"
 	"io/fs"
 	"net/http"
@@ -16,7 +15,8 @@ import (
 
 // mockHub starts a server, and points a clean environment at it.
 func mockHub(t *testing.T, handler http.HandlerFunc) (server *httptest.Server, home string) {
-	server, home = httptest.NewServer(handler), t.TempDir()
+	home = t.TempDir()
+	server = httptest.NewServer(handler)
 	t.Cleanup(server.Close)
 	for _, name := range []string{"HF_TOKEN", "HF_TOKEN_PATH", "HF_HUB_CACHE", "HF_HUB_OFFLINE", "XDG_CACHE_HOME"} {
 		t.Setenv(name, "")
@@ -41,6 +41,7 @@ func noRequests(t *testing.T) http.HandlerFunc {
 	return func(_ http.ResponseWriter, r *http.Request) { t.Errorf("unexpected request for %s", r.URL) }
 }
 
+// impatient returns a client that hardly waits between tries.
 func impatient() *Client {
 	c := FromEnv()
 	c.backOff = time.Microsecond
@@ -49,7 +50,10 @@ func impatient() *Client {
 
 func write(t *testing.T, path, text string) {
 	t.Helper()
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -57,7 +61,8 @@ func write(t *testing.T, path, text string) {
 func wantModelFile(t *testing.T, c *Client, want string) {
 	t.Helper()
 	path, err := c.ModelFile(t.Context(), "o/m", "f.json")
-	if got, _ := os.ReadFile(path); err != nil || string(got) != want {
+	got, _ := os.ReadFile(path)
+	if err != nil || string(got) != want {
 		t.Errorf("got %d bytes, %.20q, %v; want %d, %.20q", len(got), got, err, len(want), want)
 	}
 }
@@ -136,7 +141,9 @@ func TestBadListsAreNotCached(t *testing.T) {
 		"/api/datasets/o/d/parquet/c/empty": `[]`,
 		"/api/datasets/o/d/parquet/c/odd":   `{"c":1}`,
 	}))
-	for split, want := range map[string]string{"empty": "no Parquet files", "odd": "not a list", "none": "404", "no.csv": "404"} {
+	for split, want := range map[string]string{
+		"empty": "no Parquet files", "odd": "not a list", "none": "404", "no.csv": "404",
+	} {
 		_, err := impatient().Dataset(t.Context(), "o/d/c/"+split)
 		wantError(t, err, want)
 	}
@@ -181,12 +188,17 @@ func TestCacheFolder(t *testing.T) {
 
 func TestBadNamesAreRefused(t *testing.T) {
 	_, home := mockHub(t, noRequests(t))
-	for _, spec := range []string{"", "o/d", "o/d/c", "o/d/c/s/t", "o/d/../x.csv", "../d/c/s", "o/d/c/..", "o/d//s", "o/d/c/", "o--p/d/x.csv"} {
+	for _, spec := range []string{
+		"", "o/d", "o/d/c", "o/d/c/s/t",
+		"o/d/../x.csv", "../d/c/s", "o/d/c/..", "o/d//s", "o/d/c/", "o--p/d/x.csv",
+	} {
 		_, err := FromEnv().Dataset(t.Context(), spec)
 		wantError(t, err, "get the dataset "+spec)
 	}
-	for _, c := range [][2]string{{"..", "f"}, {"a/b/c", "f"}, {"o/m?x", "f"}, {"o/m", "../f"}, {"o/m", "/f"}, {"o/m", ""}} {
-		_, err := FromEnv().ModelFile(t.Context(), c[0], c[1])
+	for _, c := range []struct{ id, name string }{
+		{"..", "f"}, {"a/b/c", "f"}, {"o/m?x", "f"}, {"o/m", "../f"}, {"o/m", "/f"}, {"o/m", ""},
+	} {
+		_, err := FromEnv().ModelFile(t.Context(), c.id, c.name)
 		wantError(t, err, "is not a")
 	}
 	t.Setenv("HF_ENDPOINT", strings.TrimPrefix(os.Getenv("HF_ENDPOINT"), "http://"))

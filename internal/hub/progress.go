@@ -15,7 +15,7 @@ func newMeter(name string, report func(string, int64, int64)) *meter {
 	return &meter{name: name, report: report}
 }
 
-// update leaves done == total to finish, so that callers can end their line on it.
+// update never reports done == total. Only finish does, so that callers can end their line on it.
 func (m *meter) update(now time.Time, done, total int64) {
 	if m.report != nil && done != total && now.Sub(m.last) >= progressEvery {
 		m.last = now

@@ -31,7 +31,8 @@ func isMissing(err error) bool {
 }
 
 func newStatusError(resp *http.Response, hasToken bool) *statusError {
-	message := fmt.Sprintf("%s answered %d %s", resp.Request.URL.Host, resp.StatusCode, http.StatusText(resp.StatusCode))
+	host := resp.Request.URL.Host
+	message := fmt.Sprintf("%s answered %d %s", host, resp.StatusCode, http.StatusText(resp.StatusCode))
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // the status is enough
 	if reason := cmp.Or(resp.Header.Get("X-Error-Message"), gjson.GetBytes(body, "error").Str); reason != "" {
 		message += fmt.Sprintf(" (%.300q)", reason)
@@ -49,5 +50,5 @@ func newStatusError(resp *http.Response, hasToken bool) *statusError {
 		message += ": check the name against its Hub page"
 	}
 	seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16) // a date falls back on our own wait
-	return &statusError{resp.StatusCode, message, time.Duration(seconds) * time.Second}
+	return &statusError{code: resp.StatusCode, message: message, retryAfter: time.Duration(seconds) * time.Second}
 }

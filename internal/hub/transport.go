@@ -20,18 +20,20 @@ type transport struct {
 }
 
 func newTransport(endpoint *url.URL, token string) transport {
-	return transport{&http.Transport{
+	base := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout: connectTimeout,
 		DisableCompression:  true, // lengths and ranges must count the file's own bytes
-	}, endpoint, token}
+	}
+	return transport{Transport: base, endpoint: endpoint, token: token}
 }
 
 func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	req.Header.Set("User-Agent", "inferbench")
-	if t.token != "" && req.URL.Scheme == t.endpoint.Scheme && strings.EqualFold(req.URL.Host, t.endpoint.Host) {
+	forEndpoint := req.URL.Scheme == t.endpoint.Scheme && strings.EqualFold(req.URL.Host, t.endpoint.Host)
+	if t.token != "" && forEndpoint {
 		req.Header.Set("Authorization", "Bearer "+t.token)
 	}
 	return t.Transport.RoundTrip(req)
