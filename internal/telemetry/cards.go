@@ -35,7 +35,9 @@ func Cards(gpus []GPU) Source {
 	}
 }
 
-func sumColumn(cards map[string][]string, gpus []GPU, column int) (sum float64, ok bool) {
+// sumColumn adds up one column over gpus. It fails unless each of them has a number there.
+func sumColumn(cards map[string][]string, gpus []GPU, column int) (float64, bool) {
+	var sum float64
 	for _, g := range gpus {
 		row, ok := cards[g.UUID]
 		if !ok {

@@ -7,8 +7,8 @@ import (
 	"github.com/inferbench/inferbench/internal/record"
 )
 
-// reach is how far from its own time a reading is believed.
-const reach = record.Micros(5 * time.Second / time.Microsecond)
+// readingRadius is how far before and after its own time a reading is trusted.
+const readingRadius = record.Micros(5 * time.Second / time.Microsecond)
 
 type point struct {
 	at    record.Micros
@@ -37,7 +37,8 @@ func (c curve) integrate(from, to record.Micros) (area, peak float64) {
 	peak = last.value
 	step := func(p point) {
 		area += (last.value + p.value) / 2 * float64(p.at-last.at)
-		last, peak = p, max(peak, p.value)
+		last = p
+		peak = max(peak, p.value)
 	}
 	for _, p := range c {
 		if from < p.at && p.at <= to && last.at < to { // a step at the very end is outside
@@ -50,7 +51,7 @@ func (c curve) integrate(from, to record.Micros) (area, peak float64) {
 	return area, peak
 }
 
-// steps redraws readings that each hold since the one before.
+// steps returns the curve as a staircase, for readings that each hold for the time since the one before.
 func (c curve) steps() curve {
 	out := curve{c[0]}
 	for i, p := range c[1:] {
@@ -59,7 +60,7 @@ func (c curve) steps() curve {
 	return out
 }
 
-// rising redraws a counter as its increase. One that fell has started again from 0.
+// rising returns a counter's increase since its first reading. A counter that fell has started again from 0.
 func (c curve) rising() curve {
 	out := curve{{c[0].at, 0}}
 	for i, p := range c[1:] {
@@ -72,16 +73,19 @@ func (c curve) rising() curve {
 	return out
 }
 
-// seen returns how much of a span is within reach of a reading.
-func (c curve) seen(from, to record.Micros) (total record.Micros) {
+// coverage returns how much of a span is within readingRadius of a reading.
+func (c curve) coverage(from, to record.Micros) record.Micros {
+	var total record.Micros
 	for _, p := range c {
-		lo, hi := max(from, p.at-reach), min(to, p.at+reach)
-		if lo < hi {
-			total, from = total+hi-lo, hi
+		start := max(from, p.at-readingRadius)
+		end := min(to, p.at+readingRadius)
+		if start < end {
+			total += end - start
+			from = end
 		}
 	}
 	return total
 }
 
-// sees says whether t is within reach of a reading.
-func (c curve) sees(t record.Micros) bool { return c.seen(t, t+1) > 0 }
+// covers reports whether t is within readingRadius of a reading.
+func (c curve) covers(t record.Micros) bool { return c.coverage(t, t+1) > 0 }

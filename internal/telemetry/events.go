@@ -18,7 +18,7 @@ const (
 type Events struct {
 	mu      sync.Mutex
 	values  map[string][]float64
-	sampled map[string]int
+	sampled map[string]int // how many of each figure's values Source has read
 }
 
 // Add takes one value of a figure.
@@ -26,7 +26,8 @@ func (e *Events) Add(name string, value float64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if e.values == nil {
-		e.values, e.sampled = map[string][]float64{}, map[string]int{}
+		e.values = map[string][]float64{}
+		e.sampled = map[string]int{}
 	}
 	e.values[name] = append(e.values[name], value)
 }
@@ -39,7 +40,8 @@ func (e *Events) Source(catchUp func()) Source {
 		defer e.mu.Unlock()
 		for name, values := range e.values {
 			if fresh := values[e.sampled[name]:]; len(fresh) > 0 {
-				into[name], e.sampled[name] = mean(fresh), len(values)
+				into[name] = mean(fresh)
+				e.sampled[name] = len(values)
 			}
 		}
 	}
@@ -56,14 +58,19 @@ func (e *Events) AddTo(summary Summary) Summary {
 		sorted := slices.Sorted(slices.Values(values))
 		peak := sorted[len(sorted)-1]
 		summary[name] = Stat{
-			Mean: new(min(mean(values), peak)), Max: &peak, Count: len(values),
-			P50: percentile(sorted, 50), P90: percentile(sorted, 90), P99: percentile(sorted, 99),
+			Mean:  new(min(mean(values), peak)), // rounding must not lift it above the maximum
+			Max:   &peak,
+			P50:   percentile(sorted, 50),
+			P90:   percentile(sorted, 90),
+			P99:   percentile(sorted, 99),
+			Count: len(values),
 		}
 	}
 	return summary
 }
 
-func mean(values []float64) (sum float64) {
+func mean(values []float64) float64 {
+	var sum float64
 	for _, v := range values {
 		sum += v
 	}
@@ -73,6 +80,7 @@ func mean(values []float64) (sum float64) {
 // percentile interpolates between ranks, as those of the client's latencies do.
 func percentile(sorted []float64, p float64) *float64 {
 	rank, part := math.Modf(p * float64(len(sorted)-1) / 100)
-	low, high := sorted[int(rank)], sorted[min(int(rank)+1, len(sorted)-1)]
+	low := sorted[int(rank)]
+	high := sorted[min(int(rank)+1, len(sorted)-1)]
 	return new(low + (high-low)*part)
 }

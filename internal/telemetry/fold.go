@@ -22,23 +22,24 @@ type Stat struct {
 // A Summary holds a cell's figures by name.
 type Summary map[string]Stat
 
-// leastSeen is the share of the measured time that a gauge's readings must cover. With less, its
+// minCoverage is the share of the measured time that a gauge's readings must cover. With less, its
 // mean would describe some other span than the cell's.
-const leastSeen = 0.9
+const minCoverage = 0.9
 
 // A Fold summarises a cell's samples, a repeat at a time. The zero value is ready.
 type Fold struct {
-	samples  []Sample // of the current repeat
-	tallies  map[string]*tally
-	measured record.Micros
-	silent   bool // the server gave nothing in some repeat, so its counters have a hole
+	samples      []Sample // of the current repeat
+	tallies      map[string]*tally
+	measured     record.Micros
+	serverMissed bool // the server gave nothing in some repeat, so its counters have a hole
 }
 
+// A tally adds up one figure over the repeats.
 type tally struct {
-	span, seen record.Micros
-	area, peak float64
-	increase   float64
-	holed      bool // part of the increase is unknown
+	span, covered record.Micros
+	area, peak    float64
+	increase      float64
+	incomplete    bool // part of the increase is unknown
 }
 
 // Add adds a sample of the current repeat, and keeps its Values until that ends.
@@ -46,7 +47,7 @@ func (f *Fold) Add(s Sample) { f.samples = append(f.samples, s) }
 
 // EndRepeat counts the span from..to of the samples added since the last call.
 func (f *Fold) EndRepeat(from, to record.Micros) {
-	curves, answered := draw(f.samples)
+	curves, answered := toCurves(f.samples)
 	f.samples = nil
 	if to <= from {
 		return
@@ -55,7 +56,7 @@ func (f *Fold) EndRepeat(from, to record.Micros) {
 		f.tallies = map[string]*tally{}
 	}
 	f.measured += to - from
-	f.silent = f.silent || !answered
+	f.serverMissed = f.serverMissed || !answered
 	for name, c := range curves {
 		if f.tallies[name] == nil {
 			f.tallies[name] = &tally{}
@@ -64,13 +65,13 @@ func (f *Fold) EndRepeat(from, to record.Micros) {
 	}
 }
 
-// draw turns samples into a curve for each figure, and says whether any came from the server.
-func draw(samples []Sample) (curves map[string]curve, answered bool) {
+// toCurves turns samples into a curve for each figure, and says whether any came from the server.
+func toCurves(samples []Sample) (curves map[string]curve, answered bool) {
 	slices.SortStableFunc(samples, func(a, b Sample) int { return cmp.Compare(a.At, b.At) })
 	curves = map[string]curve{}
-	var zeros curve // at each of the server's answers so far
+	var zeros curve // a 0 at each of the server's answers so far
 	for _, s := range samples {
-		server := false
+		fromServer := false
 		for name, v := range s.Values {
 			if figures[name].kind == logged {
 				continue
@@ -80,9 +81,9 @@ func draw(samples []Sample) (curves map[string]curve, answered bool) {
 				curves[name] = slices.Clone(zeros)
 			}
 			curves[name] = append(curves[name], point{s.At, v})
-			server = server || figures[name].server
+			fromServer = fromServer || figures[name].server
 		}
-		if server {
+		if fromServer {
 			zeros = append(zeros, point{at: s.At})
 		}
 	}
@@ -93,7 +94,7 @@ func (t *tally) add(c curve, k kind, from, to record.Micros) {
 	switch k {
 	case counter:
 		// Only the ends matter: a counter loses nothing in a gap between them.
-		t.holed = t.holed || len(c) < 2 || !c.sees(from) || !c.sees(to)
+		t.incomplete = t.incomplete || len(c) < 2 || !c.covers(from) || !c.covers(to)
 		c = c.rising()
 		t.increase += c.at(to) - c.at(from)
 		return
@@ -105,8 +106,10 @@ func (t *tally) add(c curve, k kind, from, to record.Micros) {
 		}
 	}
 	area, peak := c.integrate(from, to)
-	t.area, t.peak = t.area+area, max(t.peak, peak)
-	t.span, t.seen = t.span+to-from, t.seen+c.seen(from, to)
+	t.area += area
+	t.peak = max(t.peak, peak)
+	t.span += to - from
+	t.covered += c.coverage(from, to)
 }
 
 // Summary returns the figures of the repeats ended so far, or nil if there are none. A figure
@@ -115,12 +118,15 @@ func (f *Fold) Summary() Summary {
 	summary := Summary{}
 	for name, t := range f.tallies {
 		if figures[name].kind == counter {
-			if !t.holed && !f.silent {
+			if !t.incomplete && !f.serverMissed {
 				summary[name] = Stat{Total: new(math.Round(t.increase))}
 			}
-		} else if float64(t.seen) >= leastSeen*float64(f.measured) {
+			continue
+		}
+		if float64(t.covered) >= minCoverage*float64(f.measured) {
 			// Rounding must not lift a constant's mean above its maximum.
-			summary[name] = Stat{Mean: new(min(t.area/float64(t.span), t.peak)), Max: new(t.peak)}
+			mean := min(t.area/float64(t.span), t.peak)
+			summary[name] = Stat{Mean: &mean, Max: new(t.peak)}
 		}
 	}
 	if len(summary) == 0 {

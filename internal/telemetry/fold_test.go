@@ -12,7 +12,8 @@ type values = map[string]float64
 func seconds(s float64) record.Micros { return record.Micros(s * 1e6) }
 
 // readings takes pairs of a time in seconds and a value.
-func readings(name string, pairs ...float64) (samples []Sample) {
+func readings(name string, pairs ...float64) []Sample {
+	var samples []Sample
 	for i := 0; i < len(pairs); i += 2 {
 		samples = append(samples, Sample{At: seconds(pairs[i]), Values: values{name: pairs[i+1]}})
 	}

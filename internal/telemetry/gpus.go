@@ -23,9 +23,28 @@ type GPU struct {
 // findLimit allows for a driver that must first wake eight cards.
 const findLimit = 30 * time.Second
 
+// findGPUs returns the visible GPUs and the driver's version. List is the value of CUDA_VISIBLE_DEVICES, if set.
 func findGPUs(ctx context.Context, list string, set bool) (gpus []GPU, driver string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, findLimit)
 	defer cancel()
+	cards, driver, err := listCards(ctx)
+	if err != nil || len(cards) == 0 || !set {
+		return cards, driver, err
+	}
+	var migs []GPU
+	if strings.Contains(list, "MIG-") {
+		// Only this listing names the slices.
+		listing, err := askOrAbandon(ctx, "-L")
+		if err != nil {
+			return nil, driver, err
+		}
+		migs = migSlices(listing)
+	}
+	return visible(list, cards, migs), driver, nil
+}
+
+// listCards returns every card of the machine. A machine without nvidia-smi has none.
+func listCards(ctx context.Context) (cards []GPU, driver string, err error) {
 	out, err := askOrAbandon(ctx, query("index", "uuid", "memory.total", "driver_version", "name")...)
 	if errors.Is(err, exec.ErrNotFound) || strings.TrimSpace(out) == "No devices were found" {
 		return nil, "", nil
@@ -39,24 +58,13 @@ func findGPUs(ctx context.Context, list string, set bool) (gpus []GPU, driver st
 			continue
 		}
 		memory, _ := strconv.Atoi(row[2])
-		gpus, driver = append(gpus, GPU{Index: index, UUID: row[1], Name: row[4], MemoryMiB: memory}), row[3]
+		cards = append(cards, GPU{Index: index, UUID: row[1], Name: row[4], MemoryMiB: memory})
+		driver = row[3]
 	}
-	if len(gpus) == 0 {
+	if len(cards) == 0 {
 		return nil, "", fmt.Errorf("nvidia-smi: no GPU in its answer: %.300q", strings.TrimSpace(out))
 	}
-
-	if !set {
-		return gpus, driver, nil
-	}
-	var parts []GPU
-	if strings.Contains(list, "MIG-") {
-		// Only this listing names the slices.
-		if out, err = askOrAbandon(ctx, "-L"); err != nil {
-			return nil, driver, err
-		}
-		parts = migSlices(out)
-	}
-	return visible(list, gpus, parts), driver, nil
+	return cards, driver, nil
 }
 
 // askOrAbandon is smi, but returns when ctx ends: a process stuck in the driver cannot be killed.
@@ -84,23 +92,25 @@ var (
 )
 
 // migSlices reads the output of nvidia-smi -L, where slices are indented under their card.
-func migSlices(listing string) (parts []GPU) {
+func migSlices(listing string) []GPU {
+	var migs []GPU
 	var card GPU
 	for line := range strings.Lines(listing) {
 		if m := cardLine.FindStringSubmatch(line); m != nil {
 			card.Index, _ = strconv.Atoi(m[1])
 			card.Name = m[2]
 		} else if m := sliceLine.FindStringSubmatch(line); m != nil {
-			parts = append(parts, GPU{Index: card.Index, UUID: m[2], Name: card.Name + " " + m[1]})
+			migs = append(migs, GPU{Index: card.Index, UUID: m[2], Name: card.Name + " " + m[1]})
 		}
 	}
-	return parts
+	return migs
 }
 
 // visible applies a value of CUDA_VISIBLE_DEVICES, which nvidia-smi itself ignores.
-func visible(list string, cards, parts []GPU) (gpus []GPU) {
+func visible(list string, cards, migs []GPU) []GPU {
+	var gpus []GPU
 	for id := range strings.SplitSeq(list, ",") {
-		gpu, ok := identify(strings.TrimSpace(id), cards, parts)
+		gpu, ok := identify(strings.TrimSpace(id), cards, migs)
 		if !ok {
 			break
 		}
@@ -112,28 +122,29 @@ func visible(list string, cards, parts []GPU) (gpus []GPU) {
 	return gpus
 }
 
-func identify(id string, cards, parts []GPU) (GPU, bool) {
+// identify returns the card or slice that one entry of CUDA_VISIBLE_DEVICES names.
+func identify(id string, cards, migs []GPU) (GPU, bool) {
 	byUUID := func(g GPU) bool { return strings.HasPrefix(g.UUID, id) }
 	switch {
 	case strings.HasPrefix(id, "GPU-"):
-		return only(cards, byUUID)
+		return onlyMatch(cards, byUUID)
 	case strings.HasPrefix(id, "MIG-GPU-"):
 		// The older form, MIG-<card>/<instance>/<compute instance>, which newer drivers do not list.
-		if part, ok := only(parts, func(g GPU) bool { return g.UUID == id }); ok {
-			return part, true
+		if mig, ok := onlyMatch(migs, func(g GPU) bool { return g.UUID == id }); ok {
+			return mig, true
 		}
 		uuid, _, _ := strings.Cut(strings.TrimPrefix(id, "MIG-"), "/")
 		card, ok := identify(uuid, cards, nil)
 		return GPU{Index: card.Index, UUID: id, Name: card.Name + " MIG"}, ok
 	case strings.HasPrefix(id, "MIG-"):
-		return only(parts, byUUID)
+		return onlyMatch(migs, byUUID)
 	}
 	index, err := strconv.Atoi(id)
-	return only(cards, func(g GPU) bool { return err == nil && g.Index == index })
+	return onlyMatch(cards, func(g GPU) bool { return err == nil && g.Index == index })
 }
 
-// only returns the GPU that matches, if just one does.
-func only(gpus []GPU, match func(GPU) bool) (GPU, bool) {
+// onlyMatch returns the GPU that matches, if just one does.
+func onlyMatch(gpus []GPU, match func(GPU) bool) (GPU, bool) {
 	i := slices.IndexFunc(gpus, match)
 	if i < 0 || slices.ContainsFunc(gpus[i+1:], match) {
 		return GPU{}, false

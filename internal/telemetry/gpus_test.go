@@ -13,8 +13,8 @@ import (
 	"github.com/inferbench/inferbench/internal/telemetry/gputest"
 )
 
-// use leaves dir alone on PATH, and every card visible.
-func use(t *testing.T, dir string) {
+// usePath leaves dir alone on PATH, and every card visible.
+func usePath(t *testing.T, dir string) {
 	t.Setenv("PATH", dir)
 	t.Setenv("CUDA_VISIBLE_DEVICES", "") // restores it afterwards
 	if err := os.Unsetenv("CUDA_VISIBLE_DEVICES"); err != nil {
@@ -25,7 +25,7 @@ func use(t *testing.T, dir string) {
 func script(t *testing.T, body string) string { return gputest.Script(t, "#!/bin/sh\n"+body) }
 
 func TestVisibleGPUs(t *testing.T) {
-	use(t, gputest.Install(t, 4))
+	usePath(t, gputest.Install(t, 4))
 	h, err := Describe(t.Context())
 	want := GPU{3, "GPU-00000003-0000-4000-8000-000000000000", "NVIDIA H100 80GB HBM3", 81559}
 	if err != nil || len(h.GPUs) != 4 || h.GPUs[3] != want || h.Driver != "570.86.15" {
@@ -49,7 +49,7 @@ func TestVisibleGPUs(t *testing.T) {
 }
 
 func TestMIG(t *testing.T) {
-	use(t, script(t, `case $1 in
+	usePath(t, script(t, `case $1 in
 -L) echo 'GPU 0: A100 (UUID: GPU-aa)
 GPU 1: A100 (UUID: GPU-bb)
   MIG 3g.20gb     Device  0: (UUID: MIG-c1)
@@ -76,7 +76,7 @@ func TestDescribeWithoutGPUs(t *testing.T) {
 		{script(t, "echo Driver/library version mismatch; exit 18"), "version mismatch"},
 		{script(t, "echo something else"), "something else"},
 	} {
-		use(t, tc.dir)
+		usePath(t, tc.dir)
 		h, err := Describe(t.Context())
 		if (err == nil) != (tc.says == "") || err != nil && !strings.Contains(err.Error(), tc.says) {
 			t.Errorf("got error %v, want %q", err, tc.says)
@@ -88,7 +88,7 @@ func TestDescribeWithoutGPUs(t *testing.T) {
 }
 
 func TestDescribeWhenItHangs(t *testing.T) {
-	use(t, script(t, "exec /bin/sleep 60"))
+	usePath(t, script(t, "exec /bin/sleep 60"))
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	if h, err := Describe(ctx); !errors.Is(err, context.DeadlineExceeded) || h.CPUs == 0 {
@@ -97,7 +97,7 @@ func TestDescribeWhenItHangs(t *testing.T) {
 }
 
 func TestCards(t *testing.T) {
-	use(t, script(t, `echo 'a, 10, 100, 70.5
+	usePath(t, script(t, `echo 'a, 10, 100, 70.5
 b, 30, 200, 100.25
 c, 50, [N/A], [Not Supported]
 WARNING: infoROM is corrupted'`))
@@ -118,7 +118,7 @@ WARNING: infoROM is corrupted'`))
 }
 
 func TestStandInsPower(t *testing.T) {
-	use(t, gputest.Install(t, 4))
+	usePath(t, gputest.Install(t, 4))
 	h, err := Describe(t.Context())
 	if err != nil {
 		t.Fatal(err)

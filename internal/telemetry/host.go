@@ -38,15 +38,19 @@ func (m *cpuMeter) advance(t cpu.TimesStat) (percent float64, ok bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// Guests' time is part of User already. Stolen time was not spent on this machine's work.
-	busy, idle := t.User+t.Nice+t.System+t.Irq+t.Softirq, t.Idle+t.Iowait+t.Steal
-	// Linux's iowait can go backwards.
-	worked, rested := max(busy-m.busy, 0), max(idle-m.idle, 0)
-	if m.started && worked+rested < leastCPUSeconds {
+	busy := t.User + t.Nice + t.System + t.Irq + t.Softirq
+	idle := t.Idle + t.Iowait + t.Steal
+	if !m.started {
+		m.started = true
+		m.busy, m.idle = busy, idle
 		return 0, false
 	}
-	if m.started {
-		percent, ok = 100*worked/(worked+rested), true
+	// Linux's iowait can go backwards.
+	busySince := max(busy-m.busy, 0)
+	idleSince := max(idle-m.idle, 0)
+	if busySince+idleSince < leastCPUSeconds {
+		return 0, false
 	}
-	m.started, m.busy, m.idle = true, busy, idle
-	return percent, ok
+	m.busy, m.idle = busy, idle
+	return 100 * busySince / (busySince + idleSince), true
 }

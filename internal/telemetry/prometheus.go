@@ -17,7 +17,7 @@ type series struct {
 // so other lines are dropped on their name alone, without allocating.
 func parsePage(page []byte, wanted map[string]bool) map[string][]series {
 	found := map[string][]series{}
-	spoilt := map[string]bool{}
+	malformed := map[string]bool{}
 	for line := range bytes.Lines(page) {
 		line = bytes.TrimLeft(line, " \t")
 		end := 0
@@ -31,17 +31,18 @@ func parsePage(page []byte, wanted map[string]bool) map[string][]series {
 		if s, ok := parseSeries(string(line[end:])); ok {
 			found[name] = append(found[name], s)
 		} else {
-			spoilt[name] = true
+			malformed[name] = true
 		}
 	}
-	for name := range spoilt {
+	for name := range malformed {
 		delete(found, name) // a sum of the rest would be too low
 	}
 	return found
 }
 
 // parseSeries reads what follows a metric's name: optional labels, a value, an optional timestamp.
-func parseSeries(text string) (s series, ok bool) {
+func parseSeries(text string) (series, bool) {
+	var s series
 	text, labelled := strings.CutPrefix(strings.TrimSpace(text), "{")
 	for labelled {
 		text = strings.TrimLeft(text, ", \t")
@@ -61,10 +62,12 @@ func parseSeries(text string) (s series, ok bool) {
 	if len(fields) == 0 {
 		return s, false
 	}
-	s.value, ok = number(fields[0])
+	value, ok := number(fields[0])
+	s.value = value
 	return s, ok
 }
 
+// closingQuote returns the index of the first quote in s that is not escaped, or -1.
 func closingQuote(s string) int {
 	for i := 0; i < len(s); i++ {
 		switch s[i] {

@@ -48,7 +48,7 @@ const (
 var figures = map[string]struct {
 	title, unit string
 	kind        kind
-	server      bool
+	server      bool // it comes from the engine's metrics page
 
 	// These place a logged time in tables: see LoggedTime.
 	short string

@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	patience  = 250 * time.Millisecond // the longest that a sample waits for a source
-	stopLimit = 2 * time.Second
-	readLimit = 10 * time.Second
+	maxSourceWait = 250 * time.Millisecond // the longest that a sample waits for a source
+	stopLimit     = 2 * time.Second        // the longest that stop waits for the last sample
+	readLimit     = 10 * time.Second       // the longest that one read of a source may take
 )
 
 // Watch samples at once, at every tick until ctx ends, and once more in stop, which must be called
@@ -21,14 +21,21 @@ const (
 //
 // A slow source gets a sample of its own when it answers, and is not asked again before then.
 // Samples come in order of time, one at a time, never empty and never after stop has returned.
-func Watch(ctx context.Context, start time.Time, every time.Duration, sources []Source, emit func(Sample)) (stop func()) {
+func Watch(
+	ctx context.Context, start time.Time, every time.Duration, sources []Source, emit func(Sample),
+) (stop func()) {
 	// The last sample is wanted after a cancellation too.
 	reads, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	w := &watcher{
-		start: start, patience: min(patience, every/2), sources: sources, emit: emit,
-		busy: make([]bool, len(sources)), readings: make(chan reading, len(sources)),
+		start:      start,
+		sourceWait: min(maxSourceWait, every/2),
+		sources:    sources,
+		emit:       emit,
+		busy:       make([]bool, len(sources)),
+		readings:   make(chan reading, len(sources)),
 	}
-	stopping, stopped := make(chan struct{}), make(chan struct{})
+	stopping := make(chan struct{})
+	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		defer cancel()
@@ -42,7 +49,7 @@ func Watch(ctx context.Context, start time.Time, every time.Duration, sources []
 					w.round(reads)
 				}
 			case r := <-w.readings:
-				w.late(r)
+				w.sendLate(r)
 			case <-stopping:
 				w.finish(reads)
 				return
@@ -62,14 +69,15 @@ type reading struct {
 
 // A watcher belongs to one goroutine. Sources reach it through readings, which has room for all.
 type watcher struct {
-	start    time.Time
-	patience time.Duration
-	sources  []Source
-	emit     func(Sample)
-	busy     []bool
-	readings chan reading
+	start      time.Time
+	sourceWait time.Duration
+	sources    []Source
+	emit       func(Sample)
+	busy       []bool
+	readings   chan reading
 }
 
+// ask starts a read of source i.
 func (w *watcher) ask(ctx context.Context, i int) {
 	w.busy[i] = true
 	go func() {
@@ -83,7 +91,8 @@ func (w *watcher) ask(ctx context.Context, i int) {
 
 // round asks every idle source, and makes one sample of what comes in time.
 func (w *watcher) round(ctx context.Context) {
-	at, values := time.Now(), map[string]float64{}
+	at := time.Now()
+	values := map[string]float64{}
 	awaited := map[int]bool{}
 	for i, busy := range w.busy {
 		if !busy {
@@ -91,7 +100,7 @@ func (w *watcher) round(ctx context.Context) {
 			w.ask(ctx, i)
 		}
 	}
-	timeout := time.After(w.patience)
+	timeout := time.After(w.sourceWait)
 	for len(awaited) > 0 {
 		select {
 		case r := <-w.readings:
@@ -105,7 +114,8 @@ func (w *watcher) round(ctx context.Context) {
 	w.send(at, values)
 }
 
-func (w *watcher) late(r reading) {
+// sendLate gives a reading that missed its round a sample of its own.
+func (w *watcher) sendLate(r reading) {
 	w.busy[r.source] = false
 	w.send(time.Now(), r.values)
 }
@@ -128,7 +138,7 @@ func (w *watcher) finish(ctx context.Context) {
 		}
 		select {
 		case r := <-w.readings:
-			w.late(r)
+			w.sendLate(r)
 		case <-timeout:
 			return
 		}

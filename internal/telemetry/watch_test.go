@@ -27,9 +27,9 @@ func counting(name string, delay time.Duration) Source {
 func TestWatch(t *testing.T) {
 	const ms = time.Millisecond
 	for name, tc := range map[string]struct {
-		delay, cancel, stop time.Duration // of source b, and since the start
-		returns             time.Duration
-		want                []string
+		delay                 time.Duration // of source b
+		cancel, stop, returns time.Duration // since the start
+		want                  []string
 	}{
 		"prompt": {100 * ms, time.Hour, 1500 * ms, 1600 * ms,
 			[]string{"0 map[a:1 b:1]", "1000 map[a:2 b:2]", "1500 map[a:3 b:3]"}},
@@ -48,7 +48,8 @@ func TestWatch(t *testing.T) {
 				defer cancel()
 				var got []string
 				start := time.Now()
-				stop := Watch(ctx, start, time.Second, []Source{counting("a", 0), counting("b", tc.delay)}, func(s Sample) {
+				sources := []Source{counting("a", 0), counting("b", tc.delay)}
+				stop := Watch(ctx, start, time.Second, sources, func(s Sample) {
 					got = append(got, fmt.Sprint(s.At/1000, s.Values))
 				})
 				time.Sleep(time.Until(start.Add(tc.stop)))
@@ -67,5 +68,7 @@ func TestWatch(t *testing.T) {
 }
 
 func TestWatchWithNothingToRead(t *testing.T) {
-	Watch(t.Context(), time.Now(), time.Second, []Source{Cards(nil)}, func(s Sample) { t.Errorf("got %v", s) })()
+	emit := func(s Sample) { t.Errorf("got %v", s) }
+	stop := Watch(t.Context(), time.Now(), time.Second, []Source{Cards(nil)}, emit)
+	stop()
 }
