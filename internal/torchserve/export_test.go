@@ -6,17 +6,20 @@ import (
 )
 
 // Parse returns a log's events, each once.
-func Parse(log io.Reader) (events Events, err error) {
+func Parse(log io.Reader) (Events, error) {
 	var p parser
-	for lines := bufio.NewReader(log); err == nil; {
-		var line string
-		line, err = lines.ReadString('\n')
+	var events Events
+	lines := bufio.NewReader(log)
+	for {
+		line, err := lines.ReadString('\n')
 		if e, ok := p.parse(line); ok {
 			events = append(events, e)
 		}
+		if err == io.EOF {
+			return events, nil
+		}
+		if err != nil {
+			return events, err
+		}
 	}
-	if err == io.EOF {
-		err = nil
-	}
-	return events, err
 }

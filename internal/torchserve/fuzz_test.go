@@ -12,16 +12,23 @@ import (
 // A log is read while it is written, so a line that is cut short must give its whole value or none.
 func FuzzACutLogGivesNoOtherValue(f *testing.F) {
 	const worker = "W-9000-m_1.0"
-	f.Add(printed(worker, "HandlerTime.Milliseconds:2.5")+logged(worker+"-stdout", "MODEL_METRICS", "HandlerTime.ms:2.5")+logged(worker, "TS_METRICS", "QueueTime.ms:1E3"), uint(350))
+	seed := printed(worker, "HandlerTime.Milliseconds:2.5") +
+		logged(worker+"-stdout", "MODEL_METRICS", "HandlerTime.ms:2.5") +
+		logged(worker, "TS_METRICS", "QueueTime.ms:1E3")
+	f.Add(seed, uint(350))
 	f.Fuzz(func(t *testing.T, log string, cut uint) {
 		parse := func(log string) ts.Events {
 			events, err := ts.Parse(strings.NewReader(log))
-			if _, unfit := json.Marshal(events); err != nil || unfit != nil {
-				t.Fatal(err, unfit)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, err := json.Marshal(events); err != nil {
+				t.Fatal(err)
 			}
 			return events
 		}
-		whole, start := parse(log), parse(log[:cut%uint(len(log)+1)])
+		whole := parse(log)
+		start := parse(log[:cut%uint(len(log)+1)])
 		if len(start) > len(whole) || !slices.Equal(start, whole[:len(start)]) {
 			t.Errorf("the whole has %v, and its start %v", whole, start)
 		}

@@ -11,29 +11,44 @@ import (
 	ts "github.com/inferbench/inferbench/internal/torchserve"
 )
 
+// printed is a metric as a worker prints it.
 func printed(thread, metric string) string {
-	return "2025-03-14T02:54:35,900 [INFO ] " + thread + "-stdout org.pytorch.serve.wlm.WorkerLifeCycle - result=[METRICS]" + metric + "|#Level:Model, pattern=[METRICS]\n"
+	return "2025-03-14T02:54:35,900 [INFO ] " + thread + "-stdout org.pytorch.serve.wlm.WorkerLifeCycle" +
+		" - result=[METRICS]" + metric + "|#Level:Model, pattern=[METRICS]\n"
 }
 
+// logged is a metric as the server logs it.
 func logged(thread, logger, metric string) string {
-	return "2025-03-14T02:54:35,900 [INFO ] " + thread + " " + logger + " - " + metric + "|#Level:Host|#hostname:h,timestamp:1\n"
+	return "2025-03-14T02:54:35,900 [INFO ] " + thread + " " + logger + " - " +
+		metric + "|#Level:Host|#hostname:h,timestamp:1\n"
 }
 
 func TestEachEventCountsOnce(t *testing.T) {
 	const a, b = "W-9000-m_1.0", "W-9001-m_1.0"
-	events, err := ts.Parse(strings.NewReader(strings.Join([]string{
-		printed(a, "PredictionTime.Milliseconds:2.5"), printed(b, "PredictionTime.Milliseconds:2.5"),
-		logged(b+"-stdout", "MODEL_METRICS", "PredictionTime.ms:2.5"), logged(a+"-stdout", "MODEL_METRICS", "PredictionTime.ms:2.5"),
+	lines := []string{
+		printed(a, "PredictionTime.Milliseconds:2.5"),
+		printed(b, "PredictionTime.Milliseconds:2.5"),
+		logged(b+"-stdout", "MODEL_METRICS", "PredictionTime.ms:2.5"),
+		logged(a+"-stdout", "MODEL_METRICS", "PredictionTime.ms:2.5"),
 		logged(a+"-stdout", "MODEL_METRICS", "PredictionTime.ms:2.5"), // with no first line
-		printed(a, "ts_handler_inference.Milliseconds:1"), printed(a, "ts_handler_inference.Milliseconds:1"),
-		logged("pool-3", "TS_METRICS", "GPUMemoryUtilization.Percent:7.0"), logged("pool-3", "TS_METRICS", "GPUMemoryUsed.Megabytes:8.6E7"),
-		logged(a, "TS_METRICS", "MyQueueTime.Milliseconds:1"), logged(a, "MODEL_LOG", "QueueTime.Milliseconds:1"),
-		logged(a, "TS_METRICS", "QueueTime.Milliseconds:NaN"), "2025 [INFO ] W TS_METRICS - QueueTime.Milliseconds:1",
-	}, "")))
+		printed(a, "ts_handler_inference.Milliseconds:1"),
+		printed(a, "ts_handler_inference.Milliseconds:1"),
+		logged("pool-3", "TS_METRICS", "GPUMemoryUtilization.Percent:7.0"),
+		logged("pool-3", "TS_METRICS", "GPUMemoryUsed.Megabytes:8.6E7"),
+		logged(a, "TS_METRICS", "MyQueueTime.Milliseconds:1"),
+		logged(a, "MODEL_LOG", "QueueTime.Milliseconds:1"),
+		logged(a, "TS_METRICS", "QueueTime.Milliseconds:NaN"),
+		"2025 [INFO ] W TS_METRICS - QueueTime.Milliseconds:1",
+	}
+	events, err := ts.Parse(strings.NewReader(strings.Join(lines, "")))
 	want := ts.Events{
-		{Name: ts.PredictionTime, Value: 2.5}, {Name: ts.PredictionTime, Value: 2.5}, {Name: ts.PredictionTime, Value: 2.5},
-		{Name: ts.Inference, Value: 1}, {Name: ts.Inference, Value: 1},
-		{Name: ts.GPUMemoryUtilization, Value: 7}, {Name: ts.GPUMemoryUsed, Value: 8.6e7},
+		{Name: ts.PredictionTime, Value: 2.5},
+		{Name: ts.PredictionTime, Value: 2.5},
+		{Name: ts.PredictionTime, Value: 2.5},
+		{Name: ts.Inference, Value: 1},
+		{Name: ts.Inference, Value: 1},
+		{Name: ts.GPUMemoryUtilization, Value: 7},
+		{Name: ts.GPUMemoryUsed, Value: 8.6e7},
 	}
 	if err != nil || !slices.Equal(events, want) {
 		t.Errorf("got %v, %v", events, err)
@@ -53,10 +68,13 @@ func TestATailKeepsToItsModelThroughARotation(t *testing.T) {
 	defer tail.Close()
 	write := func(text string) {
 		file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-		if err == nil {
-			_, err = file.WriteString(text)
+		if err != nil {
+			t.Fatal(err)
 		}
-		if err != nil || file.Close() != nil {
+		if _, err := file.WriteString(text); err != nil {
+			t.Fatal(err)
+		}
+		if err := file.Close(); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -69,7 +87,8 @@ func TestATailKeepsToItsModelThroughARotation(t *testing.T) {
 		t.Skip(err)
 	}
 	write(queued("a-b", "3"))
-	if n := tail.Settle(t.Context(), 2); n != 2 || !slices.Equal(events.Values(ts.QueueTime), []float64{12, 3}) {
+	n := tail.Settle(t.Context(), 2)
+	if n != 2 || !slices.Equal(events.Values(ts.QueueTime), []float64{12, 3}) {
 		t.Errorf("%d: %v", n, events)
 	}
 }

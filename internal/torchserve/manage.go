@@ -3,6 +3,7 @@ package torchserve
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -26,9 +27,13 @@ func ReadKeys(path string) (Keys, error) {
 	if err != nil {
 		return Keys{}, fmt.Errorf("read TorchServe's keys: %w", err)
 	}
-	keys := Keys{gjson.GetBytes(text, "management.key").Str, gjson.GetBytes(text, "inference.key").Str}
+	keys := Keys{
+		Management: gjson.GetBytes(text, "management.key").Str,
+		Inference:  gjson.GetBytes(text, "inference.key").Str,
+	}
 	if keys.Management == "" || keys.Inference == "" || strings.ContainsAny(keys.Management+keys.Inference, "\r\n") {
-		return Keys{}, fmt.Errorf("%s is not a key_file.json of TorchServe's, with a management and an inference key", path)
+		return Keys{}, fmt.Errorf("%s is not a key_file.json of TorchServe's, with a management and an inference key",
+			path)
 	}
 	return keys, nil
 }
@@ -40,7 +45,7 @@ type Manager struct {
 	Transport http.RoundTripper
 }
 
-// A RefusedError is the server's own no.
+// A RefusedError is an answer of the management API other than 200.
 type RefusedError struct {
 	Status  int
 	Message string
@@ -52,14 +57,15 @@ func (e RefusedError) Error() string {
 
 // Register returns once the workers have loaded the archive, which is a URL as the server sees it.
 func (m Manager) Register(ctx context.Context, archive string) error {
-	query, t := url.Values{"url": {archive}}, m.Server.TorchServe
+	query := url.Values{"url": {archive}}
+	settings := m.Server.TorchServe
 	if m.Server.Workflow() {
 		query.Set("workflow_name", plan.TorchServeName)
 	} else {
 		query.Set("model_name", plan.TorchServeName)
-		query.Set("initial_workers", strconv.Itoa(t.Workers))
-		query.Set("batch_size", strconv.Itoa(t.BatchSize))
-		query.Set("max_batch_delay", strconv.FormatInt(t.BatchDelay.Milliseconds(), 10))
+		query.Set("initial_workers", strconv.Itoa(settings.Workers))
+		query.Set("batch_size", strconv.Itoa(settings.BatchSize))
+		query.Set("max_batch_delay", strconv.FormatInt(settings.BatchDelay.Milliseconds(), 10))
 		query.Set("synchronous", "true")
 	}
 	if err := m.call(ctx, http.MethodPost, m.collection()+"?"+query.Encode()); err != nil {
@@ -76,13 +82,18 @@ func (m Manager) Unregister(ctx context.Context) error {
 	return nil
 }
 
-// Vacant checks that the name is free. The server would take a second version under it, and go on serving the first.
+// Vacant checks that nothing is registered under our name. If something were, the server would accept a second
+// version of it, and go on serving the first.
 func (m Manager) Vacant(ctx context.Context) error {
 	err := m.call(ctx, http.MethodGet, m.entry())
-	if refused, ok := err.(RefusedError); ok && refused.Status == http.StatusNotFound { //nolint:errorlint // Not wrapped.
+	if err == nil {
+		return fmt.Errorf("TorchServe already has %s, which this run did not register: "+
+			"unregister it, or measure it with model: %s", m.entry(), plan.TorchServeName)
+	}
+	if refused, ok := errors.AsType[RefusedError](err); ok && refused.Status == http.StatusNotFound {
 		return nil
 	}
-	return cmp.Or(err, fmt.Errorf("TorchServe already has %s, which this run did not register: unregister it, or measure it with model: %s", m.entry(), plan.TorchServeName))
+	return err
 }
 
 func (m Manager) collection() string {
@@ -111,7 +122,11 @@ func (m Manager) call(ctx context.Context, method, path string) error {
 		return nil
 	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10)) // the status alone will do
-	message := cmp.Or(gjson.GetBytes(body, "message").Str, strings.TrimSpace(string(body)), http.StatusText(response.StatusCode))
+	message := cmp.Or(
+		gjson.GetBytes(body, "message").Str,
+		strings.TrimSpace(string(body)),
+		http.StatusText(response.StatusCode),
+	)
 	return RefusedError{response.StatusCode, secret.AnyLength(m.Key).Scrub(message)}
 }
 

@@ -5,17 +5,19 @@ import "strings"
 // Properties reads a Java properties file. A later line wins. Escapes lose only their backslash.
 func Properties(text string) map[string]string {
 	properties := map[string]string{}
-	var whole string
+	var continued string // the lines so far that ended in a backslash
 	for line := range strings.SplitSeq(text+"\n", "\n") {
 		line = strings.TrimLeft(strings.TrimSuffix(line, "\r"), " \t\f")
-		if whole == "" && (line == "" || line[0] == '#' || line[0] == '!') {
+		if continued == "" && (line == "" || line[0] == '#' || line[0] == '!') {
 			continue
 		}
-		if backslashes := len(line) - len(strings.TrimRight(line, `\`)); backslashes%2 == 1 {
-			whole += line[:len(line)-1]
+		backslashes := len(line) - len(strings.TrimRight(line, `\`))
+		if backslashes%2 == 1 {
+			continued += line[:len(line)-1]
 			continue
 		}
-		line, whole = whole+line, ""
+		line = continued + line
+		continued = ""
 		end := strings.IndexAny(line+"=", "=: \t")
 		value := strings.TrimSpace(line[end:])
 		if value != "" && (value[0] == '=' || value[0] == ':') {

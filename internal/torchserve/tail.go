@@ -11,10 +11,10 @@ import (
 	"time"
 )
 
+// The server logs after it has replied, and from several threads, so the log must be given time to settle.
 const (
-	// The server logs after it has replied, and from several threads.
-	quiet    = 50 * time.Millisecond
-	patience = 3 * time.Second
+	quietPeriod   = 50 * time.Millisecond
+	settleTimeout = 3 * time.Second
 )
 
 // A Tail follows a log that is being written. Any goroutine may call it.
@@ -24,10 +24,10 @@ type Tail struct {
 	file     *os.File
 	lines    *bufio.Reader
 	offset   int64
-	partial  string
+	partial  string // a line whose end has not been written yet
 	parser   parser
 	each     func(Event)
-	requests int // that the log has told of since it last settled
+	requests int // logged since the last Settle
 	err      error
 }
 
@@ -43,7 +43,8 @@ func Follow(log, postPath string, each func(Event)) (*Tail, error) {
 	if match := modelInPath.FindStringSubmatch(postPath); match != nil {
 		t.parser.model = match[1]
 	}
-	if t.offset, err = file.Seek(0, io.SeekEnd); err != nil {
+	t.offset, err = file.Seek(0, io.SeekEnd)
+	if err != nil {
 		file.Close()
 		return nil, err
 	}
@@ -51,17 +52,24 @@ func Follow(log, postPath string, each func(Event)) (*Tail, error) {
 }
 
 // Read takes what has been written since the last call, and reports whether that held an event.
-func (t *Tail) Read() (found bool) {
+func (t *Tail) Read() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	found = t.drain()
-	return t.reopen() && t.drain() || found
+	found := t.drain()
+	if t.reopen() {
+		foundInNew := t.drain()
+		found = found || foundInNew
+	}
+	return found
 }
 
-func (t *Tail) drain() (found bool) {
+// drain reads to the end of the open file, and reports whether that held an event.
+func (t *Tail) drain() bool {
+	found := false
 	for t.err == nil {
 		text, err := t.lines.ReadString('\n')
-		t.offset, t.partial = t.offset+int64(len(text)), t.partial+text
+		t.offset += int64(len(text))
+		t.partial += text
 		if err != nil {
 			if !errors.Is(err, io.EOF) {
 				t.err = err
@@ -69,21 +77,27 @@ func (t *Tail) drain() (found bool) {
 			break
 		}
 		e, ok := t.parser.parse(t.partial)
-		if t.partial = ""; ok {
-			if found = true; e.Name == QueueTime {
-				t.requests++
-			}
-			t.each(e)
+		t.partial = ""
+		if !ok {
+			continue
 		}
+		found = true
+		if e.Name == QueueTime { // logged once for each request
+			t.requests++
+		}
+		t.each(e)
 	}
 	return found
 }
 
-// reopen moves to the start of a log that has been rotated or emptied.
+// reopen moves to the start of a log that has been rotated or emptied, and reports whether it did.
 func (t *Tail) reopen() bool {
 	old, oldErr := t.file.Stat()
 	now, err := os.Stat(t.path)
-	if oldErr != nil || err != nil || os.SameFile(old, now) && now.Size() >= t.offset {
+	if oldErr != nil || err != nil {
+		return false
+	}
+	if os.SameFile(old, now) && now.Size() >= t.offset {
 		return false
 	}
 	file, err := os.Open(t.path)
@@ -92,32 +106,36 @@ func (t *Tail) reopen() bool {
 	}
 	t.drain()
 	t.file.Close()
-	t.file, t.offset, t.partial = file, 0, ""
+	t.file = file
+	t.offset = 0
+	t.partial = ""
 	t.lines.Reset(file)
 	return true
 }
 
-// Settle reads until the log has told of that many more answered requests and gone quiet, or for a
-// few seconds. It returns how many it told of.
+// Settle reads until the log has shown that many answered requests since the last Settle and has gone quiet, or for
+// a few seconds at most. It returns how many the log showed.
 func (t *Tail) Settle(ctx context.Context, answered int) (logged int) {
 	t.Read()
-	for deadline := time.Now().Add(patience); ctx.Err() == nil && time.Now().Before(deadline); {
-		time.Sleep(quiet)
-		if !t.Read() && t.count(false) >= answered {
+	deadline := time.Now().Add(settleTimeout)
+	for ctx.Err() == nil && time.Now().Before(deadline) {
+		time.Sleep(quietPeriod)
+		active := t.Read()
+		if !active && t.requestCount() >= answered {
 			break
 		}
 	}
-	return t.count(true)
-}
-
-func (t *Tail) count(reset bool) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n := t.requests
-	if reset {
-		t.requests = 0
-	}
-	return n
+	logged = t.requests
+	t.requests = 0
+	return logged
+}
+
+func (t *Tail) requestCount() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.requests
 }
 
 // Close returns the first error of any read. No event follows it.

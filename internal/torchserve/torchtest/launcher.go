@@ -29,6 +29,7 @@ type command struct {
 	mounts                                      map[string]string // in a container: its paths, and ours
 }
 
+// play acts as one of the programs: "torchserve", "docker", or the "server" that torchserve leaves running.
 func play(program string, args []string) error {
 	if program != "server" {
 		note(os.Getenv(home), program+" "+strings.Join(args, " "))
@@ -39,9 +40,15 @@ func play(program string, args []string) error {
 	c, err := parse(args)
 	if err != nil {
 		return err
-	} else if program == "server" {
+	}
+	if program == "server" {
 		return c.serve()
 	}
+	return c.launch(args)
+}
+
+// launch starts or stops a server, as the torchserve program does.
+func (c command) launch(args []string) error {
 	// As in the real one, whoever shares the temporary folder shares the server.
 	pidFile := filepath.Join(os.TempDir(), ".model_server.pid")
 	earlier := alive(pidFile)
@@ -57,17 +64,22 @@ func play(program string, args []string) error {
 		return fmt.Errorf("--model-store directory not found: %s", c.store)
 	}
 	server := exec.Command(os.Args[0], args...)
-	server.Env, server.Stdout, server.Stderr = append(os.Environ(), role+"=server"), os.Stdout, os.Stderr
+	server.Env = append(os.Environ(), role+"=server")
+	server.Stdout, server.Stderr = os.Stdout, os.Stderr
 	if err := server.Start(); err != nil {
 		return err
 	}
-	if err := os.WriteFile(pidFile, []byte(strconv.Itoa(server.Process.Pid)), 0o600); err != nil || !c.foreground {
+	if err := os.WriteFile(pidFile, []byte(strconv.Itoa(server.Process.Pid)), 0o600); err != nil {
 		return err
+	}
+	if !c.foreground {
+		return nil
 	}
 	return server.Wait()
 }
 
-func parse(args []string) (c command, err error) {
+func parse(args []string) (command, error) {
+	var c command
 	flags := flag.NewFlagSet("torchserve", flag.ContinueOnError)
 	flags.BoolVar(&c.start, "start", false, "")
 	flags.BoolVar(&c.stop, "stop", false, "")
@@ -79,7 +91,8 @@ func parse(args []string) (c command, err error) {
 	flags.StringVar(&c.config, "ts-config", "", "")
 	flags.String("workflow-store", "", "")
 	flags.String("log-config", "", "")
-	return c, flags.Parse(args)
+	err := flags.Parse(args)
+	return c, err
 }
 
 // docker runs the server in its own process, with the files that the volumes give it.
@@ -94,13 +107,15 @@ func docker(args []string) error {
 	}
 	c.mounts = map[string]string{}
 	for i, arg := range args[:start] {
-		if parts := strings.Split(args[i+1], ":"); arg == "--volume" {
+		if arg == "--volume" {
+			parts := strings.Split(args[i+1], ":")
 			c.mounts[parts[1]] = parts[0]
 		}
 	}
 	return c.serve()
 }
 
+// path turns a path as the server sees it into ours.
 func (c command) path(path string) string {
 	if c.mounts != nil {
 		return c.mounts[path]
@@ -111,12 +126,22 @@ func (c command) path(path string) string {
 func (c command) serve() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
-	folder, pid := os.Getenv(home), strconv.Itoa(os.Getpid())
+	folder := os.Getenv(home)
 	s := &server{folder: folder, log: os.Stdout, modelAPI: c.modelAPI, path: c.path}
-	options, optionsErr := os.ReadFile(filepath.Join(folder, optionsFile))
-	config, configErr := os.ReadFile(c.path(c.config))
+	options, err := os.ReadFile(filepath.Join(folder, optionsFile))
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(options, &s.Options); err != nil {
+		return err
+	}
+	config, err := os.ReadFile(c.path(c.config))
+	if err != nil {
+		return err
+	}
+	pid := strconv.Itoa(os.Getpid())
 	pidFile := filepath.Join(folder, pid+".pid")
-	if err := errors.Join(optionsErr, configErr, json.Unmarshal(options, &s.Options), os.WriteFile(pidFile, []byte(pid), 0o600)); err != nil {
+	if err := os.WriteFile(pidFile, []byte(pid), 0o600); err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(pidFile) }() // its process is checked too
@@ -131,12 +156,9 @@ func (c command) serve() error {
 			return err
 		}
 	}
-	for name, handler := range map[string]http.Handler{"management_address": s.management(), "inference_address": s.inference()} {
-		host, port, _ := net.SplitHostPort(strings.TrimPrefix(properties[name], "http://"))
-		if port == "" || c.mounts != nil && host != "0.0.0.0" {
-			return fmt.Errorf("%s cannot be reached: %s", name, cmp.Or(properties[name], "the stand-in takes no fixed port"))
-		}
-		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
+	handlers := map[string]http.Handler{"management_address": s.management(), "inference_address": s.inference()}
+	for name, handler := range handlers {
+		listener, err := c.listen(name, properties[name])
 		if err != nil {
 			return err
 		}
@@ -147,8 +169,20 @@ func (c command) serve() error {
 	return nil
 }
 
+// listen opens the address in a property. In a container, only a server on every address can be reached.
+func (c command) listen(name, address string) (net.Listener, error) {
+	host, port, _ := net.SplitHostPort(strings.TrimPrefix(address, "http://"))
+	inContainer := c.mounts != nil
+	if port == "" || inContainer && host != "0.0.0.0" {
+		return nil, fmt.Errorf("%s cannot be reached: %s", name, cmp.Or(address, "the stand-in takes no fixed port"))
+	}
+	return net.Listen("tcp", "127.0.0.1:"+port)
+}
+
+// note adds a line to what Calls returns.
 func note(folder, call string) {
-	if file, err := os.OpenFile(filepath.Join(folder, callsFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+	file, err := os.OpenFile(filepath.Join(folder, callsFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err == nil {
 		fmt.Fprintln(file, call)
 		file.Close()
 	}
@@ -165,7 +199,8 @@ func alive(pidFile string) *os.Process {
 	return nil
 }
 
-func running(folder string) (all []*os.Process) {
+func running(folder string) []*os.Process {
+	var all []*os.Process
 	entries, _ := os.ReadDir(folder) // Install made it
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) != ".pid" {

@@ -41,8 +41,11 @@ type job struct {
 }
 
 func (m *model) start(o Options, log io.Writer, queueSize int) {
-	m.Options, m.log, m.used = o, log, map[string]int{}
-	m.queue, m.gone = make(chan job, queueSize), make(chan struct{})
+	m.Options = o
+	m.log = log
+	m.used = map[string]int{}
+	m.queue = make(chan job, queueSize)
+	m.gone = make(chan struct{})
 	for i := range m.workers {
 		go m.work(fmt.Sprintf("W-%d-%s_1.0", 9000+i, m.name))
 	}
@@ -55,8 +58,9 @@ func (m *model) predict(w http.ResponseWriter) {
 		return
 	}
 	if !m.await() {
-		fail(w, http.StatusServiceUnavailable, "ServiceUnavailable",
-			fmt.Sprintf("Model %q has no worker to serve inference request. Please use scale workers API to add workers.", m.name))
+		message := fmt.Sprintf("Model %q has no worker to serve inference request. "+
+			"Please use scale workers API to add workers.", m.name)
+		fail(w, http.StatusServiceUnavailable, "ServiceUnavailable", message)
 		return
 	}
 	digits := 1
@@ -97,14 +101,16 @@ func (m *model) work(thread string) {
 }
 
 // fill returns a batch once it is full, or the delay has passed since its first request.
-func (m *model) fill() (batch []job) {
+func (m *model) fill() []job {
 	m.filling.Lock()
 	defer m.filling.Unlock()
+	var batch []job
 	var timeUp <-chan time.Time
 	for len(batch) < m.batchSize {
 		select {
 		case j := <-m.queue:
-			if batch = append(batch, j); timeUp == nil {
+			batch = append(batch, j)
+			if timeUp == nil {
 				timeUp = time.After(m.delay)
 			}
 		case <-timeUp:
@@ -116,17 +122,24 @@ func (m *model) fill() (batch []job) {
 	return batch
 }
 
-var units = map[string]string{ts.GPUMemoryUsed: "Megabytes", ts.QueueTime: "Milliseconds", ts.WorkerThreadTime: "Milliseconds"}
+var units = map[string]string{
+	ts.GPUMemoryUsed:    "Megabytes",
+	ts.QueueTime:        "Milliseconds",
+	ts.WorkerThreadTime: "Milliseconds",
+}
 
 // report logs a batch in one write.
 func (m *model) report(thread string, batch []job, began time.Time) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var text bytes.Buffer
-	now, id := time.Now(), rand.Text()
+	now := time.Now()
+	id := rand.Text()
 	stamp := strings.Replace(now.Format("2006-01-02T15:04:05.000"), ".", ",", 1) + " [INFO ] "
 	printed := func(name, value string) {
-		fmt.Fprintf(&text, "%s%s-stdout org.pytorch.serve.wlm.WorkerLifeCycle - result=[METRICS]%s.Milliseconds:%s|#ModelName:%s,Level:Model|#type:GAUGE|#hostname:h,%d,%s, pattern=[METRICS]\n",
+		fmt.Fprintf(&text, "%s%s-stdout org.pytorch.serve.wlm.WorkerLifeCycle - "+
+			"result=[METRICS]%s.Milliseconds:%s|#ModelName:%s,Level:Model|#type:GAUGE|"+
+			"#hostname:h,%d,%s, pattern=[METRICS]\n",
 			stamp, thread, name, value, m.name, now.Unix(), id)
 	}
 	frontend := func(thread, name string, measured time.Duration) {
@@ -134,8 +147,10 @@ func (m *model) report(thread string, batch []job, began time.Time) {
 		if strings.HasPrefix(name, "GPU") {
 			dimensions += ",DeviceId:0"
 		}
+		unit := cmp.Or(units[name], "Percent")
+		value := m.value(name, measured.Truncate(time.Millisecond))
 		fmt.Fprintf(&text, "%s%s TS_METRICS - %s.%s:%s|#%s|#hostname:h,timestamp:%d\n",
-			stamp, thread, name, cmp.Or(units[name], "Percent"), m.value(name, measured.Truncate(time.Millisecond)), dimensions, now.Unix())
+			stamp, thread, name, unit, value, dimensions, now.Unix())
 	}
 	for _, name := range slices.Sorted(maps.Keys(m.Values)) {
 		if strings.HasPrefix(name, "ts_handler_") {
@@ -147,7 +162,8 @@ func (m *model) report(thread string, batch []job, began time.Time) {
 	for _, name := range []string{ts.HandlerTime, ts.PredictionTime} {
 		value := m.value(name, now.Sub(began).Round(10*time.Microsecond))
 		printed(name, value)
-		fmt.Fprintf(&text, "%s%s-stdout MODEL_METRICS - %s.ms:%s|#ModelName:%s,Level:Model|#hostname:h,requestID:%s,timestamp:%d\n",
+		fmt.Fprintf(&text, "%s%s-stdout MODEL_METRICS - %s.ms:%s|#ModelName:%s,Level:Model|"+
+			"#hostname:h,requestID:%s,timestamp:%d\n",
 			stamp, thread, name, value, m.name, id, now.Unix())
 	}
 	for _, j := range batch {

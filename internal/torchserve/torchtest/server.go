@@ -48,14 +48,16 @@ func Serve(t testing.TB, o Options, models ...string) Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, keyFile := &server{Options: o, folder: folder, log: log, modelAPI: true, path: command{}.path}, filepath.Join(folder, "key_file.json")
+	s := &server{Options: o, folder: folder, log: log, modelAPI: true, path: command{}.path}
+	keyFile := filepath.Join(folder, "key_file.json")
 	if err := s.writeKeys(keyFile); err != nil {
 		t.Fatal(err)
 	}
 	for _, name := range models {
 		s.add("models/"+name, &model{name: name, workers: 1, batchSize: 1})
 	}
-	inference, management := httptest.NewServer(s.inference()), httptest.NewServer(s.management())
+	inference := httptest.NewServer(s.inference())
+	management := httptest.NewServer(s.management())
 	t.Cleanup(func() {
 		for key := range s.models {
 			s.remove(key)
@@ -73,7 +75,8 @@ func (s *server) writeKeys(path string) error {
 	s.keys.management, s.keys.inference = rand.Text()[:8], rand.Text()[:8]
 	expiry := time.Now().Add(time.Hour).UTC().Format(time.RFC3339)
 	return os.WriteFile(path, fmt.Appendf(nil,
-		`{"management":{"key":%q,"expiration time":%q},"inference":{"key":%q,"expiration time":%[2]q},"API":{"key":%[4]q}}`,
+		`{"management":{"key":%q,"expiration time":%q},`+
+			`"inference":{"key":%q,"expiration time":%[2]q},"API":{"key":%[4]q}}`,
 		s.keys.management, expiry, s.keys.inference, rand.Text()[:8]), 0o600)
 }
 
@@ -87,10 +90,11 @@ func fail(w http.ResponseWriter, code int, kind, message string) {
 	_ = json.NewEncoder(w).Encode(map[string]any{"code": code, "type": kind + "Exception", "message": message})
 }
 
-// port is what the two APIs have in common.
-func (s *server) port(key string, mux *http.ServeMux) http.Handler {
+// wrap adds what the two APIs have in common: the 404 page, the headers and the check of the token.
+func (s *server) wrap(key string, mux *http.ServeMux) http.Handler {
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		fail(w, http.StatusNotFound, "ResourceNotFound", "Requested resource is not found, please refer to API document.")
+		fail(w, http.StatusNotFound, "ResourceNotFound",
+			"Requested resource is not found, please refer to API document.")
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Request-Id", rand.Text())
@@ -99,7 +103,8 @@ func (s *server) port(key string, mux *http.ServeMux) http.Handler {
 		case s.Silent:
 			<-r.Context().Done()
 		case key != "" && r.Header.Get("Authorization") != "Bearer "+key:
-			fail(w, http.StatusBadRequest, "InvalidKey", "Token Authorization failed. Token either incorrect, expired, or not provided correctly")
+			fail(w, http.StatusBadRequest, "InvalidKey",
+				"Token Authorization failed. Token either incorrect, expired, or not provided correctly")
 		default:
 			mux.ServeHTTP(w, r)
 		}
@@ -117,12 +122,14 @@ func (s *server) inference() http.Handler {
 			name, _, _ := strings.Cut(r.PathValue("name"), ":")
 			if size, _ := io.Copy(io.Discard, r.Body); size > maxRequest {
 				fail(w, http.StatusRequestEntityTooLarge, "RequestTooLarge", "Request is too large")
-			} else if m := s.find(w, kind, name); m != nil {
+				return
+			}
+			if m := s.find(w, kind, name); m != nil {
 				m.predict(w)
 			}
 		})
 	}
-	return s.port(s.keys.inference, mux)
+	return s.wrap(s.keys.inference, mux)
 }
 
 func (s *server) management() http.Handler {
@@ -130,23 +137,27 @@ func (s *server) management() http.Handler {
 	for kind, title := range map[string]string{"models": "Model", "workflows": "Workflow"} {
 		change := func(pattern string, do http.HandlerFunc) {
 			mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-				if note(s.folder, r.Method+" "+r.URL.RequestURI()); s.modelAPI {
-					do(w, r)
-				} else {
-					fail(w, http.StatusMethodNotAllowed, "MethodNotAllowed", "Requested method is not allowed, please refer to API document.")
+				note(s.folder, r.Method+" "+r.URL.RequestURI())
+				if !s.modelAPI {
+					fail(w, http.StatusMethodNotAllowed, "MethodNotAllowed",
+						"Requested method is not allowed, please refer to API document.")
+					return
 				}
+				do(w, r)
 			})
 		}
 		change("POST /"+kind, func(w http.ResponseWriter, r *http.Request) { s.register(w, kind, r.URL.Query()) })
 		change("DELETE /"+kind+"/{name}", func(w http.ResponseWriter, r *http.Request) {
-			if name := r.PathValue("name"); s.find(w, kind, name) != nil {
+			name := r.PathValue("name")
+			if s.find(w, kind, name) != nil {
 				s.remove(kind + "/" + name)
 				succeed(w, "%s %q unregistered", title, name)
 			}
 		})
 		mux.HandleFunc("GET /"+kind+"/{name}", func(w http.ResponseWriter, r *http.Request) {
 			if m := s.find(w, kind, r.PathValue("name")); m != nil {
-				fmt.Fprintf(w, `[{"modelName":%q,"modelVersion":"1.0","minWorkers":%d,"maxWorkers":%[2]d,"batchSize":%d,"maxBatchDelay":%d}]`,
+				fmt.Fprintf(w, `[{"modelName":%q,"modelVersion":"1.0",`+
+					`"minWorkers":%d,"maxWorkers":%[2]d,"batchSize":%d,"maxBatchDelay":%d}]`,
 					m.name, m.workers, m.batchSize, m.delay.Milliseconds())
 			}
 		})
@@ -160,7 +171,7 @@ func (s *server) management() http.Handler {
 		}
 		_ = json.NewEncoder(w).Encode(map[string]any{"models": listed})
 	})
-	return s.port(s.keys.management, mux)
+	return s.wrap(s.keys.management, mux)
 }
 
 func (s *server) register(w http.ResponseWriter, kind string, query url.Values) {
@@ -170,10 +181,13 @@ func (s *server) register(w http.ResponseWriter, kind string, query url.Values) 
 		}
 		return otherwise
 	}
-	name, archive := query.Get("model_name")+query.Get("workflow_name"), query.Get("url")
+	name := query.Get("model_name") + query.Get("workflow_name")
+	archive := query.Get("url")
 	m := &model{
-		name: name, workers: number("initial_workers", 0), batchSize: number("batch_size", 1),
-		delay: time.Duration(number("max_batch_delay", 100)) * time.Millisecond,
+		name:      name,
+		workers:   number("initial_workers", 0),
+		batchSize: number("batch_size", 1),
+		delay:     time.Duration(number("max_batch_delay", 100)) * time.Millisecond,
 	}
 	if kind == "workflows" {
 		m = &model{name: name + "__node", workers: 1, batchSize: 1}
@@ -194,7 +208,7 @@ func (s *server) register(w http.ResponseWriter, kind string, query url.Values) 
 	}
 }
 
-// has believes in any archive but a missing file, and fetches none.
+// has reports whether an archive exists. It checks a file: URL, and takes any other on trust without fetching it.
 func (s *server) has(archive string) bool {
 	u, err := url.Parse(archive)
 	if err == nil && u.Scheme == "file" {
@@ -208,7 +222,8 @@ func (s *server) add(key string, m *model) bool {
 	defer s.mu.Unlock()
 	if s.models[key] != nil {
 		return false
-	} else if s.models == nil {
+	}
+	if s.models == nil {
 		s.models = map[string]*model{}
 	}
 	s.models[key] = m
@@ -225,15 +240,17 @@ func (s *server) remove(key string) {
 	}
 }
 
-// find answers 404 itself.
+// find returns a registered model. If there is none, it answers 404 and returns nil.
 func (s *server) find(w http.ResponseWriter, kind, name string) *model {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	m := s.models[kind+"/"+name]
-	if m == nil && kind == "workflows" {
+	if m := s.models[kind+"/"+name]; m != nil {
+		return m
+	}
+	if kind == "workflows" {
 		fail(w, http.StatusNotFound, "WorkflowNotFound", "Workflow not found: "+name)
-	} else if m == nil {
+	} else {
 		fail(w, http.StatusNotFound, "ModelNotFound", "Model not found: "+name)
 	}
-	return m
+	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/shell"
 )
 
 // Options say how the stand-in behaves. The zero value answers every request at once.
@@ -59,18 +61,19 @@ func Install(t testing.TB, o Options) (folder string) {
 	t.Helper()
 	folder = t.TempDir()
 	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
 	write := func(name string, content []byte) {
-		if err == nil {
-			err = os.WriteFile(filepath.Join(folder, name), content, 0o700)
+		if err := os.WriteFile(filepath.Join(folder, name), content, 0o700); err != nil {
+			t.Fatal(err)
 		}
 	}
 	options, _ := json.Marshal(o) // plain data
 	write(optionsFile, options)
 	for _, program := range []string{"torchserve", "docker"} {
-		write(program, fmt.Appendf(nil, "#!/bin/sh\n%s=%s %s='%s' exec '%s' \"$@\"\n", role, program, home, folder, self))
-	}
-	if err != nil {
-		t.Fatal(err)
+		variables := fmt.Sprintf("%s=%s %s=%s", role, program, home, shell.Quote(folder))
+		write(program, fmt.Appendf(nil, "#!/bin/sh\n%s exec %s \"$@\"\n", variables, shell.Quote(self)))
 	}
 	t.Cleanup(func() {
 		for _, p := range running(folder) {
