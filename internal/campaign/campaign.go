@@ -1,31 +1,38 @@
-// Package campaign runs a plan's cells in order. It knows nothing of the command line.
+// Package campaign runs a plan's cells in order, each on its host, and resumes a run that was cut short.
+// It knows nothing of the command line, or of any one provider or engine.
 package campaign
 
 import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/fleet"
-	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
-	"github.com/inferbench/inferbench/internal/telemetry"
-	"github.com/inferbench/inferbench/internal/torchserve"
+	"github.com/inferbench/inferbench/internal/target"
+	"github.com/inferbench/inferbench/internal/trial"
 )
+
+// A Watcher is told how a run goes.
+type Watcher interface {
+	fleet.Watcher
+	trial.Watcher
+	// Note tells of a step that takes a while, or of something gone wrong.
+	Note(text string)
+}
 
 // Options are what a run takes beside its plan.
 type Options struct {
 	Out     string
 	Label   string
 	Version string
-	// Simulated says that the servers at the plan's URLs are.
+	// Simulated says that the servers at the plan's URLs are simulated ones.
 	Simulated bool
 	Watcher   Watcher
 	// Kinds open remote hosts, and Confirm gets leave to launch machines.
@@ -35,27 +42,14 @@ type Options struct {
 
 // A Campaign is a plan that has been checked as far as it can be without starting anything.
 type Campaign struct {
-	Options
-	cells       []plan.Cell
-	prices      []cost.Price // of each cell
-	hardware    telemetry.Hardware
-	deviceLists map[string][]telemetry.GPU // what each CUDA_VISIBLE_DEVICES of the plan shows
+	options Options
+	cells   []plan.Cell
 	// salt is this process's, so that a cell that is done again finds nothing of its first try in a cache.
 	salt     string
-	targets  map[string]*target // of the servers that already run
-	supplies *supplies
-	book     *book
-	engine   *engine
-	// registered is the model that the current cell has put in a running TorchServe.
-	registered *torchserve.Manager
-	fleet      *fleet.Fleet
-	remotes    []*remote
-	// crowd, if set, sends the load in this machine's place.
-	crowd *crowd
-	// ordered says that the cells are one host's share of a run.
-	ordered bool
-	// broken holds, for a server that cannot be measured, the reason.
-	broken map[string]measure.Warning
+	local    trial.Local
+	remotes  []*remote
+	fleet    *fleet.Fleet
+	recorder *recorder
 }
 
 // Prepare checks the plan, its files and its servers, and opens the run folder. Its errors are bad input.
@@ -68,114 +62,140 @@ func Prepare(ctx context.Context, p *plan.Plan, o Options) (*Campaign, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := newCampaign(cells, o)
-	return c, c.prepare(ctx, text)
+	return prepare(ctx, cells, text, renumber, o)
 }
 
-func newCampaign(cells []plan.Cell, o Options) *Campaign {
-	return &Campaign{
-		Options: o, cells: cells, salt: randomName(),
-		targets: map[string]*target{}, supplies: newSupplies(o.Watcher), broken: map[string]measure.Warning{},
+// renumber drops the cells that have turned out the same as others, and names and numbers the rest afresh.
+func renumber(cells []plan.Cell) []plan.Cell {
+	cells = plan.Distinct(cells)
+	for i := range cells {
+		cells[i].Index = i
 	}
+	return cells
+}
+
+// prepare calls settle once the cells' models and numbers of GPUs are known, since some may then be the same.
+func prepare(
+	ctx context.Context, cells []plan.Cell, planText []byte, settle func([]plan.Cell) []plan.Cell, o Options,
+) (*Campaign, error) {
+	c := &Campaign{
+		options: o,
+		cells:   cells,
+		salt:    randomName(),
+		local: trial.Local{
+			Targets:   target.NewPool(ctx, o.Watcher.Note),
+			Workloads: trial.NewWorkloads(o.Watcher),
+			Watcher:   o.Watcher,
+		},
+	}
+	err := c.checkCells(ctx)
+	if err == nil {
+		c.cells = settle(c.cells)
+		err = c.open(ctx, planText)
+	}
+	if err != nil {
+		c.Close()
+		// An earlier process may have left machines running, and this one will not get as far as ending them.
+		hosts, _ := filepath.Glob(filepath.Join(o.Out, store.HostsDir, "*"))
+		return nil, errors.Join(err, fleet.Outstanding(hosts))
+	}
+	return c, nil
+}
+
+// open reads all that the cells need, and only then touches the run folder.
+func (c *Campaign) open(ctx context.Context, planText []byte) error {
+	prices, err := readPrices(c.cells)
+	if err != nil {
+		return err
+	}
+	if err := c.checkRemotes(ctx, prices); err != nil {
+		return err
+	}
+	inputs, err := c.readInputs(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.openFolder(planText, prices, inputs); err != nil {
+		return err
+	}
+	return c.approve()
+}
+
+// openFolder starts a run, or resumes the one that is in the folder.
+func (c *Campaign) openFolder(planText []byte, prices []cost.Price, inputs map[string]string) error {
+	o := c.options
+	folder, err := store.Open(o.Out)
+	if err != nil {
+		return err
+	}
+	c.recorder = newRecorder(folder, c.cells, prices, results.Run{
+		ID:        randomName(),
+		Version:   o.Version,
+		Started:   trial.Now(),
+		Label:     o.Label,
+		Name:      c.cells[0].PlanName,
+		Plan:      fingerprint(c.cells),
+		Inputs:    inputs,
+		Hosts:     []results.Host{},
+		Simulated: o.Simulated || slices.ContainsFunc(c.cells, func(c plan.Cell) bool { return c.Server.Simulated() }),
+	})
+	if err := c.resume(planText); err != nil {
+		return err
+	}
+	if err := folder.Save(store.PlanFile, planText); err != nil {
+		return err
+	}
+	return c.recorder.save()
 }
 
 func randomName() string { return strings.ToLower(rand.Text()[:10]) }
 
-func (c *Campaign) prepare(ctx context.Context, planText []byte) (err error) {
-	openFolder := func(context.Context) (err error) {
-		if c.book, err = openBook(planText, c.cells, c.prices, c.Options); err != nil {
-			return err
-		}
-		return c.approve()
-	}
-	for _, step := range []func(context.Context) error{
-		c.checkSupported, c.checkFiles, c.checkGPUs, c.checkServers, c.settleCells, c.readPrices, c.checkRemotes, c.openWorkloads, openFolder,
-	} {
-		if err := step(ctx); err != nil {
-			c.Close()
-			hosts, _ := filepath.Glob(filepath.Join(c.Out, store.HostsDir, "*"))
-			return errors.Join(err, fleet.Outstanding(hosts))
-		}
-	}
-	return nil
-}
-
 // Close stops the campaign's server, and releases what it holds.
 func (c *Campaign) Close() {
-	_ = c.stopEngine() // Run has told of it
-	c.supplies.close()
-	if c.book != nil {
-		c.book.folder.Close()
+	_ = c.local.Targets.Close() // Run has returned this error.
+	c.local.Workloads.Close()
+	if c.recorder != nil {
+		c.recorder.folder.Close()
 	}
 }
-
-// key identifies a part of a cell, to share what is made from it.
-func key(part any) string { return fmt.Sprintf("%#v", part) }
 
 // Run measures the cells. It returns what was measured even with an error, and when ctx ends.
 func (c *Campaign) Run(ctx context.Context) (*results.Results, error) {
 	leaks := make(chan error)
 	go func() { leaks <- c.runRemotes(ctx) }()
-	err := errors.Join(c.runHere(ctx), c.stopEngine(), <-leaks)
-	return c.book.close(err, ctx.Err() != nil)
+	ran := c.runHere(ctx)
+	stopped := c.local.Targets.Close()
+	err := errors.Join(ran, stopped, <-leaks)
+	return c.recorder.finish(err, ctx.Err() != nil)
 }
 
 func (c *Campaign) runHere(ctx context.Context) error {
-	for n, i := range c.runOrder() {
-		cell, at := c.cells[i], place{slot: i, number: n}
+	runner := c.newCellRunner(c.local)
+	for number, cell := range byServer(c.cells) {
 		if cell.Host.Remote() {
 			continue
 		}
-		c.book.noteHost(i, c.hardware)
-		if err := c.do(ctx, cell, at); err != nil || ctx.Err() != nil {
+		c.recorder.noteHost(cell.Index, c.local.Targets.Hardware)
+		err := runner.run(ctx, trial.Trial{Cell: cell, Number: number, Of: len(c.cells)})
+		if err != nil || ctx.Err() != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// do runs one cell of the plan.
-func (c *Campaign) do(ctx context.Context, cell plan.Cell, at place) (err error) {
-	if cell.Load.Search != "" {
-		err = c.search(ctx, cell, at)
-	} else {
-		_, err = c.measure(ctx, cell, at)
-	}
-	if err != nil {
-		return fmt.Errorf("%s: %w", cell.Name, err)
-	}
-	return nil
-}
-
-// A place is where a cell stands in the plan, and in the order of running.
-type place struct{ slot, number int }
-
-// runOrder brings together the cells that share a server.
-func (c *Campaign) runOrder() []int {
-	order, group, first := make([]int, len(c.cells)), make([]int, len(c.cells)), map[string]int{}
-	for i, cell := range c.cells {
-		k := processKey(cell)
-		if _, seen := first[k]; !seen || !cell.Server.Managed() {
-			first[k] = i
+// byServer returns the cells in the order to run them in: those that share a managed server follow the first of them.
+func byServer(cells []plan.Cell) []plan.Cell {
+	var groups [][]plan.Cell
+	groupOf := map[string]int{}
+	for _, cell := range cells {
+		key := target.ProcessKey(cell)
+		if i, started := groupOf[key]; started && cell.Server.Managed() {
+			groups[i] = append(groups[i], cell)
+			continue
 		}
-		order[i], group[i] = i, first[k]
+		groupOf[key] = len(groups)
+		groups = append(groups, []plan.Cell{cell})
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return group[a] - group[b] })
-	return order
-}
-
-// measure returns a cell's result: an earlier process's if that finished it.
-func (c *Campaign) measure(ctx context.Context, cell plan.Cell, at place) (results.Cell, error) {
-	result, kept := c.book.earlier[cell.Params().ID()]
-	if !kept {
-		var err error
-		if result, err = c.runCell(ctx, cell, at); err != nil || result.Verdict == "" {
-			return result, err
-		}
-		result.Index = cell.Index
-		if err := c.book.folder.SaveCell(result); err != nil {
-			return result, err
-		}
-	}
-	return result, c.book.put(at.slot, result)
+	return slices.Concat(groups...)
 }

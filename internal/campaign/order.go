@@ -16,8 +16,9 @@ const OrderWord = "__cells"
 // An Order is a host's cells, as it gets them from the operator's process.
 type Order struct {
 	Cells []plan.Cell
-	// Earlier are those that were finished on another machine, or in another lease.
+	// Earlier are those that were finished on another machine or in another lease, and Hosts describes that machine.
 	Earlier []results.Cell
+	Hosts   []results.Host
 }
 
 // PrepareOrder is Prepare on the remote host.
@@ -34,13 +35,31 @@ func PrepareOrder(ctx context.Context, r io.Reader, o Options) (*Campaign, error
 			return nil, err
 		}
 	}
-	c := newCampaign(order.Cells, o)
-	c.ordered = true
-	if err := c.prepare(ctx, nil); err != nil {
+	c, err := prepare(ctx, order.Cells, nil, keepNames, o)
+	if err != nil {
 		return nil, err
 	}
 	for _, kept := range order.Earlier {
-		c.book.earlier[kept.ID] = kept
+		c.recorder.kept[kept.ID] = kept
+	}
+	c.recorder.keptHosts = append(c.recorder.keptHosts, order.Hosts...)
+	if err := c.checkSameHere(); err != nil {
+		c.Close()
+		return nil, err
 	}
 	return c, nil
+}
+
+// keepNames drops the cells that have turned out the same as others. The rest keep the names and the indexes that
+// they have in the operator's run.
+func keepNames(cells []plan.Cell) []plan.Cell {
+	names := map[int]string{}
+	for _, cell := range cells {
+		names[cell.Index] = cell.Name
+	}
+	cells = plan.Distinct(cells)
+	for i := range cells {
+		cells[i].Name = names[cells[i].Index]
+	}
+	return cells
 }

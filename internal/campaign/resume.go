@@ -2,10 +2,8 @@ package campaign
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -16,93 +14,221 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
+	"github.com/inferbench/inferbench/internal/telemetry"
 )
 
-// fingerprint covers whatever would make the kept cells unlike the new ones. An address or a price may change.
-func fingerprint(cells []plan.Cell) string {
-	sum, seen := sha256.New(), map[string]bool{}
-	for _, c := range cells {
-		for _, name := range append([]string{c.Workload.Dataset, c.Workload.Trace, c.Workload.Body}, c.Workload.MoreDatasets...) {
-			if path := c.Path(name); name != "" && !seen[path] {
-				seen[path] = true
-				glance(sum, path)
-			}
-		}
-		fmt.Fprintln(sum, c.Params().ID(), c.Repeat, c.Salt, c.SLO.Limits, c.SLO.MaxErrorRate(), c.Load.SearchMax, c.Workload.Tokenizer)
-	}
-	return fmt.Sprintf("%.8x", sum.Sum(nil))
-}
+const anotherFolder = "Name another folder with --out"
 
-// glance writes a file's size and start, if it is a local one.
-func glance(w io.Writer, path string) {
-	if file, err := os.Open(path); err == nil {
-		defer file.Close()
-		_, _ = io.CopyN(w, file, 1<<20) // the workload has read it whole
-		size, _ := file.Seek(0, io.SeekEnd)
-		fmt.Fprintln(w, size)
-	}
-}
-
-func (b *book) resume(text []byte, cells []plan.Cell, o Options) error {
-	before, err := store.ReadResults(b.folder.Dir)
+// resume takes over the run that the folder holds, if it holds one. It refuses a run whose cells were measured on
+// anything other than the new ones would be.
+func (c *Campaign) resume(planText []byte) error {
+	r := c.recorder
+	before, err := store.ReadResults(r.folder.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
-	if before.Run.Plan != b.run.Plan {
-		if _, err := os.Stat(b.folder.Path(store.HostsDir)); err != nil && len(before.Cells) == 0 {
-			return nil // it never began
-		}
-		stored, _ := os.ReadFile(b.folder.Path(store.PlanFile)) // only to explain
-		return fmt.Errorf("%s holds a run of another plan: %s\nName another folder with --out", b.folder.Dir, difference(string(stored), string(text)))
-	}
-	if o.Label != "" && before.Run.Label != "" && o.Label != before.Run.Label {
-		return fmt.Errorf("%s holds the run labelled %q, whose figures must not pass for those of %q\nName another folder with --out", b.folder.Dir, before.Run.Label, o.Label)
-	}
-	if b.earlier, err = b.folder.Cells(); err != nil {
+	_, err = os.Stat(r.folder.Path(store.HostsDir))
+	hadRemotes := err == nil
+	kept, err := r.folder.Cells()
+	if err != nil {
 		return err
 	}
-	maps.DeleteFunc(b.earlier, func(_ string, c results.Cell) bool { return !c.Finished })
-	b.run.Started, b.run.Label, b.run.Hosts = before.Run.Started, cmp.Or(o.Label, before.Run.Label), before.Run.Hosts
-	b.run.ID = before.Run.ID
-	at := map[int]*slot{}
-	for i, cell := range cells {
-		at[cell.Index] = &b.slots[i]
+	maps.DeleteFunc(kept, func(_ string, c results.Cell) bool { return !c.Finished })
+
+	sameFingerprint := before.Run.Plan == r.run.Plan
+	if !sameFingerprint && !matchesFirstRelease(before, c.cells) {
+		if !hadRemotes && len(before.Cells) == 0 && len(kept) == 0 {
+			return nil // It never began.
+		}
+		stored, _ := os.ReadFile(r.folder.Path(store.PlanFile)) // It serves only to explain.
+		return fmt.Errorf("%s holds a run of another plan: %s\n%s",
+			r.folder.Dir, difference(string(stored), string(planText), c.cells), anotherFolder)
 	}
-	for _, kept := range slices.SortedFunc(maps.Values(b.earlier), func(x, y results.Cell) int { return x.Started.Compare(y.Started) }) {
-		if s := at[kept.Index]; s != nil && (s.Host.Remote() || !kept.IsProbe()) {
-			s.cells = append(s.cells, kept)
+	was, is := before.Run.Label, r.run.Label
+	if was != "" && is != "" && was != is {
+		return fmt.Errorf("%s holds the run labelled %q, whose figures must not pass for those of %q\n%s",
+			r.folder.Dir, was, is, anotherFolder)
+	}
+	// A remote host may still be at work on what it was sent, though none of its cells has been kept.
+	if sameFingerprint && (len(kept) > 0 || hadRemotes) {
+		if name, changed := changedInput(before.Run.Inputs, r.run.Inputs); changed {
+			return fmt.Errorf("%s holds a run of another plan: its %s has changed\n%s",
+				r.folder.Dir, name, anotherFolder)
 		}
 	}
-	for _, search := range before.Searches {
-		if s := at[search.Index]; s != nil && s.Host.Remote() {
-			s.search = &search
+	r.kept = kept
+	r.keptHosts = slices.Clone(before.Run.Hosts)
+	if err := c.checkSameHere(); err != nil {
+		return err
+	}
+	if err := r.restore(before); err != nil {
+		return err
+	}
+	c.announceResume(before, sameFingerprint)
+	return nil
+}
+
+func changedInput(was, is map[string]string) (name string, changed bool) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(was)), maps.Keys(is))
+	slices.Sort(names)
+	for _, name := range names {
+		if was[name] != is[name] {
+			return name, true
 		}
 	}
-	if before.Run.Complete && allFinished(before.Cells) {
-		o.Watcher.Alert(fmt.Sprintf("Nothing is measured: %s already holds this whole run, from %s. For a new one, name another --out.", b.folder.Dir, before.Run.Started.Local().Format(time.DateTime)))
-	} else if len(b.earlier) > 0 {
-		o.Watcher.Note(fmt.Sprintf("Resuming %s: the finished cells are kept, %d in all.", b.folder.Dir, len(b.earlier)))
+	return "", false
+}
+
+// checkSameHere checks that this machine, and the servers that it reaches, are those that the kept cells measured.
+func (c *Campaign) checkSameHere() error {
+	for _, cell := range c.cells {
+		if cell.Host.Remote() {
+			continue
+		}
+		var version string
+		if client := c.local.Targets.Running(cell); client != nil {
+			version = client.Version()
+		}
+		if err := c.recorder.checkSame(cell, c.local.Targets.Hardware, version); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-func difference(stored, asked string) string {
-	only := func(in, notIn string) string {
-		others := strings.Split(notIn, "\n")
-		for line := range strings.SplitSeq(in, "\n") {
-			if !slices.Contains(others, line) && !strings.Contains(line, "url:") && !strings.Contains(line, "usd_per") {
+// checkSame checks a cell's machine against the one that had its host's name before, and its server's version, if
+// that is known, against the one that was measured. What has no kept cell may change.
+func (r *recorder) checkSame(cell plan.Cell, hardware telemetry.Hardware, version string) error {
+	for _, kept := range r.keptOf(cell) {
+		if was := kept.Server.Version; was != "" && version != "" && was != version {
+			return fmt.Errorf("%s holds cells that measured version %s of the server, which is now version %s\n%s",
+				r.folder.Dir, was, version, anotherFolder)
+		}
+		i := slices.IndexFunc(r.keptHosts, named(kept.Host))
+		if i < 0 {
+			continue
+		}
+		if change := hardwareChange(r.keptHosts[i].Hardware, hardware); change != "" {
+			return fmt.Errorf("%s holds cells that were measured on other hardware: the host %s had %s\n%s",
+				r.folder.Dir, kept.Host, change, anotherFolder)
+		}
+	}
+	return nil
+}
+
+// keptOf returns what was kept of one cell of the plan: its result, or its search's probes.
+func (r *recorder) keptOf(cell plan.Cell) []results.Cell {
+	if cell.Load.Search == "" {
+		if kept, ok := r.kept[cell.Params().ID()]; ok {
+			return []results.Cell{kept}
+		}
+		return nil
+	}
+	var probes []results.Cell
+	for _, kept := range r.kept {
+		if kept.Index == cell.Index {
+			probes = append(probes, kept)
+		}
+	}
+	return probes
+}
+
+// hardwareChange describes the first difference that matters, as in "2 CPUs, and now has 4 CPUs". Another machine of
+// the same type has other GPU ids, a little more or less memory and perhaps another kernel, so those do not count.
+func hardwareChange(was, is telemetry.Hardware) string {
+	describe := func(h telemetry.Hardware) []string {
+		var gpus []string
+		for _, gpu := range h.GPUs {
+			gpus = append(gpus, gpu.Name)
+		}
+		return []string{
+			h.OS + "/" + h.Arch,
+			fmt.Sprintf("the CPU %q", h.CPU),
+			fmt.Sprintf("%d CPUs", h.CPUs),
+			fmt.Sprintf("the GPUs %q", gpus),
+			fmt.Sprintf("the GPU driver %q", h.Driver),
+		}
+	}
+	now := describe(is)
+	for i, before := range describe(was) {
+		if before != now[i] {
+			return before + ", and now has " + now[i]
+		}
+	}
+	least, most := min(was.MemoryMiB, is.MemoryMiB), max(was.MemoryMiB, is.MemoryMiB)
+	if most-least > most/10 {
+		return fmt.Sprintf("%d MiB of memory, and now has %d MiB", was.MemoryMiB, is.MemoryMiB)
+	}
+	return ""
+}
+
+// restore puts the kept cells back in their places, under the plan's present SLO.
+func (r *recorder) restore(before *results.Results) error {
+	r.run.ID = before.Run.ID
+	r.run.Started = before.Run.Started
+	r.run.Label = cmp.Or(r.run.Label, before.Run.Label)
+	r.run.Hosts = before.Run.Hosts
+
+	byStart := func(a, b results.Cell) int { return a.Started.Compare(b.Started) }
+	for _, stored := range slices.SortedFunc(maps.Values(r.kept), byStart) {
+		kept, err := r.underPlansSLO(stored)
+		if err != nil {
+			return fmt.Errorf("judge %s by the new SLO: %w", stored.Name, err)
+		}
+		r.kept[kept.ID] = kept
+		// A search on this machine puts its probes back itself, as it retraces its steps.
+		if s := r.byIndex[kept.Index]; s != nil && (s.Host.Remote() || !kept.IsProbe()) {
+			s.cells = append(s.cells, kept)
+		}
+	}
+	for _, search := range before.Searches {
+		if s := r.byIndex[search.Index]; s != nil && s.Host.Remote() {
+			s.search = &search
+		}
+	}
+	return nil
+}
+
+func (c *Campaign) announceResume(before *results.Results, inputsChecked bool) {
+	r, watcher := c.recorder, c.options.Watcher
+	switch {
+	case before.Run.Complete && allFinished(before.Cells):
+		watcher.Alert(fmt.Sprintf(
+			"Nothing is measured: %s already holds this whole run, from %s. For a new one, name another --out.",
+			r.folder.Dir, before.Run.Started.Local().Format(time.DateTime)))
+	case len(r.kept) > 0:
+		watcher.Note(fmt.Sprintf("Resuming %s: the finished cells are kept, %d in all.", r.folder.Dir, len(r.kept)))
+	}
+	if !inputsChecked && len(r.kept) > 0 && len(r.run.Inputs) > 0 {
+		watcher.Note("An earlier release began this run, and noted only the size and the start of its datasets. " +
+			"Any other change to its files cannot be seen.")
+	}
+}
+
+// difference names a line that only one of two plans has, of those that may not change.
+func difference(stored, asked string, cells []plan.Cell) string {
+	mayChange := []string{"url:", "usd_per"}
+	if !slices.ContainsFunc(cells, func(c plan.Cell) bool { return c.Load.Search != "" }) {
+		mayChange = append(mayChange, "slo:", "error_rate:", "_mean:", "_max:", "_p5", "_p9")
+	}
+	firstOnlyIn := func(text, other string) string {
+		others := strings.Split(other, "\n")
+		for line := range strings.SplitSeq(text, "\n") {
+			free := slices.ContainsFunc(mayChange, func(key string) bool { return strings.Contains(line, key) })
+			if !free && !slices.Contains(others, line) {
 				return strings.TrimSpace(line)
 			}
 		}
 		return ""
 	}
-	switch was, is := only(stored, asked), only(asked, stored); {
-	case is != "":
-		return fmt.Sprintf("this one has %q, and its %s has not", is, store.PlanFile)
-	case was != "":
-		return fmt.Sprintf("its %s has %q, and this one has not", store.PlanFile, was)
+	if line := firstOnlyIn(asked, stored); line != "" {
+		return fmt.Sprintf("this one has %q, and its %s has not", line, store.PlanFile)
+	}
+	if line := firstOnlyIn(stored, asked); line != "" {
+		return fmt.Sprintf("its %s has %q, and this one has not", store.PlanFile, line)
 	}
 	return "a file that it reads, the server's model or the number of GPUs has changed"
 }

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/inferbench/inferbench/internal/campaign"
 	"github.com/inferbench/inferbench/internal/term"
+	"github.com/inferbench/inferbench/internal/trial"
 )
 
 // A display shows progress: on a terminal as live lines below the log, elsewhere as a plain line now and then.
@@ -33,9 +33,12 @@ type row struct {
 	at         time.Time
 }
 
+// survivePipes keeps a write from ending the process when its reader has gone, as a pipe's does on Ctrl-C.
+// Machines must still be given back, and servers left as they were found.
+func survivePipes() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
 func newDisplay(screen term.Screen, quiet bool) *display {
-	// Ctrl-C ends a pipe's reader too, and a line of progress must not then end us before the machines are given back.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	survivePipes()
 	if screen.Live {
 		return &display{screen: screen, quiet: quiet, every: 250 * time.Millisecond}
 	}
@@ -48,14 +51,16 @@ func (d *display) print(text string) {
 	if d.drawn > 0 {
 		fmt.Fprintf(&out, "\r\x1b[%dA\x1b[J", d.drawn)
 	}
-	if d.drawn = 0; text != "" {
+	d.drawn = 0
+	if text != "" {
 		out.WriteString(text + "\n")
 	}
-	for _, r := range d.rows {
-		if width := d.screen.Width(); d.screen.Live {
-			fmt.Fprintf(&out, "%.*s\n", max(width, 20)-1, r.text) // a wrapped line cannot be redrawn
-			d.drawn++
+	if d.screen.Live {
+		width := max(d.screen.Width(), 20) - 1 // A line that wraps cannot be redrawn.
+		for _, r := range d.rows {
+			fmt.Fprintf(&out, "%.*s\n", width, r.text)
 		}
+		d.drawn = len(d.rows)
 	}
 	fmt.Fprint(d.screen, out.String())
 }
@@ -65,15 +70,15 @@ func (d *display) show(name, text string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	next := row{name, strings.ReplaceAll(term.Clean(text), "\n", " "), time.Now()}
-	switch i := slices.IndexFunc(d.rows, func(r row) bool { return r.name == name }); {
+	i := slices.IndexFunc(d.rows, func(r row) bool { return r.name == name })
+	switch {
 	case d.quiet, text == "" && i < 0:
 		return
 	case text == "":
 		d.rows = slices.Delete(d.rows, i, i+1)
 	case i < 0:
 		d.rows = append(d.rows, next)
-	// A new stage is shown at once, and the figures within one only so often.
-	case stage(next.text) == stage(d.rows[i].text) && (next.text == d.rows[i].text || time.Since(d.rows[i].at) < d.every*9/10):
+	case !d.worthShowing(d.rows[i], next):
 		return
 	default:
 		d.rows[i] = next
@@ -84,6 +89,15 @@ func (d *display) show(name, text string) {
 	d.print(next.text)
 }
 
+// worthShowing shows a new stage at once, and new figures within one stage only so often.
+func (d *display) worthShowing(shown, next row) bool {
+	if stage(next.text) != stage(shown.text) {
+		return true
+	}
+	return next.text != shown.text && time.Since(shown.at) >= d.every*9/10
+}
+
+// stage returns the middle of a line such as "host: stage: detail".
 func stage(line string) string {
 	parts := strings.SplitN(line, ": ", 3)
 	if len(parts) == 1 || strings.HasSuffix(line, "%") || strings.HasSuffix(line, "MiB") {
@@ -123,30 +137,33 @@ func (d *display) Prepare(what string, done, total int64) {
 	}
 }
 
-func (d *display) Watch(p *campaign.Progress) (stop func()) {
+func (d *display) Watch(p *trial.Progress) (stop func()) {
 	if d.quiet {
 		return func() {}
 	}
-	number := fmt.Sprintf("[%d/%d]", p.Index+1, p.Of)
+	number := fmt.Sprintf("[%d/%d]", p.Number+1, p.Of)
 	title := number + " " + p.Cell.Name
 	if p.Cell.Repeat > 1 {
 		title += fmt.Sprintf(" repeat %d/%d", p.Repeat+1, p.Cell.Repeat)
 	}
-	if d.Note(title); !d.titled {
+	d.Note(title)
+	if !d.titled {
 		number = " "
 	}
 	stopping, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(stopped)
-		// The rate of tokens is taken over the last few looks.
-		recent := []campaign.Status{{}}
-		for tick := time.Tick(d.every); ; {
+		// The rate of tokens is taken over the looks of the last two seconds.
+		looks := max(1, int(2*time.Second/d.every))
+		recent := []trial.Status{{}}
+		tick := time.Tick(d.every)
+		for {
 			select {
 			case <-stopping:
 				return
 			case <-tick:
 			}
-			recent = append(recent[max(0, len(recent)-max(1, int(2*time.Second/d.every))):], p.Status())
+			recent = append(recent[max(0, len(recent)-looks):], p.Status())
 			d.show("", number+" "+statusLine(p, recent[0], recent[len(recent)-1]))
 		}
 	}()
@@ -155,11 +172,12 @@ func (d *display) Watch(p *campaign.Progress) (stop func()) {
 		<-stopped
 		s := p.Status()
 		d.show("", "")
-		d.Note(fmt.Sprintf("%s %d done in %s, %d errors", number, s.Done, s.Elapsed.Round(100*time.Millisecond), s.Failed))
+		took := s.Elapsed.Round(100 * time.Millisecond)
+		d.Note(fmt.Sprintf("%s %d done in %s, %d errors", number, s.Done, took, s.Failed))
 	}
 }
 
-func statusLine(p *campaign.Progress, before, s campaign.Status) string {
+func statusLine(p *trial.Progress, before, s trial.Status) string {
 	done := fmt.Sprintf("%d done", s.Done)
 	if s.Done == 0 && s.Warmups > 0 {
 		done = "warming up"
@@ -168,7 +186,8 @@ func statusLine(p *campaign.Progress, before, s campaign.Status) string {
 	}
 	parts := []string{done, fmt.Sprintf("%d errors", s.Failed), fmt.Sprintf("%d in flight", s.InFlight)}
 	if s.Tokens > 0 {
-		parts = append(parts, fmt.Sprintf("%.0f tok/s", max(0, float64(s.Tokens-before.Tokens)/(s.Elapsed-before.Elapsed).Seconds())))
+		rate := float64(s.Tokens-before.Tokens) / (s.Elapsed - before.Elapsed).Seconds()
+		parts = append(parts, fmt.Sprintf("%.0f tok/s", max(0, rate)))
 	}
 	if s.TTFT > 0 {
 		parts = append(parts, "TTFT "+term.Number(s.TTFT.Seconds()*1e3)+" ms")

@@ -12,6 +12,9 @@ var layers = []string{
 	"golden clitest labtest cli",
 	"compat",
 	"campaign",
+	"shard",
+	"trial",
+	"target replay search",
 	"report compare archive fleet server",
 	"store results cost load transport torchserve",
 	"measure workload telemetry",
@@ -21,7 +24,23 @@ var layers = []string{
 }
 
 // leaves are the only importers of the heavy SDKs.
-var leaves = map[string]string{"github.com/aws/": "fleet/ec2", "k8s.io/": "fleet/kube", "github.com/parquet-go/": "dataset"}
+var leaves = map[string]string{
+	"github.com/aws/":        "fleet/ec2",
+	"k8s.io/":                "fleet/kube",
+	"github.com/parquet-go/": "dataset",
+}
+
+// unknown holds, for a package behind a seam, what it must know nothing of.
+var unknown = map[string][]string{
+	"load":     {"net/http", "wire", "transport", "store", "plan"},
+	"api":      {"wire"},
+	"measure":  {"plan"},
+	"target":   {"load"},
+	"trial":    {"server", "torchserve"},
+	"shard":    {"server", "torchserve"},
+	"campaign": {"server", "torchserve", "load", "api"},
+	"search":   {"store", "load"},
+}
 
 func TestImportsPointDown(t *testing.T) {
 	const module = "github.com/inferbench/inferbench/internal/"
@@ -31,18 +50,23 @@ func TestImportsPointDown(t *testing.T) {
 	}
 	layer := func(path string) int {
 		top, _, _ := strings.Cut(strings.TrimPrefix(path, module), "/")
-		return slices.IndexFunc(layers, func(names string) bool { return slices.Contains(strings.Fields(names), top) })
+		holds := func(names string) bool { return slices.Contains(strings.Fields(names), top) }
+		return slices.IndexFunc(layers, holds)
 	}
 	for line := range strings.Lines(string(listing)) {
 		paths := strings.Fields(line)
 		if strings.HasSuffix(paths[0], "test") {
 			continue // a helper of tests
-		} else if layer(paths[0]) < 0 {
+		}
+		if layer(paths[0]) < 0 {
 			t.Errorf("%s is in no layer", paths[0])
 		}
 		for _, imported := range paths[1:] {
 			if strings.HasPrefix(imported, module) && layer(imported) < layer(paths[0]) {
 				t.Errorf("%s imports %s, which is above it", paths[0], imported)
+			}
+			if slices.Contains(unknown[strings.TrimPrefix(paths[0], module)], strings.TrimPrefix(imported, module)) {
+				t.Errorf("%s imports %s, which a seam is to keep from it", paths[0], imported)
 			}
 			for sdk, leaf := range leaves {
 				if strings.HasPrefix(imported, sdk) && paths[0] != module+leaf {

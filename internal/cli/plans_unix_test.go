@@ -80,6 +80,7 @@ load: {offline: true, requests: 8}`)
 	}
 	wantClosed(t, portOf(c[0]))
 	wantClosed(t, portOf(c[5]))
+	clitest.WantReplayable(t, out)
 
 	again := clitest.Run(t, slices.Concat([]string{"run", "--json"}, c[5].Flags)...).Want(0).Results()
 	if again.Cells[0].ID != c[5].ID {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/campaign"
 	"github.com/inferbench/inferbench/internal/fleet/agent"
+	"github.com/inferbench/inferbench/internal/shard"
 )
 
 // remoteCommands are those that inferbench gives itself on a remote host.
@@ -16,21 +17,24 @@ func (a *app) remoteCommands() []*cobra.Command {
 		Use: agent.Word, Hidden: true, DisableFlagParsing: true,
 		RunE: func(_ *cobra.Command, args []string) error { return agent.Main(args, os.Stdin, a.out) },
 	}, {
-		Use: campaign.ShardWord, Hidden: true, Args: cobra.ExactArgs(1),
+		Use: shard.Word, Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return campaign.RunShard(cmd.Context(), args[0], os.Stdin, a.out)
+			survivePipes()
+			return shard.Work(cmd.Context(), args[0], os.Stdin, a.out)
 		},
 	}, {
 		Use: campaign.OrderWord, Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			// The operator sees the last line of the log.
 			watcher := &display{screen: a.log, every: 2 * time.Second, titled: true}
-			c, err := campaign.PrepareOrder(cmd.Context(), os.Stdin, campaign.Options{Out: args[0], Version: version(), Watcher: watcher})
+			options := campaign.Options{Out: args[0], Version: version(), Watcher: watcher}
+			c, err := campaign.PrepareOrder(cmd.Context(), os.Stdin, options)
 			if err != nil {
 				return err
 			}
 			defer c.Close()
-			if _, err = c.Run(cmd.Context()); err != nil || cmd.Context().Err() != nil {
+			_, err = c.Run(cmd.Context())
+			if err != nil || cmd.Context().Err() != nil {
 				return exit{exitFailed, err}
 			}
 			return nil

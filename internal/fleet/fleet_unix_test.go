@@ -22,6 +22,7 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
+	"github.com/inferbench/inferbench/internal/trial"
 	"github.com/inferbench/inferbench/internal/yamlfile"
 )
 
@@ -90,11 +91,11 @@ func (m machine) Exec(ctx context.Context, argv []string, stdin io.Reader, stdou
 
 type silence struct{}
 
-func (silence) Host(_, _ string)                {}
-func (silence) Alert(string)                    {}
-func (silence) Note(string)                     {}
-func (silence) Prepare(string, int64, int64)    {}
-func (silence) Watch(*campaign.Progress) func() { return func() {} }
+func (silence) Host(_, _ string)             {}
+func (silence) Alert(string)                 {}
+func (silence) Note(string)                  {}
+func (silence) Prepare(string, int64, int64) {}
+func (silence) Watch(*trial.Progress) func() { return func() {} }
 
 func (l *lender) run(out, host, rest string, confirm func(string) error) (*results.Results, error) {
 	file := clitest.File(l.t, "p.yaml", fmt.Sprintf("hosts: {ssh: {address: a}, upload: p.yaml, %s}\nserver: {engine: sim}\nworkload: {output_tokens: 2}\n%s", host, rest))

@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -77,4 +78,21 @@ func (s *SLO) limits() []metric.Limit {
 		return nil
 	}
 	return s.Limits
+}
+
+// Asked returns the SLO that a result was held against, or nil for no result.
+func (r *SLOResult) Asked() *SLO {
+	if r == nil {
+		return nil
+	}
+	slo := &SLO{}
+	for _, judged := range r.Limits {
+		most := time.Duration(math.Round(judged.Limit * float64(time.Millisecond)))
+		if limit, err := metric.NewLimit(judged.Name, most); err == nil {
+			slo.Limits = append(slo.Limits, limit)
+		} else {
+			slo.MaxErrorRate = judged.Limit
+		}
+	}
+	return slo
 }

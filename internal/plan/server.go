@@ -51,6 +51,9 @@ type Server struct {
 // Managed reports whether inferbench starts the server.
 func (s Server) Managed() bool { return s.Engine != "" || s.Command != "" || s.Image != "" }
 
+// Simulated reports whether the server is inferbench's own simulated engine.
+func (s Server) Simulated() bool { return s.Engine == "sim" }
+
 // Process returns only the settings that make the server's process what it is. Cells that agree in them share one.
 func (s Server) Process() Server {
 	s.CheckModel = false

@@ -28,6 +28,19 @@ func (s SLO) MaxErrorRate() float64 {
 	return *s.ErrorRate
 }
 
+// ParseSLO reads the uses of the flag --slo.
+func ParseSLO(uses ...string) (SLO, error) {
+	var slo SLO
+	n, err := slo.fromFlag(uses)
+	if err == nil {
+		err = slo.parse(n)
+	}
+	if err != nil {
+		return SLO{}, fmt.Errorf("--slo: %w", err)
+	}
+	return slo, nil
+}
+
 // exampleLimit is the name of the limit that messages give as an example.
 func exampleLimit() string { return metric.TTFT.Name() + "_p99" }
 

@@ -1,6 +1,8 @@
 package results
 
 import (
+	"path/filepath"
+
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/record"
 )
@@ -20,4 +22,13 @@ type Finding struct {
 	measure.Warning
 	// Log names the file in the cell's folder that tells more. The fix is then to read it, wherever the folder is.
 	Log string `json:"log,omitempty"`
+}
+
+// WarningAt returns the finding as a warning of the cell whose folder is at that path.
+func (f Finding) WarningAt(cellDir string) measure.Warning {
+	w := f.Warning
+	if f.Log != "" {
+		w.Fix = "See " + filepath.Join(cellDir, f.Log)
+	}
+	return w
 }

@@ -33,6 +33,8 @@ type Run struct {
 	// Name is the plan's, and Plan its fingerprint: only the same one resumes the run.
 	Name string `json:"name,omitempty"`
 	Plan string `json:"plan"`
+	// Inputs holds a digest of each file that the cells were measured on, by its key and name.
+	Inputs map[string]string `json:"inputs,omitempty"`
 	// Complete is false while the run goes on, and after it was cut short.
 	Complete  bool   `json:"complete"`
 	Simulated bool   `json:"simulated"`
@@ -80,6 +82,16 @@ type Cell struct {
 // IsProbe reports whether the cell is one step of a search.
 func (c *Cell) IsProbe() bool { return c.Params["probe"] != nil }
 
+// HasWarning reports whether the cell has a warning with any of the codes.
+func (c *Cell) HasWarning(codes ...string) bool {
+	return slices.ContainsFunc(c.Warnings, func(w measure.Warning) bool { return slices.Contains(codes, w.Code) })
+}
+
+// FailedWith reports whether any measured request failed with that kind of error.
+func (c *Cell) FailedWith(kind string) bool {
+	return slices.ContainsFunc(c.Errors, func(e measure.ErrorKind) bool { return e.Kind == kind })
+}
+
 // Shards are the machines that shared a cell's load.
 type Shards struct {
 	Count int `json:"count"`
@@ -119,6 +131,10 @@ type Search struct {
 	// Saturated says that Above was not tried, but is all that the server completed under a higher rate.
 	Saturated bool     `json:"saturated"`
 	Probes    []string `json:"probes"`
+	// Implied says that the probes were run for another SLO, and have only been judged by this one.
+	// Unconfirmed then says that Capacity met it only once.
+	Implied     bool `json:"implied,omitempty"`
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Problem says why a search has no answer at all.
 	Problem string `json:"problem,omitempty"`
 }
@@ -133,9 +149,11 @@ func New(run Run) *Results {
 func (r *Results) Reprice(list cost.List, perHour, target float64) (unlisted []string) {
 	for i := range r.Cells {
 		c := &r.Cells[i]
-		price := cmp.Or(cost.Price{PerHour: perHour}, list.Find(c.Host, r.Host(c.Host).InstanceType, c.Params.Text("model")))
+		listed := list.Find(c.Host, r.Host(c.Host).InstanceType, c.Params.Text("model"))
+		price := cmp.Or(cost.Price{PerHour: perHour}, listed)
 		if price == (cost.Price{}) {
-			price, unlisted = c.Cost.Price, append(unlisted, c.Host)
+			price = c.Cost.Price
+			unlisted = append(unlisted, c.Host)
 		}
 		c.Price(price, cmp.Or(target, c.Cost.TargetRate))
 		for j, h := range r.Run.Hosts {

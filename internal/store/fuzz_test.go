@@ -12,7 +12,9 @@ import (
 
 // Whatever is read is written as encoding/json would, and a cut anywhere in that loses only the line that it falls in.
 func FuzzRecordsSurviveACut(f *testing.F) {
-	f.Add([]byte(`{"repeat":1,"index":2,"warmup":true,"due_us":-3,"gaps_us":[0,4],"cached_tokens":0}`+"\r\n"+`{"error":"a","message":"<\n\ud800é"}`+"\n{"), uint(130))
+	const first = `{"repeat":1,"index":2,"warmup":true,"due_us":-3,"gaps_us":[0,4],"cached_tokens":0}`
+	const second = `{"error":"a","message":"<\n\ud800é"}`
+	f.Add([]byte(first+"\r\n"+second+"\n{"), uint(130))
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, text []byte, cut uint) {
 		rewrite := func(text []byte) (written []byte, err error) {
@@ -29,11 +31,13 @@ func FuzzRecordsSurviveACut(f *testing.F) {
 			return written, err
 		}
 		written, err := rewrite(text)
-		if got, want := bytes.Count(written, []byte("\n")), bytes.Count(text, []byte("\n")); err == nil && got != want {
+		got, want := bytes.Count(written, []byte("\n")), bytes.Count(text, []byte("\n"))
+		if err == nil && got != want {
 			t.Errorf("%d records in %d lines", got, want)
 		}
 		written = written[:cut%uint(len(written)+1)]
-		if got, err := rewrite(written); err != nil || !bytes.Equal(got, written[:bytes.LastIndexByte(written, '\n')+1]) {
+		wholeLines := written[:bytes.LastIndexByte(written, '\n')+1]
+		if got, err := rewrite(written); err != nil || !bytes.Equal(got, wholeLines) {
 			t.Errorf("%q came back as %q, %v", written, got, err)
 		}
 	})

@@ -31,9 +31,9 @@ type Log struct {
 	err     error
 }
 
-// CreateLog starts a file in a cell's folder afresh.
-func (f *Folder) CreateLog(cellDir, name string) (*Log, error) {
-	file, err := os.Create(f.Path(cellDir, name))
+// CreateLog starts a file afresh.
+func CreateLog(path string) (*Log, error) {
+	file, err := os.Create(path)
 	if err != nil {
 		return nil, err
 	}

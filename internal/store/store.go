@@ -32,6 +32,8 @@ const (
 	CellsDir    = "cells"
 
 	CellFile      = "cell.json"
+	SpecFile      = "spec.json"
+	OutcomesFile  = "outcomes.jsonl"
 	DetailFile    = "detail.json"
 	RecordsFile   = "requests.jsonl"
 	TelemetryFile = "telemetry.jsonl"
@@ -56,10 +58,13 @@ func Open(dir string) (*Folder, error) {
 		return nil, fmt.Errorf("create the run folder: %w", err)
 	}
 	f := &Folder{dir, flock.New(filepath.Join(dir, lockFile))}
-	if locked, err := f.lock.TryLock(); err != nil {
+	locked, err := f.lock.TryLock()
+	if err != nil {
 		return nil, fmt.Errorf("lock the run folder: %w", err)
-	} else if !locked {
-		return nil, fmt.Errorf("another inferbench is running in %s: wait for it, or name another folder with --out", dir)
+	}
+	if !locked {
+		return nil, fmt.Errorf(
+			"another inferbench is running in %s: wait for it, or name another folder with --out", dir)
 	}
 	return f, nil
 }
@@ -83,6 +88,11 @@ func (f *Folder) SaveJSON(name string, v any) error {
 	return WriteFile(f.Path(name), func(w io.Writer) error { return EncodeJSON(w, v) })
 }
 
+// SaveCompactJSON is SaveJSON for a file of many numbers, which nobody reads by eye.
+func (f *Folder) SaveCompactJSON(name string, v any) error {
+	return WriteFile(f.Path(name), func(w io.Writer) error { return json.NewEncoder(w).Encode(v) })
+}
+
 // ResetCell gives a cell an empty folder.
 func (f *Folder) ResetCell(cellDir string) error {
 	if err := os.RemoveAll(f.Path(cellDir)); err != nil {
@@ -92,7 +102,9 @@ func (f *Folder) ResetCell(cellDir string) error {
 }
 
 // SaveCell is a cell's last write: from then on a resumed run may keep it.
-func (f *Folder) SaveCell(c results.Cell) error { return f.SaveJSON(filepath.Join(c.Dir, CellFile), c) }
+func (f *Folder) SaveCell(c results.Cell) error {
+	return f.SaveJSON(filepath.Join(c.Dir, CellFile), c)
+}
 
 // Cells returns the cells that have been saved, by their IDs.
 func (f *Folder) Cells() (map[string]results.Cell, error) {
@@ -115,9 +127,11 @@ func ReadResults(path string) (*results.Results, error) {
 		path = filepath.Join(path, ResultsFile)
 	}
 	r := new(results.Results)
-	switch err := ReadJSON(path, r); {
+	err := ReadJSON(path, r)
+	switch {
 	case r.Schema > results.Schema:
-		return nil, fmt.Errorf("%s has schema %d, and this inferbench reads up to %d: use a newer one", path, r.Schema, results.Schema)
+		return nil, fmt.Errorf("%s has schema %d, and this inferbench reads up to %d: use a newer one",
+			path, r.Schema, results.Schema)
 	case err != nil:
 		return nil, err
 	case r.Schema < 1:
@@ -145,7 +159,8 @@ var unsafeRun = regexp.MustCompile(`[^a-zA-Z0-9.]+`)
 
 // CellDir returns a cell's folder, relative to the run's.
 func CellDir(name, id string) string {
-	return path.Join(CellsDir, fmt.Sprintf("%.60s-%s", strings.Trim(unsafeRun.ReplaceAllString(name, "-"), "-."), id))
+	safe := strings.Trim(unsafeRun.ReplaceAllString(name, "-"), "-.")
+	return path.Join(CellsDir, fmt.Sprintf("%.60s-%s", safe, id))
 }
 
 // HostDir returns a remote host's folder, relative to the run's.
@@ -172,11 +187,12 @@ func WriteFile(name string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(write(file), file.Sync(), file.Close()); err == nil {
+	err = errors.Join(write(file), file.Sync(), file.Close())
+	if err == nil {
 		err = os.Rename(partial, name)
 	}
 	if err != nil {
-		_ = os.Remove(partial) // the first error is the news
+		_ = os.Remove(partial) // The first error is the one to report.
 	}
 	return err
 }

@@ -76,6 +76,7 @@ func TestTheWarmUpsEventsAreLeftOut(t *testing.T) {
 	loads := "repeat: 2\nload: [{concurrency: 2, requests: 6, warmup: 2}, {rate: 200, requests: 6, warmup: 2}]"
 	p := command(t, folder, server, loads).Wait()
 	cells := p.Results().Cells
+	clitest.WantReplayable(t, filepath.Join(p.Dir, "out"))
 	for _, c := range cells {
 		if got := measured(t, p, c).Values(ts.PredictionTime); !slices.Equal(got, []float64{1, 2, 6, 1, 2, 6}) {
 			t.Errorf("%s: prediction times %v", c.Name, got)

@@ -8,14 +8,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 
 	"github.com/inferbench/inferbench/internal/compat"
 	"github.com/inferbench/inferbench/internal/compat/argparse"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
-	"github.com/inferbench/inferbench/internal/store"
+	"github.com/inferbench/inferbench/internal/replay"
+	"github.com/inferbench/inferbench/internal/results"
 )
 
 // Tool is 'inferbench as mmmu-bench'.
@@ -81,7 +81,7 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 		return nil // There is no figure, and the run has said why.
 	}
 	cell := r.Cells[0]
-	images, err := imagesAnswered(filepath.Join(r.Dir, cell.Dir))
+	images, err := imagesAnswered(r.Dir, cell)
 	if err != nil {
 		return err
 	}
@@ -129,15 +129,23 @@ func (o options) plan() (*plan.Plan, error) {
 }
 
 // imagesAnswered counts the distinct images of the completed requests. An image's repeats follow it directly.
-func imagesAnswered(cellDir string) (images int, err error) {
+func imagesAnswered(runDir string, cell results.Cell) (int, error) {
 	var all []*record.Record
-	err = store.ReadRecords(cellDir, func(r *record.Record) { all = append(all, r) })
+	_, err := replay.Cell(runDir, cell, replay.Options{Each: func(r *record.Record) { all = append(all, r) }})
+	if err != nil {
+		return 0, err
+	}
 	slices.SortFunc(all, func(a, b *record.Record) int { return cmp.Compare(a.Index, b.Index) })
-	counted := false
+	var images int
+	var counted bool // the image of the request in hand
 	for _, r := range all {
-		if counted = counted && r.ImageHit; r.Error == "" && !counted {
-			images, counted = images+1, true
+		if !r.ImageHit {
+			counted = false
+		}
+		if r.Error == "" && !counted {
+			images++
+			counted = true
 		}
 	}
-	return images, err
+	return images, nil
 }

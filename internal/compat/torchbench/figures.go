@@ -12,8 +12,8 @@ import (
 
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/replay"
 	"github.com/inferbench/inferbench/internal/results"
-	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/torchserve"
 )
 
@@ -68,12 +68,13 @@ func readSample(runDir string, c *results.Cell, requests int) (*sample, error) {
 	}
 	s := &sample{dir: filepath.Join(runDir, c.Dir), server: map[string][]float64{}}
 	first, last := record.Micros(math.MaxInt64), record.Micros(0)
-	err := store.ReadRecords(s.dir, func(r *record.Record) {
+	_, err := replay.Cell(runDir, *c, replay.Options{Each: func(r *record.Record) {
 		if !r.Warmup {
 			s.add(r)
-			first, last = min(first, r.Sent-r.Connect), max(last, r.End)
+			first = min(first, r.Sent-r.Connect)
+			last = max(last, r.End)
 		}
-	})
+	}})
 	if err != nil {
 		return nil, err
 	}

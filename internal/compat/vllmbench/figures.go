@@ -3,6 +3,7 @@ package vllmbench
 import (
 	"cmp"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/replay"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
 )
@@ -38,26 +40,33 @@ type figures struct {
 	peakTokens *float64
 }
 
-func (o *options) fold(cell results.Cell, dir string) (*figures, error) {
-	// As a closed loop, because vLLM's limits run from the send and never from the due time.
-	judged := plan.Default()
-	judged.SLO.Limits = o.limits
-	f := &figures{Cell: cell, meter: measure.New(results.SpecOf(judged))}
+// replay reads the records of a cell, which is below runDir.
+func (o *options) replay(cell results.Cell, runDir string) (*figures, error) {
+	f := &figures{Cell: cell}
 	start := record.Micros(math.MaxInt64)
-	err := store.ReadRecords(dir, func(r *record.Record) {
-		f.meter.Add(r)
-		if !o.detailed {
-			r.Gaps = nil
-		}
-		f.records, start = append(f.records, r), min(start, r.Sent)
+	again, err := replay.Cell(runDir, cell, replay.Options{
+		Change: o.judgeAsVLLM,
+		Each: func(r *record.Record) {
+			if !o.detailed {
+				r.Gaps = nil
+			}
+			f.records = append(f.records, r)
+			start = min(start, r.Sent)
+		},
 	})
 	if err != nil {
 		return nil, err
 	}
-	f.meter.EndRepeat(record.Outcome{})
+	f.meter = again.Meter
 	slices.SortFunc(f.records, func(a, b *record.Record) int { return cmp.Compare(a.Index, b.Index) })
-	f.peakTokens, err = peakTokens(dir, start)
+	f.peakTokens, err = peakTokens(filepath.Join(runDir, cell.Dir), start)
 	return f, err
+}
+
+// judgeAsVLLM makes the load a closed loop, because vLLM's limits run from the send and never from the due time.
+func (o *options) judgeAsVLLM(spec *measure.Spec) {
+	spec.Load = measure.LoadSpec{}
+	spec.SLO = results.SLOOf(plan.SLO{Limits: o.limits})
 }
 
 // percentile is in milliseconds. For ITL it is over every gap of every request.
@@ -81,7 +90,8 @@ func peakTokens(dir string, start record.Micros) (peak *float64, err error) {
 		if r.Error != "" {
 			return
 		}
-		at, share := cmp.Or(r.First, r.End)-start, float64(r.Output)/float64(len(r.Gaps)+1)
+		at := cmp.Or(r.First, r.End) - start
+		share := float64(r.Output) / float64(len(r.Gaps)+1)
 		seconds[at/1e6] += share
 		for _, gap := range r.Gaps {
 			at += gap
@@ -101,7 +111,8 @@ func (f *figures) peakInFlight() (peak int) {
 	var sends, ends []record.Micros
 	for _, r := range f.records {
 		if r.Error == "" {
-			sends, ends = append(sends, r.Sent), append(ends, r.End)
+			sends = append(sends, r.Sent)
+			ends = append(ends, r.End)
 		}
 	}
 	slices.Sort(sends)

@@ -5,7 +5,6 @@ package vllmbench
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/compat"
@@ -66,7 +65,7 @@ func (o *options) report(r *compat.Run, ended time.Time, env compat.Env) error {
 		return nil // The cell never started, and the run has said why.
 	}
 	cell := r.Cells[measured]
-	f, err := o.fold(cell, filepath.Join(r.Dir, cell.Dir))
+	f, err := o.replay(cell, r.Dir)
 	if err != nil {
 		return err
 	}

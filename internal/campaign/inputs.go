@@ -1,0 +1,150 @@
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/inferbench/inferbench/internal/dataset"
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/workload"
+)
+
+// A model may be far too large to read at every start. Other weights differ all through the file, so these blocks,
+// evenly spaced, tell them apart.
+const (
+	sampledBlocks = 256
+	blockSize     = 64 << 10
+)
+
+// readInputs opens every workload that this machine has the files of, so that a fault in one shows before anything
+// is started or paid for. It returns a digest of each input, by its key and name.
+func (c *Campaign) readInputs(ctx context.Context) (map[string]string, error) {
+	inputs := map[string]string{}
+	for _, cell := range c.cells {
+		images, err := c.checkWorkload(ctx, cell)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range cell.Files() {
+			name := file.Key + " " + *file.Name
+			_, known := inputs[name]
+			switch {
+			case file.Key == "images" && images != "":
+				// A folder may hold far more images than are sent, so only those that each cell drew count.
+				inputs[name] = fmt.Sprintf("%016x", xxhash.Sum64String(inputs[name]+images))
+			case file.Key == "images", !file.Input, known:
+			default:
+				inputs[name], err = digest(cell.Path(*file.Name), file.Section == "workload")
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", file.Key, err)
+			}
+		}
+	}
+	for name, sum := range inputs {
+		if sum == "" {
+			delete(inputs, name)
+		}
+	}
+	return inputs, nil
+}
+
+// checkWorkload returns the digest of the user's images that the cell draws, if it has any.
+func (c *Campaign) checkWorkload(ctx context.Context, cell plan.Cell) (images string, err error) {
+	if cell.Host.Remote() {
+		if needsHostFiles(cell) {
+			return "", nil
+		}
+		// The tokenizer matters here only where it chooses the rows.
+		w := &cell.Workload
+		if w.MinInputTokens+w.MaxInputTokens == 0 || strings.HasPrefix(w.Tokenizer, onHost) {
+			w.Tokenizer = plan.Estimate
+		}
+	}
+	opened, err := c.local.Workloads.Open(ctx, cell, c.local.Targets.Running(cell))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("the workload of %s: %w", cell.Name, err)
+	}
+	if err != nil {
+		return "", err
+	}
+	return opened.ImagesDigest(), nil
+}
+
+// needsHostFiles reports whether a remote cell's workload has a file that only its host has, or will download.
+func needsHostFiles(cell plan.Cell) bool {
+	return slices.ContainsFunc(cell.Files(), func(file plan.File) bool {
+		elsewhere := workload.Fetched(*file.Name) || strings.HasPrefix(*file.Name, onHost)
+		return file.Section == "workload" && file.Key != "tokenizer" && elsewhere
+	})
+}
+
+// digest returns nothing for a name that is no file or folder here, such as a model's id.
+// A folder stands for the files directly in it, which are sampled. A file is read whole, or else sampled too.
+func digest(path string, whole bool) (string, error) {
+	if archive, member := dataset.Zipped(path); member != "" && isFile(archive) {
+		path = archive
+	}
+	sum := xxhash.New()
+	if isFile(path) {
+		err := hashFile(sum, path, whole)
+		return fmt.Sprintf("%016x", sum.Sum64()), err
+	}
+	entries, _ := os.ReadDir(path) // Whatever opens the name has its own errors.
+	if len(entries) == 0 {
+		return "", nil
+	}
+	for _, entry := range entries {
+		file := filepath.Join(path, entry.Name())
+		if strings.HasPrefix(entry.Name(), ".") || !isFile(file) {
+			continue
+		}
+		fmt.Fprintln(sum, entry.Name())
+		if err := hashFile(sum, file, false); err != nil {
+			return "", err
+		}
+	}
+	return fmt.Sprintf("%016x", sum.Sum64()), nil
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func hashFile(sum io.Writer, path string, whole bool) error {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrPermission) {
+		return nil // A server in a container may read what we may not.
+	}
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	size := info.Size()
+	fmt.Fprintln(sum, size)
+	if whole || size <= sampledBlocks*blockSize {
+		_, err := io.Copy(sum, file)
+		return err
+	}
+	for i := range int64(sampledBlocks) {
+		offset := (size - blockSize) * i / (sampledBlocks - 1)
+		if _, err := io.Copy(sum, io.NewSectionReader(file, offset, blockSize)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package shard
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/inferbench/inferbench/internal/fleet"
+	"github.com/inferbench/inferbench/internal/load"
+	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/secret"
+	"github.com/inferbench/inferbench/internal/target"
+	"github.com/inferbench/inferbench/internal/trial"
+)
+
+// A Group is the trial.Site of machines that share a cell's load.
+type Group struct {
+	Members []*fleet.Session
+	// FilesDir, below each member's own folder, is what a cell's paths are relative to there.
+	FilesDir string
+	// Env is the workers' environment, and Secrets are those of its values that must reach no message.
+	Env     map[string]string
+	Secrets []string
+	Note    func(string)
+
+	info Info // from the latest Describe
+}
+
+// Describe has a worker check the cell's server and workload. It must come before the cell, or its probes, are opened.
+func (g *Group) Describe(ctx context.Context, cell plan.Cell) (Info, error) {
+	l := g.link(0, describe, cell)
+	l.stop = ctx.Done()
+	err := l.run(ctx, func(s *stream) error {
+		_, err := s.messages(func(m message) {
+			if m.Info != nil {
+				g.info = *m.Info
+			}
+		})
+		return err
+	})
+	return g.info, g.scrub(err)
+}
+
+func (g *Group) link(index int, t task, cell plan.Cell) link {
+	member := g.Members[index]
+	cell.Dir = member.Dir + "/" + g.FilesDir
+	o := order{Task: t, Cell: cell, Env: g.Env, FinishedFlag: member.Lease.FinishedFlag()}
+	return link{member: member, order: o}
+}
+
+func (g *Group) scrub(err error) error {
+	if err == nil {
+		return nil
+	}
+	return errors.New(secret.AnyLength(g.Secrets...).Scrub(err.Error()))
+}
+
+// Open implements trial.Site.
+func (g *Group) Open(ctx context.Context, t trial.Trial, _ target.Dirs) (trial.Sender, error) {
+	l := t.Cell.Load
+	s := &sender{
+		group:   g,
+		cell:    t.Cell,
+		shards:  load.MostShards(l.Concurrency, trial.Sessions(t.Cell), max(1, l.Shards)),
+		release: func() error { return nil },
+	}
+	if !target.OpeningChanges(t.Cell) {
+		return s, nil
+	}
+	var err error
+	s.release, err = g.hold(ctx, t.Cell)
+	if err != nil {
+		why := measure.Warning{Message: err.Error(), Fix: "See the server's log."}
+		return nil, target.UnusableError{Finding: results.Finding{Warning: why}}
+	}
+	return s, nil
+}
+
+// Gone implements trial.Site. A worker that cannot reach the server is lost, which ends a search by itself.
+func (g *Group) Gone(context.Context, plan.Cell) bool { return false }
+
+// hold has a worker open the cell's server, and keep it so through all the repeats, until release is called.
+func (g *Group) hold(ctx context.Context, cell plan.Cell) (release func() error, err error) {
+	holding, stop := context.WithCancel(ctx)
+	l := g.link(0, hold, cell)
+	l.stop = holding.Done()
+
+	opened := make(chan struct{})
+	markOpened := sync.OnceFunc(func() { close(opened) })
+	ended := make(chan error, 1)
+	go func() {
+		var refusal error
+		err := l.run(ctx, func(s *stream) error {
+			_, err := s.messages(func(m message) {
+				switch {
+				case m.Ready:
+					markOpened()
+				case m.Unusable != "":
+					refusal = errors.New(m.Unusable)
+				case m.Note != "":
+					g.Note(m.Note)
+				}
+			})
+			return err
+		})
+		ended <- g.scrub(errors.Join(refusal, err))
+	}()
+
+	select {
+	case <-opened:
+		return func() error {
+			stop()
+			return <-ended
+		}, nil
+	case err := <-ended:
+		stop()
+		return nil, errors.Join(err, ctx.Err())
+	}
+}
+
+// A sender has the group send one cell.
+type sender struct {
+	group   *Group
+	cell    plan.Cell
+	shards  int
+	release func() error
+}
+
+func (s *sender) Facts() trial.Facts {
+	info := s.group.info
+	return trial.Facts{Server: results.Server{Version: info.Version}, Tokenizer: info.Tokenizer}
+}
+
+// Close does not fail the run for a worker that was lost: the cell's figures are whole without it.
+func (s *sender) Close(context.Context) error {
+	if err := s.release(); err != nil {
+		s.group.Note("The server may not have been left as it was found: " + err.Error())
+	}
+	return nil
+}
+
+// Send returns when each shard has ended or been lost. The failure of a shard becomes a finding.
+func (s *sender) Send(ctx context.Context, repeat trial.Repeat, sink trial.Sink) (results.Outcome, error) {
+	m := newMerge(ctx, s.cell, s.shards, sink, s.group.Members[0].Lease.Stage)
+	defer m.stop()
+	var workers sync.WaitGroup
+	for i := range s.shards {
+		l := s.group.link(i, send, s.cell)
+		l.order.Index, l.order.Of = i, s.shards
+		l.order.Repeat = repeat
+		l.order.Tokenizer = s.group.info.Tokenizer
+		l.release = m.release
+		l.stop = m.stopping.Done()
+		workers.Go(func() {
+			if err := l.run(ctx, func(from *stream) error { return m.read(i, from) }); err != nil {
+				m.lose(i, s.group.scrub(err))
+			}
+		})
+	}
+	workers.Wait()
+	outcome, err := m.end()
+	outcome.Interrupted = ctx.Err() != nil
+	return outcome, err
+}

@@ -1,0 +1,194 @@
+package target
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/secret"
+	"github.com/inferbench/inferbench/internal/wire"
+)
+
+const (
+	// askLimit bounds a question to the server that is not part of the load.
+	askLimit  = 5 * time.Second
+	maxAnswer = 64 << 20
+)
+
+// A Client holds a server's address and what it takes to be let in, and asks what is no part of the load.
+type Client struct {
+	base    *url.URL // without /v1
+	header  http.Header
+	tls     *tls.Config
+	http    *http.Transport
+	secrets secret.Scrubber
+
+	model  string
+	engine api.Engine
+}
+
+// NewClient reads the cell's key and certificate. It does not contact the server.
+func NewClient(cell plan.Cell) (*Client, error) {
+	base, err := baseURL(cell.Server)
+	if err != nil {
+		return nil, err
+	}
+	config, err := tlsConfig(cell)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{
+		base:  base,
+		tls:   config,
+		model: cell.Server.Model,
+		// A transport follows no redirect, so the key goes to no other host.
+		http: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Second},
+	}
+	return c, c.authorize(cell)
+}
+
+// baseURL takes off the end of the URL what the protocol will put there.
+func baseURL(s plan.Server) (*url.URL, error) {
+	base, err := url.Parse(s.URL)
+	if err != nil {
+		return nil, errors.New("the server's URL is not valid")
+	}
+	if path := s.PostPath(); path != "" {
+		base.Path = strings.TrimRight(base.Path, "/")
+		base.Path = strings.TrimSuffix(base.Path, path)
+		base.Path = strings.TrimSuffix(base.Path, "/v1")
+		base.RawPath = ""
+	}
+	return base, nil
+}
+
+func tlsConfig(cell plan.Cell) (*tls.Config, error) {
+	s := cell.Server
+	config := &tls.Config{InsecureSkipVerify: s.Insecure}
+	if s.CACert == "" {
+		return config, nil
+	}
+	pem, err := os.ReadFile(cell.Path(s.CACert))
+	if err != nil {
+		return nil, err
+	}
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", s.CACert)
+	}
+	return config, nil
+}
+
+// String is the server's address, without its secrets.
+func (c *Client) String() string { return plan.PublicURL(c.base.String()) }
+
+// URL returns the address of a path below the server's base. It may hold secrets.
+func (c *Client) URL(path string) *url.URL {
+	u := *c.base
+	u.Path += path
+	return &u
+}
+
+// Header returns a copy of the headers that every request carries.
+func (c *Client) Header() http.Header { return c.header.Clone() }
+
+// TLS returns the settings for an HTTPS server.
+func (c *Client) TLS() *tls.Config { return c.tls }
+
+// Scrub takes the secrets out of a message: servers quote the keys that they refuse.
+func (c *Client) Scrub(message string) string { return c.secrets.Scrub(message) }
+
+// Model is the name to send in requests.
+func (c *Client) Model() string { return c.model }
+
+// Version is the engine's, or empty where it does not tell.
+func (c *Client) Version() string { return c.engine.Version }
+
+// LengthField returns the one name to give the output limit under, or nothing for all that the protocol has.
+func (c *Client) LengthField(s plan.Server) string {
+	if s.LengthField != "" {
+		return s.LengthField
+	}
+	return api.Lookup(s.API).SoleLengthField(c.engine, c.base.Hostname())
+}
+
+// onThisMachine reports whether the server shares our hardware and our disk.
+func (c *Client) onThisMachine() bool {
+	address := net.ParseIP(c.base.Hostname())
+	return address.IsLoopback() || address.IsUnspecified() || c.base.Hostname() == "localhost"
+}
+
+// Reach checks that something listens at the server's address.
+func (c *Client) Reach(ctx context.Context) error {
+	endpoint, err := wire.NewEndpoint(c.URL(""), c.Header(), c.tls)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	if err := endpoint.Reach(ctx); err != nil {
+		return fmt.Errorf("cannot reach %s: %w\n%s", c, err, c.connectAdvice(err))
+	}
+	return nil
+}
+
+func (c *Client) connectAdvice(err error) string {
+	switch {
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return "Name the certificate to trust with --ca-cert, or pass --insecure."
+	case errors.As(err, new(tls.RecordHeaderError)):
+		return "The server does not speak HTTPS: use http:// in --url."
+	case c.base.Scheme == "https" && strings.HasPrefix(err.Error(), "TLS"):
+		return "If the server does not speak HTTPS, use http:// in --url."
+	}
+	return "Check --url, and that the server is running."
+}
+
+// A refusedError is an answer other than 200 to a question.
+type refusedError struct {
+	status  int
+	message string
+}
+
+func (e refusedError) Error() string { return fmt.Sprintf("HTTP %d: %.300s", e.status, e.message) }
+
+// Ask makes a request that is not part of the load: a GET, or with a body a POST. It is an api.Asker.
+func (c *Client) Ask(ctx context.Context, path string, body []byte) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	method := http.MethodGet
+	if body != nil {
+		method = http.MethodPost
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.URL(path).String(), bytes.NewReader(body))
+	if err != nil {
+		return nil, errors.New(c.Scrub(err.Error()))
+	}
+	request.Header = c.Header()
+	request.Host = c.header.Get("Host")
+	// This header is not sent, but it lets net/http ask again if the connection was stale.
+	request.Header["Idempotency-Key"] = nil
+
+	response, err := c.http.RoundTrip(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if response.StatusCode != http.StatusOK {
+		return nil, refusedError{response.StatusCode, c.Scrub(api.Explain(string(answer)))}
+	}
+	return answer, err
+}

@@ -1,0 +1,90 @@
+package target
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/secret"
+	"github.com/inferbench/inferbench/internal/textfile"
+	"github.com/inferbench/inferbench/internal/wire"
+)
+
+const maxKeyFile = 64 << 10
+
+// authorize sets the headers that may be secret, and notes their values for Scrub.
+func (c *Client) authorize(cell plan.Cell) error {
+	key, err := APIKey(cell)
+	if err != nil {
+		return err
+	}
+	keys, err := torchServeKeys(cell)
+	if err != nil {
+		return err
+	}
+	key = cmp.Or(keys.Inference, key)
+	c.header = api.Lookup(cell.Server.API).Header(key)
+	secrets := []string{key, c.base.RawQuery}
+
+	if user := c.base.User; user != nil {
+		c.header.Set("Authorization", wire.BasicAuth(user))
+		password, _ := user.Password()
+		secrets = append(secrets, password, c.header.Get("Authorization"))
+		c.base.User = nil
+	}
+	for _, values := range c.base.Query() {
+		secrets = append(secrets, values...)
+	}
+	for name, template := range cell.Server.Headers {
+		value, err := expandHeader(name, template)
+		if err != nil {
+			return err
+		}
+		c.header.Set(name, value)
+		lastWord := value[strings.LastIndexByte(value, ' ')+1:] // the token of "Bearer token"
+		secrets = append(secrets, value, lastWord)
+	}
+	c.secrets = secret.New(secrets...)
+	return nil
+}
+
+// expandHeader fills in each ${VAR} of a header's value.
+func expandHeader(name, template string) (string, error) {
+	var err error
+	value := plan.Variable.ReplaceAllStringFunc(template, func(reference string) string {
+		variable := plan.Variable.FindStringSubmatch(reference)[1]
+		if os.Getenv(variable) == "" {
+			err = fmt.Errorf("the header %s needs the environment variable %s, which is not set", name, variable)
+		}
+		return os.Getenv(variable)
+	})
+	return value, err
+}
+
+// APIKey returns the key in the file or variable that the cell names, else the one in the protocol's usual variable.
+// Only a key that was asked for by name must be there.
+func APIKey(cell plan.Cell) (string, error) {
+	s := cell.Server
+	place := s.APIKeyEnv
+	if place == "" && !s.IsTorchServe() {
+		place = api.Lookup(s.API).KeyVariable()
+	}
+	key := os.Getenv(place)
+	if s.APIKeyFile != "" {
+		place = cell.Path(s.APIKeyFile)
+		text, err := textfile.Read(place, maxKeyFile)
+		if err != nil {
+			return "", fmt.Errorf("read the API key: %w", err)
+		}
+		key = string(text)
+	}
+	key = strings.TrimSpace(key)
+	named := s.APIKeyFile != "" || s.APIKeyEnv != ""
+	if named && key == "" || strings.ContainsAny(key, "\r\n") {
+		return "", fmt.Errorf("%s must hold the API key, on one line", place)
+	}
+	return key, nil
+}

@@ -1,0 +1,87 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/server"
+	"github.com/inferbench/inferbench/internal/telemetry"
+)
+
+// A Machine is the one that this process runs on.
+type Machine struct {
+	Hardware telemetry.Hardware
+	// noGPUs says why the GPUs could not be listed, if they could not.
+	noGPUs error
+	// visible holds the GPUs that each CUDA_VISIBLE_DEVICES of the plan shows.
+	visible map[string][]telemetry.GPU
+}
+
+// Inspect describes this machine.
+func Inspect(ctx context.Context) *Machine {
+	hardware, err := telemetry.Describe(ctx)
+	return &Machine{Hardware: hardware, noGPUs: err, visible: map[string][]telemetry.GPU{}}
+}
+
+// Fit checks that the machine has the GPUs that a server asks for, and turns "all" and "max" into numbers.
+func (m *Machine) Fit(ctx context.Context, s *plan.Server) error {
+	list, hasOwn := deviceList(*s)
+	if _, known := m.visible[list]; hasOwn && !known && m.noGPUs == nil {
+		m.visible[list], m.noGPUs = telemetry.Visible(ctx, list)
+	}
+	visible := m.gpuCount(*s)
+	switch {
+	case s.TensorParallel != 0 && visible == 0:
+		cause := cmp.Or(m.noGPUs, errors.New("see nvidia-smi and CUDA_VISIBLE_DEVICES"))
+		return fmt.Errorf("tensor_parallel needs a GPU, and none is visible: %w", cause)
+	case int(s.TensorParallel) > visible:
+		return fmt.Errorf("tensor_parallel is %d, and must lie between 1 and the %d GPUs that are visible",
+			s.TensorParallel, visible)
+	case s.Copies < 0 && visible == 0:
+		cause := cmp.Or(m.noGPUs, errors.New("give a number"))
+		return fmt.Errorf("copies: max needs a GPU, and none is visible: %w", cause)
+	case s.Copies > 0 && visible == 0 && m.noGPUs != nil:
+		return fmt.Errorf("the GPUs cannot be shared out among the copies: %w", m.noGPUs)
+	}
+	size := s.Footprint().Among(visible)
+	s.TensorParallel = size.TensorParallel
+	s.Copies = size.Copies
+	return nil
+}
+
+// deviceList returns the CUDA_VISIBLE_DEVICES that a server is given in place of ours, if any.
+func deviceList(s plan.Server) (string, bool) {
+	i := slices.IndexFunc(s.Env, func(a plan.Arg) bool { return a.Name == "CUDA_VISIBLE_DEVICES" })
+	if i < 0 {
+		return "", false
+	}
+	return os.ExpandEnv(strings.Join(s.Env[i].Values, ",")), true
+}
+
+// gpusOf returns the GPUs that a server can see.
+func (m *Machine) gpusOf(s plan.Server) []telemetry.GPU {
+	if list, hasOwn := deviceList(s); hasOwn {
+		return m.visible[list]
+	}
+	return m.Hardware.GPUs
+}
+
+// gpuCount is how many a server has. A pod has what it asked for, though its image may have no nvidia-smi to say so.
+func (m *Machine) gpuCount(s plan.Server) int {
+	if _, hasOwn := deviceList(s); !hasOwn && s.Pod.GPUs > 0 {
+		return s.Pod.GPUs
+	}
+	return len(m.gpusOf(s))
+}
+
+// gpusUsed returns those whose power is the server's.
+func (m *Machine) gpusUsed(s plan.Server) []telemetry.GPU {
+	gpus := m.gpusOf(s)
+	return gpus[:server.GPUsUsed(s, len(gpus))]
+}

@@ -1,0 +1,101 @@
+package target
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/store"
+	"github.com/inferbench/inferbench/internal/telemetry"
+)
+
+// managed is one cell's use of a server that inferbench started.
+type managed struct {
+	engine  *engine
+	clients []*Client
+	server  plan.Server
+	dirs    Dirs
+}
+
+// openManaged starts the cell's server, unless the cell before has left it running.
+func (p *Pool) openManaged(ctx context.Context, cell plan.Cell, dirs Dirs) (Target, error) {
+	clients, err := p.startAndConnect(ctx, cell, dirs)
+	if err == nil {
+		return managed{engine: p.engine, clients: clients, server: cell.Server, dirs: dirs}, nil
+	}
+	failure := results.Finding{Log: store.ServerLog}
+	failure.Message = "the server did not start: " + err.Error()
+	if p.engine != nil {
+		failure.Log = p.engine.logOfFailure()
+		if err := p.engine.copyLogs(dirs); err != nil {
+			return nil, err
+		}
+	}
+	return nil, UnusableError{failure}
+}
+
+func (p *Pool) startAndConnect(ctx context.Context, cell plan.Cell, dirs Dirs) ([]*Client, error) {
+	if p.engine == nil {
+		spec, err := p.serverSpec(cell)
+		if err != nil {
+			return nil, err
+		}
+		p.note(fmt.Sprintf("Starting %s for %s", cmp.Or(spec.Engine, spec.Image, "the server"), cell.Name))
+		p.engine = newEngine(cell, dirs.Run)
+		if err := p.engine.start(ctx, spec); err != nil {
+			return nil, err
+		}
+	}
+	first := p.engine.copies[0]
+	cell.Server.URL = first.URL
+	cell.Server.Model = first.Model
+	cell.Server.CheckModel = false
+	client, err := Connect(ctx, cell)
+	if err != nil {
+		return nil, err
+	}
+	clients := []*Client{client}
+	for _, other := range p.engine.copies[1:] {
+		cell.Server.URL = other.URL
+		client, err := NewClient(cell)
+		if err != nil {
+			return nil, err
+		}
+		clients = append(clients, client)
+	}
+	return clients, nil
+}
+
+func (m managed) Clients() []*Client { return m.clients }
+
+func (m managed) Facts() results.Server {
+	return results.Server{
+		Version:  m.clients[0].Version(),
+		Command:  m.engine.copies[0].Command,
+		StartupS: new(m.engine.startup.Round(time.Millisecond).Seconds()),
+	}
+}
+
+func (m managed) Sources() []telemetry.Source {
+	if len(m.clients) > 1 {
+		return nil // One copy's metrics would pass for those of all.
+	}
+	return metricsOf(m.clients[0], m.server)
+}
+
+func (m managed) Health() []results.Finding {
+	err := m.engine.died()
+	if err == nil {
+		return nil
+	}
+	return []results.Finding{{
+		Warning: measure.Warning{Code: "server_died", Verdict: measure.Invalid, Message: err.Error()},
+		Log:     m.engine.logOfFailure(),
+	}}
+}
+
+func (m managed) Close(context.Context) error { return m.engine.copyLogs(m.dirs) }

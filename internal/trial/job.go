@@ -1,0 +1,148 @@
+package trial
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"mime"
+	"path/filepath"
+
+	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/load"
+	"github.com/inferbench/inferbench/internal/pace"
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/target"
+	"github.com/inferbench/inferbench/internal/transport"
+	"github.com/inferbench/inferbench/internal/workload"
+)
+
+// A job is one repeat, ready to send.
+type job struct {
+	load.Job
+	sequences []*workload.Sequence
+}
+
+// newJob prepares a repeat. The caller must close the job, even after an error.
+func newJob(
+	ctx context.Context, cell plan.Cell, clients []*target.Client, w Workload, salt string, watcher Watcher,
+) (*job, error) {
+	l := cell.Load
+	j := &job{Job: load.Job{
+		Count:       w.tokenizer.countReply,
+		Concurrency: l.Concurrency,
+		Warmup:      load.Phase{Requests: warmupRequests(cell), Duration: l.Warm().Duration},
+		Measured:    load.Phase{Requests: l.Requests, Duration: l.Duration},
+	}}
+	j.Warmup.Schedule, j.Measured.Schedule = schedules(cell, w.Workload)
+	if l.Burst() {
+		// Every request goes at once, so only a warm-up that has ended has warmed anything.
+		j.Pause = func() {}
+	}
+	if j.Warmup.Requests > 0 || j.Warmup.Duration > 0 {
+		if err := j.draw(ctx, &j.Warmup, w, workload.Draw{Salt: salt, Warmup: true}); err != nil {
+			return j, err
+		}
+	}
+	encoded := func(done, total int) { watcher.Prepare("Encoding images", int64(done), int64(total)) }
+	if err := j.draw(ctx, &j.Measured, w, workload.Draw{Salt: salt, Encoded: encoded}); err != nil {
+		return j, err
+	}
+	var err error
+	j.Transport, err = newTransport(cell, clients)
+	return j, err
+}
+
+// draw gives a phase its requests.
+func (j *job) draw(ctx context.Context, phase *load.Phase, w Workload, draw workload.Draw) error {
+	draw.Requests = phase.Requests
+	sequence, err := w.Draw(ctx, draw)
+	if err != nil {
+		return err
+	}
+	j.sequences = append(j.sequences, sequence)
+	phase.Source = sequence.Session
+	phase.Requests = sequence.Len
+	return nil
+}
+
+func (j *job) close() {
+	for _, sequence := range j.sequences {
+		sequence.Close()
+	}
+}
+
+// warmupRequests are enough that no copy of the server is left cold.
+func warmupRequests(cell plan.Cell) int {
+	requests, copies := cell.Load.Warm().Requests, int(cell.Server.Copies)
+	if requests == 0 || copies <= 1 {
+		return requests
+	}
+	return max(requests, copies*cell.Workload.Turns)
+}
+
+// schedules returns nils for a closed loop.
+func schedules(cell plan.Cell, w *workload.Workload) (warmup, measured pace.Schedule) {
+	l := cell.Load
+	if !l.Scheduled() {
+		return nil, nil
+	}
+	if l.Replay {
+		return pace.Replay(w.Time, l.Speed), pace.Replay(w.Time, l.Speed)
+	}
+	arrivals := pace.Arrivals{Rate: float64(l.Rate), Burstiness: l.Burstiness, Seed: uint64(cell.Seed)}
+	if l.Arrival == "even" {
+		arrivals.Burstiness = math.Inf(1)
+	}
+	warmupArrivals := arrivals
+	warmupArrivals.Seed = ^arrivals.Seed
+	arrivals.Ramp = pace.Ramp{
+		To:          l.RampTo,
+		Exponential: l.Ramp == "exponential",
+		Duration:    l.Duration,
+		Requests:    Sessions(cell),
+	}
+	return warmupArrivals.Schedule(), arrivals.Schedule()
+}
+
+// Sessions returns how many conversations or single requests make up a repeat, or 0 where only time ends it.
+func Sessions(cell plan.Cell) int {
+	turns := cell.Workload.Turns
+	return (cell.Load.Requests + turns - 1) / turns
+}
+
+// newTransport takes a client for each copy of the server.
+func newTransport(cell plan.Cell, clients []*target.Client) (*transport.HTTP, error) {
+	first, server := clients[0], cell.Server
+	server.Model = first.Model()
+	config := transport.Config{
+		Header:   first.Header(),
+		TLS:      first.TLS(),
+		Protocol: api.Lookup(server.API),
+		Options: api.Options{
+			Model:       server.Model,
+			Stream:      server.Stream,
+			LengthField: first.LengthField(server),
+			InputName:   server.InputName,
+			IgnoreEOS:   cell.Workload.IgnoreEOS,
+			Extra:       cell.Workload.ExtraBody,
+		},
+		Timeout: cell.Load.Timeout,
+		Scrub:   first.Scrub,
+	}
+	for _, client := range clients {
+		config.URLs = append(config.URLs, client.URL(server.PostPath()))
+	}
+	if kind := contentType(cell); kind != "" {
+		config.Header.Set("Content-Type", kind)
+	}
+	return transport.New(config)
+}
+
+// contentType returns what replaces the protocol's own, if anything does.
+func contentType(cell plan.Cell) string {
+	w := cell.Workload
+	if w.Body == "" || w.ContentType != "" || cell.Server.Headers.Has("Content-Type") {
+		return w.ContentType
+	}
+	return cmp.Or(mime.TypeByExtension(filepath.Ext(w.Body)), "application/octet-stream")
+}

@@ -1,0 +1,160 @@
+package trial
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/inferbench/inferbench/internal/load"
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/target"
+	"github.com/inferbench/inferbench/internal/telemetry"
+)
+
+// Local is the Site that sends from this machine.
+type Local struct {
+	Targets   *target.Pool
+	Workloads *Workloads
+	Watcher   Watcher
+}
+
+// Open implements Site.
+func (l Local) Open(ctx context.Context, t Trial, dirs target.Dirs) (Sender, error) {
+	server, err := l.Targets.Open(ctx, t.Cell, dirs)
+	if err != nil {
+		return nil, err
+	}
+	work, err := l.Workloads.Open(ctx, t.Cell, server.Clients()[0])
+	if err != nil {
+		if err := server.Close(ctx); err != nil {
+			return nil, err
+		}
+		return nil, WorkloadError{err}
+	}
+	return &LocalSender{
+		Trial:    t,
+		Target:   server,
+		Workload: work,
+		Sources:  append(server.Sources(), l.Targets.HostSources(server, t.Cell.Server)...),
+		Watcher:  l.Watcher,
+	}, nil
+}
+
+// Gone implements Site.
+func (l Local) Gone(ctx context.Context, cell plan.Cell) bool {
+	client := l.Targets.Running(cell)
+	return client != nil && client.Reach(ctx) != nil
+}
+
+// A LocalSender sends a cell's load from this machine. Every repeat is wired here, a shard's too.
+type LocalSender struct {
+	Trial
+	Target   target.Target
+	Workload Workload
+	// Sources are sampled through each repeat, unless the cell turns telemetry off.
+	Sources []telemetry.Source
+	Watcher Watcher
+	// Part, if set, makes this one of several machines that share the load.
+	Part *Part
+}
+
+// A Part is one machine's share of a repeat.
+type Part struct {
+	Index, Of int
+	// Ready is called once the first requests are built. The load starts when it returns.
+	Ready func()
+	// Started is called as the load starts.
+	Started func()
+}
+
+// Facts implements Sender.
+func (s *LocalSender) Facts() Facts {
+	return Facts{Server: s.Target.Facts(), Tokenizer: s.Workload.Tokenizer()}
+}
+
+// Close implements Sender.
+func (s *LocalSender) Close(ctx context.Context) error { return s.Target.Close(ctx) }
+
+// Send implements Sender.
+func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (results.Outcome, error) {
+	j, err := newJob(ctx, s.Cell, s.Target.Clients(), s.Workload, repeat.Salt, s.Watcher)
+	defer j.close()
+	if ctx.Err() != nil {
+		return results.Outcome{Outcome: record.Outcome{Interrupted: true}}, nil
+	}
+	if err != nil {
+		return results.Outcome{}, err
+	}
+	wholeIndex, err := s.takePart(&j.Job)
+	if err != nil {
+		return results.Outcome{}, err
+	}
+
+	stopSampling := func() {}
+	defer func() { stopSampling() }()
+	j.Started = func(start time.Time) {
+		if s.Part != nil {
+			s.Part.Started()
+		}
+		stopSampling = s.sample(ctx, start, repeat, sink)
+	}
+	progress := newProgress(s.Trial, repeat.Number)
+	stopWatching := s.Watcher.Watch(progress)
+	defer stopWatching()
+	endLog := s.followLog(ctx, &j.Job, repeat, progress)
+
+	var outcome results.Outcome
+	outcome.Outcome, err = load.Run(ctx, j.Job, &progress.gauges, func(r *record.Record) error {
+		r.Repeat = repeat.Number
+		r.Index = wholeIndex(r.Index)
+		progress.add(r)
+		return sink.Record(r)
+	})
+	endLog(&outcome)
+	outcome.Findings = append(outcome.Findings, s.Target.Health()...)
+	return outcome, err
+}
+
+// takePart cuts the job down to this machine's share. It returns what gives a request its index in the whole job.
+func (s *LocalSender) takePart(job *load.Job) (func(int) int, error) {
+	if s.Part == nil {
+		return func(index int) int { return index }, nil
+	}
+	if requests := job.Measured.Requests; requests > 0 && requests < s.Part.Of {
+		return nil, errors.New("there are fewer requests than shards")
+	}
+	job.Ready = s.Part.Ready
+	return job.Share(s.Part.Index, s.Part.Of).Whole, nil
+}
+
+func (s *LocalSender) sample(ctx context.Context, start time.Time, repeat Repeat, sink Sink) (stop func()) {
+	if !s.Cell.Telemetry {
+		return func() {}
+	}
+	return telemetry.Watch(ctx, start, time.Second, s.Sources, func(sample telemetry.Sample) {
+		sample.Repeat = repeat.Number
+		sink.Sample(sample)
+	})
+}
+
+// followLog makes the job pause after its warm-up, if the target has a log that needs it.
+// What it returns must be called once the job has run.
+func (s *LocalSender) followLog(ctx context.Context, job *load.Job, repeat Repeat, p *Progress) func(*results.Outcome) {
+	logger, hasLog := s.Target.(target.Logger)
+	if !hasLog {
+		return func(*results.Outcome) {}
+	}
+	var begun bool
+	job.Pause = func() {
+		begun = true
+		logger.BeginMeasured(ctx, repeat.Number, p.answered())
+	}
+	return func(outcome *results.Outcome) {
+		if begun {
+			status := p.Status()
+			logger.EndMeasured(ctx, status.Done, status.Done-status.Failed, outcome)
+		}
+	}
+}

@@ -1,0 +1,192 @@
+// Package trial measures one cell: it has each repeat sent, and keeps what comes of it in the cell's folder.
+// It knows nothing of the order of cells, of resuming, or of any one engine.
+package trial
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/replay"
+	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/store"
+	"github.com/inferbench/inferbench/internal/target"
+)
+
+// A Trial is one cell to measure.
+type Trial struct {
+	Cell plan.Cell
+	// Number and Of place the cell among those that its machine runs, from 0.
+	Number, Of int
+}
+
+// A Site is where the load comes from: this machine, or several that share it.
+type Site interface {
+	// Open makes the cell's server and workload ready. It returns a target.UnusableError for a server that cannot be
+	// measured, and a WorkloadError for a workload that cannot be sent. Any other error ends the run.
+	Open(ctx context.Context, t Trial, dirs target.Dirs) (Sender, error)
+	// Gone reports whether the cell's server has stopped listening, and is not one that can be started again.
+	Gone(ctx context.Context, cell plan.Cell) bool
+}
+
+// A Sender sends the repeats of one cell.
+type Sender interface {
+	Facts() Facts
+	// Send sends one repeat, gives its records and samples to the sink, and returns its outcome.
+	// Its error is the client's own, such as a full disk. A server's failures are records.
+	Send(ctx context.Context, repeat Repeat, sink Sink) (results.Outcome, error)
+	Close(ctx context.Context) error
+}
+
+// Facts are what is known of a cell once it has been opened.
+type Facts struct {
+	Server results.Server
+	// Tokenizer names what counts the prompts' tokens.
+	Tokenizer string
+}
+
+// A Repeat is one pass of a cell's load.
+type Repeat struct {
+	Number int    // from 0
+	Salt   string // empty for none
+}
+
+// A WorkloadError says that a cell's workload cannot be sent.
+type WorkloadError struct{ error }
+
+// ErrInterrupted says that the run was stopped before a cell's load began, so that the cell has no result.
+var ErrInterrupted = errors.New("interrupted before the load began")
+
+// A Runner measures cells at one site, one after another.
+type Runner struct {
+	Site   Site
+	Folder *store.Folder
+	// Salt is the run's, for cells that do not fix their own.
+	Salt string
+	Note func(string)
+
+	// unusable holds, for each server that has turned out so, why it cannot be measured.
+	unusable map[string]measure.Warning
+}
+
+// NewResult returns what is known of a cell before it runs.
+func NewResult(cell plan.Cell) results.Cell {
+	params := cell.Params()
+	return results.Cell{
+		Name:    cell.Name,
+		ID:      params.ID(),
+		Params:  params,
+		Index:   cell.Index,
+		Host:    cell.Host.Label(),
+		Flags:   cell.Flags(),
+		Dir:     store.CellDir(cell.Name, params.ID()),
+		Started: Now(),
+	}
+}
+
+// Now is the time as results hold it.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
+
+// Run measures a cell, and writes all of its folder but the cell's own file.
+// Its error is the client's own, such as a full disk. A server's failures are results.
+func (r *Runner) Run(ctx context.Context, t Trial) (results.Cell, error) {
+	result := NewResult(t.Cell)
+	if err := r.Folder.ResetCell(result.Dir); err != nil {
+		return result, err
+	}
+	if why, known := r.unusable[serverKey(t.Cell)]; known {
+		result.Result = measure.NotRun(why)
+		return result, nil
+	}
+	sender, err := r.Site.Open(ctx, t, target.Dirs{Run: r.Folder.Dir, Cell: result.Dir})
+	if err != nil {
+		return r.notRun(ctx, t.Cell, result, err)
+	}
+	err = r.measure(ctx, t.Cell, sender, &result)
+	return result, errors.Join(err, sender.Close(ctx))
+}
+
+// notRun turns the reason that a cell could not be opened into its result, where that is the cell's own failure.
+func (r *Runner) notRun(ctx context.Context, cell plan.Cell, result results.Cell, err error) (results.Cell, error) {
+	var why measure.Warning
+	if failure, ok := errors.AsType[target.UnusableError](err); ok {
+		why = failure.WarningAt(r.Folder.Path(result.Dir))
+		r.markUnusable(cell, why)
+	} else if errors.As(err, new(WorkloadError)) {
+		why = measure.Warning{Message: err.Error(), Fix: "Check the workload."}
+	} else {
+		return result, err
+	}
+	if ctx.Err() != nil {
+		return result, ErrInterrupted
+	}
+	r.Note(cell.Name + " was not run")
+	result.Result = measure.NotRun(why)
+	return result, nil
+}
+
+// serverKey includes the protocol, since a server may refuse one and take another.
+func serverKey(cell plan.Cell) string { return target.ProcessKey(cell) + cell.Server.API }
+
+func (r *Runner) markUnusable(cell plan.Cell, why measure.Warning) {
+	if r.unusable == nil {
+		r.unusable = map[string]measure.Warning{}
+	}
+	r.unusable[serverKey(cell)] = why
+}
+
+func (r *Runner) measure(ctx context.Context, cell plan.Cell, sender Sender, result *results.Cell) error {
+	facts := sender.Facts()
+	result.Server = facts.Server
+	result.Tokenizer = facts.Tokenizer
+	result.Salt = cmp.Or(cell.Salt, r.Salt)
+	result.Started = Now()
+
+	spec := results.SpecOf(cell)
+	files, err := r.Folder.CreateCellFiles(result.Dir, spec)
+	if err != nil {
+		return err
+	}
+	fold := replay.NewFold(spec)
+	err = sendRepeats(ctx, cell, result.Salt, sender, sinks{fold, files})
+	if err := errors.Join(err, files.Close()); err != nil {
+		return err
+	}
+	fold.Fill(result, r.Folder.Dir)
+	if refusal := fold.Meter().Refusal(); refusal.Class() == record.Denied {
+		const message = "the server refused every request of an earlier cell"
+		r.markUnusable(cell, measure.Warning{Message: message, Fix: refusal.Fix()})
+	}
+	return r.Folder.SaveCompactJSON(filepath.Join(result.Dir, store.DetailFile), fold.Meter().Detail())
+}
+
+func sendRepeats(ctx context.Context, cell plan.Cell, salt string, sender Sender, sink Sink) error {
+	for number := range cell.Repeat {
+		outcome, err := sender.Send(ctx, repeatOf(cell, salt, number), sink)
+		if err != nil {
+			return err
+		}
+		outcome.Repeat = number
+		if err := sink.EndRepeat(outcome); err != nil {
+			return err
+		}
+		if outcome.CutShort() {
+			break
+		}
+	}
+	return nil
+}
+
+// repeatOf gives each repeat of each cell a salt of its own, so that none is served from another's cache.
+func repeatOf(cell plan.Cell, salt string, number int) Repeat {
+	if salt == plan.SaltOff {
+		return Repeat{Number: number}
+	}
+	return Repeat{Number: number, Salt: fmt.Sprintf("%s/%s/%d", salt, cell.Params().ID(), number)}
+}
