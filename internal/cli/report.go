@@ -2,9 +2,11 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,88 +15,161 @@ import (
 
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/cost"
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/replay"
 	"github.com/inferbench/inferbench/internal/report"
 	"github.com/inferbench/inferbench/internal/report/html"
+	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/term"
 )
 
-var formats = map[string]func(io.Writer, []archive.Run) error{
+// A writer writes runs in one format.
+type writer func(io.Writer, []archive.Run) error
+
+// ofPresent makes a writer of a format that shows only the latest of each cell.
+func ofPresent(write func(io.Writer, *results.Results) error) writer {
+	return func(w io.Writer, runs []archive.Run) error { return write(w, report.Present(runs)) }
+}
+
+var formats = map[string]writer{
 	"html":        html.Write,
-	"json":        func(w io.Writer, runs []archive.Run) error { return store.EncodeJSON(w, report.Present(runs)) },
 	"csv":         report.CSV,
-	"markdown":    func(w io.Writer, runs []archive.Run) error { return report.Markdown(w, report.Present(runs)) },
-	"cloudwatch":  func(w io.Writer, runs []archive.Run) error { return report.CloudWatch(w, report.Present(runs)) },
-	"gha-bigger":  func(w io.Writer, runs []archive.Run) error { return report.Benchmarks(w, report.Present(runs), true) },
-	"gha-smaller": func(w io.Writer, runs []archive.Run) error { return report.Benchmarks(w, report.Present(runs), false) },
-	"text": func(w io.Writer, runs []archive.Run) error {
-		report.Table(term.Open(w), report.Present(runs))
+	"markdown":    ofPresent(report.Markdown),
+	"cloudwatch":  ofPresent(report.CloudWatch),
+	"json":        ofPresent(func(w io.Writer, r *results.Results) error { return store.EncodeJSON(w, r) }),
+	"gha-bigger":  ofPresent(func(w io.Writer, r *results.Results) error { return report.Benchmarks(w, r, true) }),
+	"gha-smaller": ofPresent(func(w io.Writer, r *results.Results) error { return report.Benchmarks(w, r, false) }),
+	"text": ofPresent(func(w io.Writer, r *results.Results) error {
+		report.Table(term.Open(w), r)
 		return nil
-	},
+	}),
 }
 
 // formatNames are other spellings, and the extensions of --out.
 var formatNames = map[string]string{"md": "markdown", "htm": "html", "txt": "text"}
 
+func knownFormats() string { return strings.Join(slices.Sorted(maps.Keys(formats)), ", ") }
+
+type reportOptions struct {
+	format, out, pricing string
+	perHour, target      float64
+	json                 bool
+	slo                  []string
+}
+
 func (a *app) reportCommand() *cobra.Command {
-	var format, out, pricing string
-	var perHour, target float64
-	var asJSON bool
-	known := strings.Join(slices.Sorted(maps.Keys(formats)), ", ")
+	var o reportOptions
 	cmd := &cobra.Command{
 		Use:   "report DIR…",
 		Short: "Write the report of one run or many",
 		Long: `Write the report of one run or many. DIR is a run's folder, a folder of them, or another
 tool's result file. Runs that repeat the same cells are drawn over time.`,
-		Example: "  inferbench report runs/ --out site/index.html\n  inferbench report runs/tonight --format markdown",
-		Args:    cobra.MinimumNArgs(1),
+		Example: `  inferbench report runs/ --out site/index.html
+  inferbench report runs/tonight --format markdown
+  inferbench report runs/tonight --slo ttft_p99=300ms --format text`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, paths []string) error { return a.report(paths, o) },
 	}
-	cmd.Flags().StringVar(&format, "format", "", "one of "+known+" (default: by --out's extension, else html)")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "the same as --format json")
-	cmd.Flags().StringVar(&out, "out", "", "the `file` to write (default: standard output; report.html for HTML at a terminal)")
-	cmd.Flags().StringVar(&pricing, "pricing", "", "price the hosts anew from this `file`")
-	cmd.Flags().Float64Var(&perHour, "usd-per-hour", 0, "price every host anew, at this `number` of dollars")
-	cmd.Flags().Float64Var(&target, "target-rate", 0, "work out the machines and dollars for this `number` of requests a second")
-	cmd.RunE = func(_ *cobra.Command, paths []string) (err error) {
-		if asJSON {
-			format = "json"
-		}
-		format = strings.ToLower(cmp.Or(format, strings.TrimPrefix(filepath.Ext(out), "."), "html"))
-		write := formats[cmp.Or(formatNames[format], format)]
-		if write == nil {
-			return fmt.Errorf("--format: %q is not one of %s", format, known)
-		} else if !(perHour >= 0 && perHour < 1e9 && target >= 0 && target <= 1e9) {
-			return fmt.Errorf("--usd-per-hour and --target-rate take a number above 0")
-		}
-		var prices cost.List
-		if pricing != "" {
-			if prices, err = cost.ReadList(pricing); err != nil {
-				return err
-			}
-		}
-		runs, err := archive.Read(paths, readers)
-		if err != nil {
-			return err
-		}
-		var unlisted []string
-		for _, r := range runs {
-			unlisted = append(unlisted, r.Reprice(prices, perHour, target)...)
-		}
-		if slices.Sort(unlisted); pricing != "" && unlisted != nil {
-			fmt.Fprintf(a.log, "%s has no price for these hosts, which keep the one they had: %s\n", pricing, term.Clean(strings.Join(slices.Compact(unlisted), ", ")))
-		}
-		if out == "" && format == "html" && a.out.Live {
-			out = store.ReportFile
-		}
-		if out == "" {
-			err = write(a.out.Writer, runs)
-		} else if err = store.WriteFile(out, func(w io.Writer) error { return write(w, runs) }); err == nil {
-			fmt.Fprintln(a.log, "Wrote", out)
-		}
-		if err != nil {
-			return exit{exitFailed, err}
-		}
-		return nil
-	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.format, "format", "", "one of "+knownFormats()+" (default: by --out's extension, else html)")
+	flags.BoolVar(&o.json, "json", false, "the same as --format json")
+	flags.StringVar(&o.out, "out", "",
+		"the `file` to write (default: standard output; report.html for HTML at a terminal)")
+	flags.StringArrayVar(&o.slo, "slo", nil,
+		"judge the stored records by these `limits`, such as ttft_p99=500ms, in place of the run's own")
+	flags.StringVar(&o.pricing, "pricing", "", "price the hosts anew from this `file`")
+	flags.Float64Var(&o.perHour, "usd-per-hour", 0, "price every host anew, at this `number` of dollars")
+	flags.Float64Var(&o.target, "target-rate", 0,
+		"work out the machines and dollars for this `number` of requests a second")
 	return cmd
+}
+
+func (a *app) report(paths []string, o reportOptions) error {
+	if o.json {
+		o.format = "json"
+	}
+	format := strings.ToLower(cmp.Or(o.format, strings.TrimPrefix(filepath.Ext(o.out), "."), "html"))
+	write := formats[cmp.Or(formatNames[format], format)]
+	if write == nil {
+		return fmt.Errorf("--format: %q is not one of %s", format, knownFormats())
+	}
+	runs, err := a.readRuns(paths, o)
+	if err != nil {
+		return err
+	}
+	if o.out == "" && format == "html" && a.out.Live {
+		o.out = store.ReportFile
+	}
+	if o.out == "" {
+		err = write(a.out.Writer, runs)
+	} else {
+		err = store.WriteFile(o.out, func(w io.Writer) error { return write(w, runs) })
+	}
+	if err != nil {
+		return exit{exitFailed, err}
+	}
+	if o.out != "" {
+		fmt.Fprintln(a.log, "Wrote", o.out)
+	}
+	return nil
+}
+
+// readRuns returns the stored runs, judged and priced as the flags ask.
+func (a *app) readRuns(paths []string, o reportOptions) ([]archive.Run, error) {
+	if !(o.perHour >= 0 && o.perHour < 1e9 && o.target >= 0 && o.target <= 1e9) {
+		return nil, errors.New("--usd-per-hour and --target-rate take a number above 0")
+	}
+	var slo plan.SLO
+	var prices cost.List
+	var err error
+	if o.slo != nil {
+		slo, err = plan.ParseSLO(o.slo...)
+		if err != nil {
+			return nil, err
+		}
+	}
+	if o.pricing != "" {
+		prices, err = cost.ReadList(o.pricing)
+		if err != nil {
+			return nil, err
+		}
+	}
+	runs, err := archive.Read(paths, readers)
+	if err != nil {
+		return nil, err
+	}
+	if o.slo != nil {
+		if err := a.rejudge(runs, slo); err != nil {
+			return nil, err
+		}
+	}
+	var unlisted []string
+	for _, r := range runs {
+		unlisted = append(unlisted, r.Reprice(prices, o.perHour, o.target)...)
+	}
+	if o.pricing != "" && unlisted != nil {
+		slices.Sort(unlisted)
+		hosts := term.Clean(strings.Join(slices.Compact(unlisted), ", "))
+		fmt.Fprintf(a.log, "%s has no price for these hosts, which keep the one they had: %s\n", o.pricing, hosts)
+	}
+	return runs, nil
+}
+
+func (a *app) rejudge(runs []archive.Run, slo plan.SLO) error {
+	for _, r := range runs {
+		if info, err := os.Stat(r.Path); err == nil && !info.IsDir() {
+			return fmt.Errorf("--slo needs each request's record, and %s is another tool's file, which has none",
+				r.Path)
+		}
+		partial, err := replay.Rejudge(r.Results, r.Path, slo)
+		if err != nil {
+			return fmt.Errorf("--slo needs the whole folder of a run: %w", err)
+		}
+		if partial > 0 {
+			fmt.Fprintf(a.log, "An earlier release stored %d cells of %s. "+
+				"They are held against the new SLO, but keep their stored verdict.\n", partial, term.Clean(r.Path))
+		}
+	}
+	return nil
 }
