@@ -50,17 +50,22 @@ The same --out again resumes a run.`,
 		Example: `  inferbench run --url http://localhost:8000 --concurrency 1,8,64
   inferbench run --url http://localhost:8000 --search rate --slo ttft_p99=500ms
   inferbench run --engine llama.cpp --model model.gguf --args 'parallel=[1,4]' --concurrency 4
-  inferbench run plan.yaml --out runs/tonight`,
+  inferbench run plan.yaml --out runs/tonight
+  inferbench run plan.yaml --dry-run`,
 		Args: planArgs,
 	}
 	var o runOptions
 	o.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&o.yes, "yes", false, "launch machines without asking")
+	dryRun := cmd.Flags().Bool("dry-run", false, "print the first requests of each workload, and send none")
 	keys := addPlanFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		p, err := keys.read(cmd, args)
 		if err != nil {
 			return err
+		}
+		if *dryRun {
+			return a.dryRun(cmd.Context(), p, o)
 		}
 		o.then = keys.then
 		return a.run(cmd.Context(), p, o)
@@ -70,7 +75,10 @@ The same --out again resumes a run.`,
 
 // measure runs a plan. Where nothing was started, there are no results.
 func (a *app) measure(ctx context.Context, p *plan.Plan, o *runOptions) (*results.Results, error) {
-	o.Version, o.Watcher, o.Kinds, o.Confirm = version(), newDisplay(a.log, o.quiet), kinds, a.confirm(ctx, o.yes)
+	o.Version = version()
+	o.Watcher = newDisplay(a.log, o.quiet)
+	o.Kinds = kinds
+	o.Confirm = a.confirm(ctx, o.yes)
 	if o.Out == "" {
 		o.Out = newRunDir()
 	}
@@ -81,7 +89,8 @@ func (a *app) measure(ctx context.Context, p *plan.Plan, o *runOptions) (*result
 	defer c.Close()
 	r, err := c.Run(ctx)
 	page := func(w io.Writer) error { return html.Write(w, []archive.Run{{Results: r, Path: o.Out}}) }
-	return r, cmp.Or(err, store.WriteFile(filepath.Join(o.Out, store.ReportFile), page))
+	pageErr := store.WriteFile(filepath.Join(o.Out, store.ReportFile), page)
+	return r, cmp.Or(err, pageErr)
 }
 
 // run measures a plan and prints its results.
@@ -111,10 +120,12 @@ func (a *app) run(ctx context.Context, p *plan.Plan, o runOptions) error {
 
 func newRunDir() string {
 	first := filepath.Join("runs", time.Now().Format("20060102-150405"))
-	for dir, n := first, 2; ; dir, n = fmt.Sprintf("%s-%d", first, n), n+1 {
+	dir := first
+	for n := 2; ; n++ {
 		if _, err := os.Stat(dir); err != nil {
 			return dir
 		}
+		dir = fmt.Sprintf("%s-%d", first, n)
 	}
 }
 
@@ -126,12 +137,15 @@ func invalid(r *results.Results, explain bool) error {
 		}
 	}
 	for _, c := range r.Cells {
-		if i := slices.IndexFunc(c.Warnings, func(w measure.Warning) bool { return w.Verdict == measure.Invalid }); i >= 0 && !c.IsProbe() {
-			if w := c.Warnings[i]; explain {
-				return exit{exitFailed, fmt.Errorf("%s is invalid: %s\n%s", c.Name, w.Message, w.Fix)}
-			}
+		i := slices.IndexFunc(c.Warnings, func(w measure.Warning) bool { return w.Verdict == measure.Invalid })
+		if i < 0 || c.IsProbe() {
+			continue
+		}
+		if !explain {
 			return exit{code: exitFailed}
 		}
+		w := c.Warnings[i]
+		return exit{exitFailed, fmt.Errorf("%s is invalid: %s\n%s", c.Name, w.Message, w.Fix)}
 	}
 	return nil
 }
@@ -145,8 +159,9 @@ func outcome(r *results.Results, explain bool) error {
 		return exit{exitFailed, errors.New("the run is not complete: the same --out resumes it")}
 	}
 	judged := slices.ContainsFunc(r.Cells, func(c results.Cell) bool { return c.SLO != nil })
-	met := slices.ContainsFunc(r.Cells, func(c results.Cell) bool { return c.SLO != nil && c.SLO.Met && !c.IsProbe() })
-	if judged && !met && !slices.ContainsFunc(r.Searches, func(s results.Search) bool { return s.Capacity != nil }) {
+	meets := func(c results.Cell) bool { return c.SLO != nil && c.SLO.Met && !c.IsProbe() }
+	found := func(s results.Search) bool { return s.Capacity != nil }
+	if judged && !slices.ContainsFunc(r.Cells, meets) && !slices.ContainsFunc(r.Searches, found) {
 		return exit{exitMissed, errors.New("no cell met the SLO")}
 	}
 	return nil
