@@ -45,14 +45,14 @@ type Machine interface {
 	Close()
 }
 
-// An Equipped machine already has our binary, and a folder to work in.
-type Equipped interface {
-	Equipment() (binary, dir string)
+// A Preinstalled machine already has our binary, and a folder to work in.
+type Preinstalled interface {
+	Paths() (binary, dir string)
 }
 
-// A Crowd is the machine of a lease that has shards: one Equipped machine for each, in the order of their indexes.
-// Its own Exec is the first member's. A member that has gone is never replaced.
-type Crowd interface {
+// A ShardGroup is the machine of a lease that has shards. Its members are one Preinstalled machine for each shard,
+// in the order of their indexes. Its own Exec is the first member's. A member that has gone is never replaced.
+type ShardGroup interface {
 	Members() []Machine
 }
 
@@ -77,7 +77,7 @@ type Lease struct {
 	// CollectWithin after FinishedFlag has appeared on it.
 	Deadline      time.Time     `json:"deadline"`
 	CollectWithin time.Duration `json:"collect_within_ns"`
-	// Shards, if above 0, asks for a Crowd of that many.
+	// Shards, if above 0, asks for a ShardGroup of that many.
 	Shards int `json:"shards,omitempty"`
 
 	// Dir is a folder of the lease's own, for a journal and keys. It is removed once Release has succeeded.

@@ -79,12 +79,12 @@ func (t *Task) acquire(ctx context.Context, l *Lease, resumed bool) (Machine, er
 
 // workOn installs our binary on the machine and does the work. On a machine that will live on, it then tidies up.
 func (t *Task) workOn(ctx context.Context, machine Machine, l *Lease) error {
-	_, equipped := machine.(Equipped)
-	s := &Session{Machine: machine, Lease: l, selfEnding: t.offer.Launches != "" || equipped}
+	_, preinstalled := machine.(Preinstalled)
+	s := &Session{Machine: machine, Lease: l, selfEnding: t.offer.Launches != "" || preinstalled}
 	if err := s.install(ctx); err != nil {
 		return err
 	}
-	if equipped {
+	if preinstalled {
 		heartbeatCtx, stop := context.WithCancel(ctx)
 		defer stop()
 		s.startHeartbeat(heartbeatCtx)

@@ -101,8 +101,8 @@ const putFileScript = `cat > "$1.$$" && [ "$(wc -c < "$1.$$")" -eq "$2" ] && chm
 
 // install sets the session's Dir and Binary, and uploads the binary unless the machine has it.
 func (s *Session) install(ctx context.Context) error {
-	if equipped, ok := s.Machine.(Equipped); ok {
-		s.Binary, s.Dir = equipped.Equipment()
+	if preinstalled, ok := s.Machine.(Preinstalled); ok {
+		s.Binary, s.Dir = preinstalled.Paths()
 		return nil
 	}
 	out, err := s.Output(ctx, nil, "sh", "-c", makeDirScript, "sh", agent.Home+"/"+s.Lease.ID)
@@ -146,15 +146,15 @@ func PutBinary(ctx context.Context, m Machine, local, remote string) error {
 	return m.Exec(ctx, []string{"sh", "-c", putFileScript, "sh", remote, size}, file, io.Discard)
 }
 
-// Members returns a session with each machine of a Crowd.
+// Members returns a session with each machine of a ShardGroup.
 func (s *Session) Members(ctx context.Context) ([]*Session, error) {
-	crowd, ok := s.Machine.(Crowd)
+	group, ok := s.Machine.(ShardGroup)
 	if !ok {
 		return nil, errors.New("this kind of host has no shards")
 	}
 	var members []*Session
 	var firstErr error
-	for _, m := range crowd.Members() {
+	for _, m := range group.Members() {
 		member := &Session{Machine: m, Lease: s.Lease}
 		err := member.install(ctx)
 		firstErr = cmp.Or(firstErr, err)

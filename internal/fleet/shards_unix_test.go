@@ -31,7 +31,7 @@ type pod struct {
 	meddle func(cancel func(), stdout io.Writer) io.Writer
 }
 
-func (p pod) Equipment() (binary, dir string) {
+func (p pod) Paths() (binary, dir string) {
 	binary, _ = os.Executable()
 	return binary, p.home
 }

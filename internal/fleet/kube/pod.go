@@ -28,7 +28,7 @@ const (
 	exitKilled = 137
 )
 
-// A pod is a fleet.Equipped machine.
+// A pod is a fleet.Preinstalled machine.
 type pod struct {
 	*client
 	job, name, container string
@@ -42,7 +42,7 @@ type shardPods struct {
 
 func (c shardPods) Members() []fleet.Machine { return c.members }
 
-func (p *pod) Equipment() (program, dir string) { return binary, workDir }
+func (p *pod) Paths() (program, dir string) { return binary, workDir }
 
 func (p *pod) Close() { p.http.CloseIdleConnections() }
 
