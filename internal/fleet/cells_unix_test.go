@@ -10,9 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/inferbench/inferbench/internal/campaign"
 	"github.com/inferbench/inferbench/internal/clitest"
-	"github.com/inferbench/inferbench/internal/fleet"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
@@ -20,29 +18,9 @@ import (
 	"github.com/inferbench/inferbench/internal/torchserve/torchtest"
 )
 
-// runOn runs a plan whose one host is of that kind.
-func runOn(t *testing.T, kind string, host fleet.Host, out string, values plan.Values) *results.Results {
-	t.Helper()
-	p, err := plan.Of(values)
-	if err != nil {
-		t.Fatal(err)
-	}
-	kinds := map[string]fleet.Kind{kind: func(plan.Host, string) fleet.Host { return host }}
-	c, err := campaign.Prepare(t.Context(), p, campaign.Options{Out: out, Watcher: silence{}, Kinds: kinds, Confirm: yes})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer c.Close()
-	r, err := c.Run(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	return r
-}
-
 func TestRemoteCellsWithAKeyFileShareTheirServer(t *testing.T) {
-	out := filepath.Join(t.TempDir(), "run")
-	r := runOn(t, "ssh", newLender(t), out, plan.Values{
+	out := newRunDir(t)
+	r := runOn(t, "ssh", newFakeHost(t), out, plan.Values{
 		"ssh.address": "a", "engine": "sim", "api_key_file": clitest.File(t, "key", "the-key\n"),
 		"output_tokens": 2, "requests": []int{1, 2, 3},
 	})
@@ -56,9 +34,9 @@ func TestRemoteCellsWithAKeyFileShareTheirServer(t *testing.T) {
 }
 
 func TestARemoteHostResumesOnlyOnLikeHardware(t *testing.T) {
-	out := filepath.Join(t.TempDir(), "run")
+	out := newRunDir(t)
 	values := plan.Values{"ssh.address": "a", "engine": "sim", "output_tokens": 2, "requests": []int{1, 2}}
-	first := runOn(t, "ssh", newLender(t), out, values)
+	first := runOn(t, "ssh", newFakeHost(t), out, values)
 	cpus := first.Run.Hosts[0].CPUs
 	// The run was cut short before its second cell, on a machine with that many CPUs.
 	resume := func(had int) *results.Results {
@@ -71,7 +49,7 @@ func TestARemoteHostResumesOnlyOnLikeHardware(t *testing.T) {
 		if err := os.RemoveAll(filepath.Join(out, first.Cells[1].Dir)); err != nil {
 			t.Fatal(err)
 		}
-		return runOn(t, "ssh", newLender(t), out, values)
+		return runOn(t, "ssh", newFakeHost(t), out, values)
 	}
 	r := resume(999)
 	if r.Run.Hosts[0].CPUs != 999 || !strings.Contains(fmt.Sprint(r.Cells[1].Warnings), "999 CPUs, and now has") {
@@ -79,7 +57,8 @@ func TestARemoteHostResumesOnlyOnLikeHardware(t *testing.T) {
 	}
 	values["slo"] = map[string]string{"e2e_p50": "1m"}
 	r = resume(cpus)
-	if !r.Run.Complete || !r.Cells[0].Started.Equal(first.Cells[0].Started) || !r.Cells[0].SLO.Met || !r.Cells[1].SLO.Met {
+	keptFirstCell := r.Cells[0].Started.Equal(first.Cells[0].Started)
+	if !r.Run.Complete || !keptFirstCell || !r.Cells[0].SLO.Met || !r.Cells[1].SLO.Met {
 		t.Errorf("%+v", r)
 	}
 	clitest.WantReplayable(t, out)
@@ -87,8 +66,8 @@ func TestARemoteHostResumesOnlyOnLikeHardware(t *testing.T) {
 
 func TestShardsRegisterATorchServeModelOnceACell(t *testing.T) {
 	s := torchtest.Serve(t, torchtest.Options{Refuse: "bad.mar"})
-	out := filepath.Join(t.TempDir(), "run")
-	r := runOn(t, "kubernetes", &pods{lender: newLender(t)}, out, plan.Values{
+	out := newRunDir(t)
+	r := runOn(t, "kubernetes", &fakeCluster{fakeHost: newFakeHost(t)}, out, plan.Values{
 		"kubernetes": map[string]any{}, "shards": 2, "concurrency": 2, "requests": 6, "repeat": 2,
 		"url": s.URL, "model": []string{"m.mar", "bad.mar"}, "body": clitest.File(t, "in.jpg", "x"),
 		"torchserve.management_url": s.ManagementURL, "torchserve.key_file": s.KeyFile,
@@ -96,7 +75,7 @@ func TestShardsRegisterATorchServeModelOnceACell(t *testing.T) {
 	if c := r.Cells[0]; c.Requests != (measure.Requests{Sent: 12, OK: 12, Warmup: 4}) || c.Shards.Count != 2 {
 		t.Errorf("%+v, %+v", c.Requests, c.Warnings)
 	}
-	if c := r.Cells[1]; !c.HasWarning("not_run") || !strings.Contains(c.Warnings[0].Message, torchtest.Refusal) {
+	if c := r.Cells[1]; !c.HasWarning("not_run") || !firstWarningSays(c, torchtest.Refusal) {
 		t.Errorf("%+v", c.Warnings)
 	}
 	var methods []string

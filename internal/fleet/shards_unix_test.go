@@ -5,11 +5,10 @@ package fleet_test
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -25,10 +24,13 @@ import (
 	"github.com/inferbench/inferbench/internal/shard"
 )
 
-// A pod is a folder that already has the program. Meddle, if set, stands between a shard and the operator.
+// An interceptor stands between a shard and the operator. It wraps the shard's output, and may kill the shard.
+type interceptor func(kill func(), stdout io.Writer) io.Writer
+
+// A pod is a folder that already has the program.
 type pod struct {
 	machine
-	meddle func(cancel func(), stdout io.Writer) io.Writer
+	intercept interceptor // nil for none
 }
 
 func (p pod) Paths() (binary, dir string) {
@@ -39,78 +41,100 @@ func (p pod) Paths() (binary, dir string) {
 func (p pod) Exec(ctx context.Context, argv []string, stdin io.Reader, stdout io.Writer) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	if p.meddle != nil && argv[1] == shard.Word {
-		stdout = p.meddle(cancel, stdout)
+	if p.intercept != nil && argv[1] == shard.Word {
+		stdout = p.intercept(cancel, stdout)
 	}
 	return p.machine.Exec(ctx, argv, stdin, stdout)
 }
 
-type pods struct {
-	*lender
+// A fakeCluster is both a host of pods and the fleet.ShardGroup that it lends.
+type fakeCluster struct {
+	*fakeHost
 	pod
-	all    []fleet.Machine
-	meddle func(cancel func(), stdout io.Writer) io.Writer // with shard 2
+	members         []fleet.Machine
+	interceptShard2 interceptor
 }
 
-func (p *pods) Members() []fleet.Machine                   { return p.all }
-func (p *pods) Check(context.Context) (fleet.Offer, error) { return fleet.Offer{}, nil }
+func (c *fakeCluster) Members() []fleet.Machine                   { return c.members }
+func (c *fakeCluster) Check(context.Context) (fleet.Offer, error) { return fleet.Offer{}, nil }
 
-func (p *pods) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine, error) {
-	p.t.Cleanup(func() { _ = os.Remove(lease.FinishedFlag()) })
+func (c *fakeCluster) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine, error) {
+	c.t.Cleanup(func() { _ = os.Remove(lease.FinishedFlag()) })
 	for i := range lease.Shards {
-		if p.pod = (pod{machine: machine{p.lender, p.t.TempDir()}}); i == 2 {
-			p.pod.meddle = p.meddle
+		c.pod = pod{machine: machine{c.fakeHost, c.t.TempDir()}}
+		if i == 2 {
+			c.intercept = c.interceptShard2
 		}
-		p.all = append(p.all, p.pod)
+		c.members = append(c.members, c.pod)
 	}
-	return p, nil
+	return c, nil
 }
 
-func (p *pods) measure(values plan.Values) results.Cell {
-	values["output_tokens"], values["kubernetes"], values["shards"] = 2, map[string]any{}, 4
-	made, err := plan.Of(values)
+// measure runs one cell on four shards. It gives no approval, since pods need none.
+func (c *fakeCluster) measure(values plan.Values) results.Cell {
+	values["output_tokens"] = 2
+	values["kubernetes"] = map[string]any{}
+	values["shards"] = 4
+	p, err := plan.Of(values)
 	if err != nil {
-		p.t.Fatal(err)
+		c.t.Fatal(err)
 	}
-	kinds := map[string]fleet.Kind{"kubernetes": func(plan.Host, string) fleet.Host { return p }}
-	c, err := campaign.Prepare(p.t.Context(), made, campaign.Options{Out: filepath.Join(p.t.TempDir(), "run"), Watcher: silence{}, Kinds: kinds})
+	r, err := runPlan(c.t, p, "kubernetes", c, campaign.Options{Out: newRunDir(c.t)})
 	if err != nil {
-		p.t.Fatal(err)
-	}
-	defer c.Close()
-	r, err := c.Run(p.t.Context())
-	if err != nil {
-		p.t.Fatal(err)
+		c.t.Fatal(err)
 	}
 	return r.Cells[0]
 }
 
+// An imageCounter notes the image of each request on its way to an engine.
+type imageCounter struct {
+	engine   http.Handler
+	mu       sync.Mutex
+	requests int // those that had an image
+	distinct map[string]bool
+}
+
+var inlineImage = regexp.MustCompile(`base64,[^"]+`)
+
+func (c *imageCounter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	if image := inlineImage.Find(body); image != nil {
+		c.mu.Lock()
+		c.distinct[string(image)] = true
+		c.requests++
+		c.mu.Unlock()
+	}
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	c.engine.ServeHTTP(w, r)
+}
+
 func TestShardsSendWhatOneClientWould(t *testing.T) {
 	for _, load := range []plan.Values{{"concurrency": 10}, {"rate": 500}} {
-		var mu sync.Mutex
-		var sent int
-		images, engine := map[string]bool{}, clitest.Engine(t)
-		load["url"] = clitest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			body, _ := io.ReadAll(r.Body)
-			if image := regexp.MustCompile(`base64,[^"]+`).Find(body); image != nil {
-				mu.Lock()
-				images[string(image)], sent = true, sent+1
-				mu.Unlock()
-			}
-			r.Body = io.NopCloser(bytes.NewReader(body))
-			engine.ServeHTTP(w, r)
-		}))
-		load["requests"], load["warmup"], load["images"], load["image_size"], load["image_hit_rate"] = 203, 3, "synthetic", 16, 0.3
-		c := (&pods{lender: newLender(t)}).measure(load)
-		if c.Requests != (measure.Requests{Sent: 203, OK: 203, Warmup: 3}) || sent != 206 || c.Images.Distinct != 142 || len(images) != 142+2 {
-			t.Fatalf("%+v, %+v; the server had %d requests with %d images; %+v", c.Requests, c.Images, sent, len(images), c.Warnings)
+		seen := &imageCounter{engine: clitest.Engine(t), distinct: map[string]bool{}}
+		values := plan.Values{
+			"url": clitest.Serve(t, seen), "requests": 203, "warmup": 3,
+			"images": "synthetic", "image_size": 16, "image_hit_rate": 0.3,
 		}
-		if c.Shards.Count != 4 || c.Shards.SkewMS <= 0 || c.Params["model"] != "sim" || c.TTFT.Count != 203 || !c.Finished || c.Telemetry["running"].Max == nil {
+		maps.Copy(values, load)
+		cluster := &fakeCluster{fakeHost: newFakeHost(t)}
+		c := cluster.measure(values)
+
+		if c.Requests != (measure.Requests{Sent: 203, OK: 203, Warmup: 3}) || c.Images.Distinct != 142 {
+			t.Fatalf("%+v, %+v; %+v", c.Requests, c.Images, c.Warnings)
+		}
+		if seen.requests != 206 || len(seen.distinct) != 142+2 {
+			t.Fatalf("the server had %d requests with %d images", seen.requests, len(seen.distinct))
+		}
+		if c.Shards.Count != 4 || c.Shards.SkewMS <= 0 {
+			t.Errorf("%+v", c.Shards)
+		}
+		if c.Params["model"] != "sim" || c.TTFT.Count != 203 || !c.Finished || c.Telemetry["running"].Max == nil {
 			t.Errorf("%+v", c)
 		}
 	}
 }
 
+// onStart calls do when a shard says that it has started, before it passes that on.
 type onStart struct {
 	io.Writer
 	do func()
@@ -124,15 +148,19 @@ func (w onStart) Write(p []byte) (int, error) {
 }
 
 func TestLostOrLateShardMakesTheCellInvalid(t *testing.T) {
-	for code, meddle := range map[string]func(func(), io.Writer) io.Writer{
+	for code, intercept := range map[string]interceptor{
 		"shard_lost": func(kill func(), w io.Writer) io.Writer { return onStart{w, kill} },
 		"shard_late": func(_ func(), w io.Writer) io.Writer {
 			return onStart{w, func() { time.Sleep(2100 * time.Millisecond) }}
 		},
 	} {
-		c := (&pods{lender: newLender(t), meddle: meddle}).measure(plan.Values{"url": clitest.Serve(t, clitest.Engine(t)), "concurrency": 4, "duration": "10m"})
-		if w := c.Warnings[0]; c.Verdict != measure.Invalid || c.Finished || w.Code != code || !strings.HasPrefix(w.Message, "shard 2 of 4") {
-			t.Error(fmt.Sprint(c.Warnings))
+		cluster := &fakeCluster{fakeHost: newFakeHost(t), interceptShard2: intercept}
+		url := clitest.Serve(t, clitest.Engine(t))
+		c := cluster.measure(plan.Values{"url": url, "concurrency": 4, "duration": "10m"})
+		w := c.Warnings[0]
+		blamesShard2 := w.Code == code && strings.HasPrefix(w.Message, "shard 2 of 4")
+		if c.Verdict != measure.Invalid || c.Finished || !blamesShard2 {
+			t.Error(c.Warnings)
 		}
 	}
 }
