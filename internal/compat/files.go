@@ -3,7 +3,9 @@ package compat
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -58,4 +60,22 @@ func JSONReader(key string, read archive.Reader) archive.Reader {
 		}
 		return read(path)
 	}
+}
+
+// CheckWritable makes each folder, and checks that a file can be written in it.
+// A stand-in calls it to find out before the load, and not after it, that its files have nowhere to go.
+func CheckWritable(dirs ...string) error {
+	for _, dir := range dirs {
+		if err := os.MkdirAll(dir, 0o777); err != nil {
+			return err
+		}
+		probe, err := os.CreateTemp(dir, ".probe")
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(probe.Close(), os.Remove(probe.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
 }

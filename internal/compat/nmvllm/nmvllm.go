@@ -4,10 +4,8 @@ package nmvllm
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -66,7 +64,7 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 	if err != nil {
 		return err
 	}
-	if err := checkWritable(dir); err != nil {
+	if err := compat.CheckWritable(dir); err != nil {
 		return fmt.Errorf("--output-directory: %w", err)
 	}
 	r, err := env.Run(ctx, benchmarks, options)
@@ -91,18 +89,6 @@ func readFlags(p *argparse.Parser, args []string, help io.Writer, required ...st
 		}
 	}
 	return nil
-}
-
-// checkWritable finds out before the load, and not after it, that the results have nowhere to go.
-func checkWritable(dir string) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	probe, err := os.CreateTemp(dir, ".probe")
-	if err != nil {
-		return err
-	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
 }
 
 // readAll reads the suite's config, or the configs that its .txt file lists.

@@ -55,7 +55,7 @@ func (c *config) runScripts(ctx context.Context, env compat.Env, o compat.Option
 		return err
 	}
 	// Results that cannot be saved would be lost with their machine, so this is checked before any launch.
-	if err := checkWritable(filepath.Join(resultsDir, c.name)); err != nil {
+	if err := compat.CheckWritable(filepath.Join(resultsDir, c.name)); err != nil {
 		return err
 	}
 	tasks := make([]*fleet.Task, len(jobs))
@@ -119,18 +119,6 @@ func (c *config) prices() (cost.List, error) {
 		return nil, nil
 	}
 	return list, err
-}
-
-// checkWritable makes a folder, and checks that a file can be written in it.
-func checkWritable(dir string) error {
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(dir, ".probe")
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Close(), os.Remove(file.Name()))
 }
 
 // resumeAndSave takes over the ID of the run that is in the folder, if there is one, and saves the state there.

@@ -199,5 +199,5 @@ func (r *suiteRun) checkFolders() error {
 			return fmt.Errorf("%s is a link, and that cell's report would replace what it leads to: rename it", dir)
 		}
 	}
-	return checkWritable(r.work.work, r.reports)
+	return compat.CheckWritable(r.work.work, r.reports)
 }

@@ -37,23 +37,6 @@ func (f folders) clear() error {
 	return errors.Join(remove(f.work, names...), remove(f.report, reportFile, latencyPlot, profilePlot))
 }
 
-// checkWritable finds out before the load, and not after it, that the files have nowhere to go.
-func checkWritable(dirs ...string) error {
-	for _, dir := range dirs {
-		if err := os.MkdirAll(dir, 0o777); err != nil {
-			return err
-		}
-		probe, err := os.CreateTemp(dir, ".probe")
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(probe.Close(), os.Remove(probe.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // A writer writes the content of one file.
 type writer func(io.Writer) error
 

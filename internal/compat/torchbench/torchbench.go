@@ -48,7 +48,7 @@ func benchmarkAB(ctx context.Context, args []string, env compat.Env) error {
 		work:   filepath.Join(s.folder("tmp_dir"), workFolder),
 		report: filepath.Join(s.folder("report_location"), workFolder),
 	}
-	if err := checkWritable(f.work, f.report); err != nil {
+	if err := compat.CheckWritable(f.work, f.report); err != nil {
 		return err
 	}
 
