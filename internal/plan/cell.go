@@ -12,6 +12,7 @@
 //	is       "setting": not part of a cell's identity, and so never an axis
 //	         "shown": among a cell's parameters even at its default
 //	         "path": a file, relative to the plan
+//	         "relative": likewise, but it is for a host and not for a cell, so Cell.Files leaves it out
 //	         "address": a URL, which is stored without its user, password and query
 //	         "workdir": starts a process, which works in the plan's folder
 //	         "single": part of the identity, but never an axis
@@ -64,7 +65,7 @@ type Cell struct {
 	TargetRate    float64 `key:"target_rate" min:"0.000001" max:"1000000000" is:"setting" help:"work out the machines and dollars for this many requests a second"`
 	MaxUSD        float64 `key:"max_usd" min:"0.01" max:"1000000000" is:"setting" help:"refuse to launch machines that could cost more than this in all"`
 	ParallelHosts int     `key:"parallel_hosts" default:"8" min:"1" max:"1000" is:"setting" help:"how many remote hosts work at once"`
-	RemoteBinary  List    `key:"remote_binary" is:"setting" help:"an inferbench for remote hosts of another OS or architecture (default: one that lies beside ours)"`
+	RemoteBinary  List    `key:"remote_binary" is:"setting,relative" help:"an inferbench for remote hosts of another OS or architecture (default: one that lies beside ours)"`
 	Repeat        int     `key:"repeat" default:"1" min:"1" max:"1000" is:"setting" help:"run each cell this many times, each with fresh prompts"`
 	Seed          int     `key:"seed" default:"0" min:"0" help:"fixes lengths, order and arrival times"`
 	Salt          string  `key:"salt" is:"setting" help:"fix the salt that starts each prompt, or turn it off with 'off' (default: fresh for each run)"`

@@ -10,8 +10,8 @@ type Host struct {
 	Name       string  `key:"name" as:"host" flag:"-" is:"single" help:"the host's name in the results (default: its address or instance type, else local)"`
 	USDPerHour float64 `key:"usd_per_hour" min:"0.000001" max:"1000000" is:"setting" help:"what the host costs an hour, in US dollars"`
 
-	Setup         List          `key:"setup" flag:"-" is:"setting" help:"scripts to run on a remote host before its cells"`
-	Upload        List          `key:"upload" flag:"-" is:"setting" help:"more files and folders to put in the folder that scripts and commands start in"`
+	Setup         List          `key:"setup" flag:"-" is:"setting,relative" help:"scripts to run on a remote host before its cells"`
+	Upload        List          `key:"upload" flag:"-" is:"setting,relative" help:"more files and folders to put in the folder that scripts and commands start in"`
 	Deadline      time.Duration `key:"deadline" default:"6h" is:"setting" help:"the longest that a remote host is used, or a launched machine lives"`
 	CollectWithin time.Duration `key:"collect_within" default:"30m" is:"setting" help:"how long a finished machine waits for its results to be fetched"`
 

@@ -97,6 +97,9 @@ func (k *Key) Usage() string {
 
 func (k *Key) has(trait string) bool { return slices.Contains(k.traits, trait) }
 
+// isRelativeToPlan reports whether the key's values are paths that start from the plan's folder.
+func (k *Key) isRelativeToPlan() bool { return k.has("path") || k.has("relative") }
+
 // word is the key as its mapping spells it.
 func (k *Key) word() string { return k.Path[len(k.Path)-1] }
 

@@ -55,7 +55,7 @@ func (keys keySet) redact(root *yaml.Node) {
 func (keys keySet) usePaths(root *yaml.Node) bool {
 	found := false
 	keys.visit(root, func(k *Key, _ *yaml.Node) {
-		if k.has("path") || k.has("workdir") {
+		if k.isRelativeToPlan() || k.has("workdir") {
 			found = true
 		}
 	})

@@ -63,6 +63,11 @@ func TestStoredPlanNamesItsFolderOnlyIfThatMatters(t *testing.T) {
 		"server: {url: x}\npricing: p":                            true,
 		"server: {url: x}\nworkload: [{}, {trace: t}]":            true,
 		"server: {url: x}\nhosts: {ssh: {address: a, config: c}}": true,
+
+		"server: {url: x}\nhosts: {ssh: {address: a}}":            false,
+		"server: {url: x}\nhosts: {ssh: {address: a}, setup: s}":  true,
+		"server: {url: x}\nhosts: {ssh: {address: a}, upload: u}": true,
+		"server: {url: x}\nremote_binary: b":                      true,
 	} {
 		if got := strings.Contains(mustStore(t, mustRead(t, text)), "paths_from: "); got != want {
 			t.Errorf("%s: paths_from is there: %v", text, got)
