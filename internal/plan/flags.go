@@ -127,11 +127,26 @@ func (keys keySet) flags(root reflect.Value, moved map[string]any) []string {
 			continue
 		}
 		flag := "--" + k.Flag
-		if w, ok := k.valueAt(k.in(root)).(flagWriter); ok {
+		if w, ok := k.valueAsGiven(root, moved).(flagWriter); ok {
 			args = append(args, w.toFlags(flag)...)
 		} else {
 			args = append(args, flag, Format(v))
 		}
 	}
 	return args
+}
+
+// valueAsGiven returns the key's value. For a List whose files have been moved, it holds the names that the plan gave.
+func (k *Key) valueAsGiven(root reflect.Value, moved map[string]any) value {
+	current := k.valueAt(k.in(root))
+	given, isMoved := moved[k.Name]
+	if _, isList := current.(*List); !isList || !isMoved {
+		return current
+	}
+	var names List
+	// The names are a []string here, and a []any once the cell has travelled to a host as JSON.
+	for _, name := range reflect.ValueOf(given).Seq2() {
+		names = append(names, fmt.Sprint(name.Interface()))
+	}
+	return &names
 }

@@ -129,3 +129,20 @@ slo: {e2e_p99: 90s}`)
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
+
+func TestAMovedCellsFlagsNameThePlansFiles(t *testing.T) {
+	cell := onlyCell(t, "server: {url: x}\nworkload: {dataset: a, more_datasets: [b, '007']}")
+	want := cell.Flags()
+	for _, f := range cell.Files() {
+		f.MoveTo("there/" + *f.Name)
+	}
+	if got := cell.Flags(); !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+
+	// A remote host gets the cell as JSON, in which the plan's list loses its type.
+	cell.Moved = throughJSON(t, cell.Moved).(map[string]any)
+	if got := cell.Flags(); !slices.Equal(got, want) {
+		t.Errorf("after JSON, got %q\nwant %q", got, want)
+	}
+}
