@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/archive"
+	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/textfile"
@@ -59,6 +60,16 @@ func JSONReader(key string, read archive.Reader) archive.Reader {
 			return nil, nil
 		}
 		return read(path)
+	}
+}
+
+// ResultOf returns the result of a cell that another tool's file describes: one repeat, valid until it is warned of.
+func ResultOf(figures measure.Figures) measure.Result {
+	return measure.Result{
+		Verdict:  measure.Valid,
+		Warnings: []measure.Warning{},
+		Figures:  figures,
+		Repeats:  []measure.Figures{figures},
 	}
 }
 

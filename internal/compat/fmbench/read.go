@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/inferbench/inferbench/internal/compat"
 	"github.com/inferbench/inferbench/internal/dataset"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
@@ -146,12 +147,7 @@ func (s *summaryLine) cell(config string) (results.Cell, results.Host) {
 		Params:   params,
 		Host:     host.Name,
 		Finished: true,
-		Result: measure.Result{
-			Verdict:  measure.Valid,
-			Warnings: []measure.Warning{},
-			Figures:  figures,
-			Repeats:  []measure.Figures{figures},
-		},
+		Result:   compat.ResultOf(figures),
 	}
 	s.judge(&c)
 	return c, host

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/compat"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
@@ -58,12 +59,7 @@ func (r *row) cell(name string) results.Cell {
 		ID:       params.ID(),
 		Params:   params,
 		Finished: true,
-		Result: measure.Result{
-			Verdict:  measure.Valid,
-			Warnings: []measure.Warning{},
-			Figures:  figures,
-			Repeats:  []measure.Figures{figures},
-		},
+		Result:   compat.ResultOf(figures),
 	}
 	// Failures never make the cell invalid, since nothing in the file tells ab's false failures from real ones.
 	if requests := figures.Requests; requests.Failed > 0 {

@@ -122,13 +122,9 @@ func (s Saved) Results() (*results.Results, error) {
 		Params:  s.Params,
 		Started: s.Date.UTC(),
 		Server:  results.Server{Version: s.Version},
-		Result: measure.Result{
-			Verdict:  measure.Valid.Worse(s.Verdict),
-			Warnings: []measure.Warning{},
-			Figures:  f,
-			Repeats:  []measure.Figures{f},
-		},
+		Result:  compat.ResultOf(f),
 	}
+	cell.Verdict = cell.Verdict.Worse(s.Verdict)
 	if f.Requests.Failed > 0 {
 		w := failureWarning(f.Requests)
 		cell.Verdict = cell.Verdict.Worse(w.Verdict)
