@@ -7,53 +7,48 @@ import (
 )
 
 const (
-	// No engine makes two tokens of one reply this close together.
-	instant = record.Micros(100)
-	// What a chat template may add to a prompt, and so share with every other.
+	// instantGap is a time between chunks so short that no engine makes two tokens of one reply within it.
+	instantGap = record.Micros(100)
+	// templateTokens is the most that a chat template may add to a prompt, and so share with every other.
 	templateTokens = 64
 )
 
 // evidence counts the signs, in successful requests, that a figure is not what it seems.
 type evidence struct {
-	estimated, tokenized int
-	shared, late         int64
-	gaps, instantGaps    int64
-	lateFirst            int // replies whose first chunk has the stamp of the second
-	atOnce               int // streamed replies that came in one piece
-	unseen               int // streamed replies whose tokens were in no chunk
-	cacheHits            int
-	overShared           int64 // cached tokens beyond those that the workload shared
-	wrongInput           lengths
-	tooShort, tooLong    lengths
+	estimated int // replies with a token count that is not the server's
+	tokenized int // those of them that a tokenizer counted
+
+	gaps         int64
+	instantGaps  int64
+	sharedStamps int64 // chunks that came in one read with the chunk before
+	lateStamps   int64 // those of them whose read was late
+	lateFirst    int   // replies whose first chunk has the stamp of the second
+	inOnePiece   int   // streamed replies that came all at once
+	unseen       int   // streamed replies whose tokens were in no chunk
+
+	cacheHits    int   // prompts that were meant to be cold, and that the cache served in part
+	excessCached int64 // cached tokens beyond those that the workload shared
+
+	wrongInput        wrongLengths
+	tooShort, tooLong wrongLengths
 }
 
-// lengths sums the requests whose length was not the one asked for.
-type lengths struct{ count, asked, got int }
+// wrongLengths sums the requests whose length was not the one asked for.
+type wrongLengths struct{ count, asked, got int }
 
-func (l *lengths) add(asked, got int) { l.count, l.asked, l.got = l.count+1, l.asked+asked, l.got+got }
+func (l *wrongLengths) add(asked, got int) {
+	l.count++
+	l.asked += asked
+	l.got += got
+}
 
 func (e *evidence) add(r *record.Record, spec Spec) {
-	e.shared += int64(r.Shared)
-	e.late += int64(r.Late)
-	e.gaps += int64(len(r.Gaps))
-	if r.LateFirst {
-		e.lateFirst++
-	}
-	for _, gap := range r.Gaps {
-		if gap < instant {
-			e.instantGaps++
-		}
-	}
-	if span := r.End - r.First; r.First > 0 && r.Output >= 4 && span < instant*record.Micros(r.Output-1) && span < (r.End-r.Sent)/10 {
-		e.atOnce++
-	}
-	if spec.Protocol.Stream && r.First == 0 && r.Output > 1 {
-		e.unseen++
-	}
+	e.addChunks(r, spec.Protocol)
 	if r.Estimated {
 		e.estimated++
 	} else {
-		e.addLengths(r, spec)
+		e.addInputLength(r)
+		e.addOutputLength(r, spec.Workload)
 	}
 	if r.Tokenized {
 		e.tokenized++
@@ -63,40 +58,86 @@ func (e *evidence) add(r *record.Record, spec Spec) {
 	}
 }
 
-func (e *evidence) addCached(r *record.Record, w WorkloadSpec) {
-	template := min(templateTokens, r.Input/2)
-	if r.Images > 0 && w.UnsaltedText {
-		template = templateTokens + w.PromptBytes/2
-	} else if r.AskedInput > 0 {
-		template = min(templateTokens, max(0, r.Input-r.AskedInput))
+func (e *evidence) addChunks(r *record.Record, protocol ProtocolSpec) {
+	e.sharedStamps += int64(r.Shared)
+	e.lateStamps += int64(r.Late)
+	e.gaps += int64(len(r.Gaps))
+	if r.LateFirst {
+		e.lateFirst++
 	}
-	switch excess := *r.Cached - template; {
-	case !w.Shares:
-		if excess > max(4, r.Input/10) {
-			e.cacheHits++
+	for _, gap := range r.Gaps {
+		if gap < instantGap {
+			e.instantGaps++
 		}
-	// Which of two requests finds what they share in the cache is up to the server, so only the totals tell.
-	case r.ImageHit:
-		e.overShared += int64(*r.Cached - r.Input)
-	default:
-		e.overShared += int64(max(0, excess) - r.Reusable)
+	}
+	if cameInOnePiece(r) {
+		e.inOnePiece++
+	}
+	if protocol.Stream && r.First == 0 && r.Output > 1 {
+		e.unseen++
 	}
 }
 
-func (e *evidence) addLengths(r *record.Record, spec Spec) {
+// cameInOnePiece reports whether several tokens were streamed faster than any engine makes them, and in under a
+// tenth of the request's time.
+func cameInOnePiece(r *record.Record) bool {
+	if r.First <= 0 || r.Output < 4 {
+		return false
+	}
+	streaming := r.End - r.First
+	return streaming < instantGap*record.Micros(r.Output-1) && streaming < (r.End-r.Sent)/10
+}
+
+func (e *evidence) addCached(r *record.Record, w WorkloadSpec) {
+	excess := *r.Cached - alwaysShared(r, w)
+	if !w.Shares {
+		if excess > max(4, r.Input/10) {
+			e.cacheHits++
+		}
+		return
+	}
+	// Which of two requests finds what they share in the cache is up to the server, so only the totals tell.
+	if r.ImageHit {
+		e.excessCached += int64(*r.Cached - r.Input)
+	} else {
+		e.excessCached += int64(max(0, excess) - r.Reusable)
+	}
+}
+
+// alwaysShared returns how many tokens of a cold prompt a cache may rightly serve: those of the chat template, and
+// of any unsalted text before an image.
+func alwaysShared(r *record.Record, w WorkloadSpec) int {
+	switch {
+	case r.Images > 0 && w.UnsaltedText:
+		return templateTokens + w.PromptBytes/2
+	case r.AskedInput > 0:
+		return min(templateTokens, max(0, r.Input-r.AskedInput))
+	}
+	return min(templateTokens, r.Input/2)
+}
+
+func (e *evidence) addInputLength(r *record.Record) {
 	asked := r.AskedInput
-	// A later turn is at least as long as the one before.
-	if least := cmp.Or(asked, r.Counted, r.Reusable); r.Input < least-least/10 && (asked > 0 || r.Input < least-8) {
+	// A later turn is at least as long as the one before, whose length is in Reusable.
+	least := cmp.Or(asked, r.Counted, r.Reusable)
+	// Where no length was asked for, the client's count may be a few tokens off.
+	cut := r.Input < least-least/10 && (asked > 0 || r.Input < least-8)
+	grown := asked > 0 && r.Images == 0 && r.Input > asked+asked/10+templateTokens
+	if cut || grown {
 		e.wrongInput.add(least, r.Input)
-	} else if asked > 0 && r.Input > asked+asked/10+templateTokens && r.Images == 0 {
-		e.wrongInput.add(asked, r.Input)
+	}
+}
+
+func (e *evidence) addOutputLength(r *record.Record, w WorkloadSpec) {
+	asked := r.AskedOutput
+	if asked == 0 {
+		return
 	}
 	// Engines differ by one over whether the end-of-sequence token counts.
-	switch asked := r.AskedOutput; {
-	case asked == 0:
+	switch {
 	case r.Output > asked+1:
 		e.tooLong.add(asked, r.Output)
-	case r.Output < asked-1 && spec.Workload.IgnoreEOS:
+	case r.Output < asked-1 && w.IgnoreEOS:
 		e.tooShort.add(asked, r.Output)
 	}
 }

@@ -14,7 +14,10 @@ type Failure struct {
 }
 
 func failureOf(r *record.Record) Failure {
-	return Failure{ErrorKind{Kind: r.Error, Message: r.Message}, r.Status}
+	return Failure{
+		ErrorKind: ErrorKind{Kind: r.Error, Message: r.Message},
+		Status:    r.Status,
+	}
 }
 
 // Class returns record.Success for the zero Failure.

@@ -15,12 +15,13 @@ const (
 // A Histogram holds a distribution of non-negative values in memory that
 // depends on their spread and not on their number.
 type Histogram struct {
-	pages      map[uint64]*page
-	count      int64
-	mean, m2   float64 // Welford's running moments
-	least, top float64
+	pages       map[uint64]*page // by the high bits of their buckets' numbers
+	count       int64
+	mean, m2    float64 // Welford's running moments
+	least, most float64
 }
 
+// A page has the counts of neighbouring buckets.
 type page [1 << pageBits]int64
 
 // Add counts a value, unless it is NaN.
@@ -30,15 +31,17 @@ func (h *Histogram) Add(v float64) {
 	}
 	v = max(v, 0)
 	if h.count == 0 {
-		h.pages, h.least = map[uint64]*page{}, v
+		h.pages = map[uint64]*page{}
+		h.least = v
 	}
 	h.count++
 	delta := v - h.mean
 	h.mean += delta / float64(h.count)
 	h.m2 += delta * (v - h.mean)
-	h.least, h.top = min(h.least, v), max(h.top, v)
+	h.least = min(h.least, v)
+	h.most = max(h.most, v)
 
-	bucket := (math.Float64bits(v) + 1<<(droppedBits-1)) >> droppedBits
+	bucket := bucketOf(v)
 	p := h.pages[bucket>>pageBits]
 	if p == nil {
 		p = new(page)
@@ -47,11 +50,17 @@ func (h *Histogram) Add(v float64) {
 	p[bucket%(1<<pageBits)]++
 }
 
+// bucketOf rounds a value to its bucket. The bits of floats that are not negative sort as their values do.
+func bucketOf(v float64) uint64 { return (math.Float64bits(v) + 1<<(droppedBits-1)) >> droppedBits }
+
+func valueOf(bucket uint64) float64 { return math.Float64frombits(bucket << droppedBits) }
+
 // Percentile interpolates linearly between the two nearest ranks. p runs from 0 to 100.
 func (h *Histogram) Percentile(p float64) float64 {
-	rank, part := math.Modf(float64(h.count-1) * p / 100)
+	rank, fraction := math.Modf(float64(h.count-1) * p / 100)
 	below := h.at(int64(rank))
-	return below + part*(h.at(int64(rank)+1)-below)
+	above := h.at(int64(rank) + 1)
+	return below + fraction*(above-below)
 }
 
 // at returns the value of that rank, from 0.
@@ -60,7 +69,7 @@ func (h *Histogram) at(rank int64) float64 {
 		return h.least
 	}
 	if rank >= h.count-1 {
-		return h.top
+		return h.most
 	}
 	numbers := make([]uint64, 0, len(h.pages))
 	for number := range h.pages {
@@ -69,12 +78,14 @@ func (h *Histogram) at(rank int64) float64 {
 	slices.Sort(numbers)
 	for _, number := range numbers {
 		for i, n := range h.pages[number] {
-			if rank -= n; rank < 0 {
-				return min(max(math.Float64frombits((number<<pageBits+uint64(i))<<droppedBits), h.least), h.top)
+			rank -= n
+			if rank < 0 {
+				value := valueOf(number<<pageBits + uint64(i))
+				return min(max(value, h.least), h.most)
 			}
 		}
 	}
-	return h.top
+	return h.most
 }
 
 // A Summary describes a distribution. A metric with no samples has none: it is null, never 0.
@@ -90,16 +101,31 @@ type Summary struct {
 	Max   float64 `json:"max"`
 }
 
-// summary divides each value by unit.
+// summary divides each value by unit. It returns nil if there are none.
 func (h *Histogram) summary(unit float64) *Summary {
 	if h.count == 0 {
 		return nil
 	}
-	in := func(v float64) float64 { return round(v / unit) }
+	inUnits := func(v float64) float64 { return round(v / unit) }
 	return &Summary{
-		Count: h.count, Mean: in(h.mean), SD: in(math.Sqrt(h.m2 / float64(h.count))), Min: in(h.least), Max: in(h.top),
-		P50: in(h.Percentile(50)), P90: in(h.Percentile(90)), P95: in(h.Percentile(95)), P99: in(h.Percentile(99)),
+		Count: h.count,
+		Mean:  inUnits(h.mean),
+		SD:    inUnits(math.Sqrt(h.m2 / float64(h.count))),
+		Min:   inUnits(h.least),
+		P50:   inUnits(h.Percentile(50)),
+		P90:   inUnits(h.Percentile(90)),
+		P95:   inUnits(h.Percentile(95)),
+		P99:   inUnits(h.Percentile(99)),
+		Max:   inUnits(h.most),
 	}
+}
+
+// meanOrNil returns nil if there are no values.
+func (h *Histogram) meanOrNil() *float64 {
+	if h.count == 0 {
+		return nil
+	}
+	return new(round(h.mean))
 }
 
 // round drops the digits that are only the noise of floating point.

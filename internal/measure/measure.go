@@ -11,8 +11,8 @@ import (
 type Meter struct {
 	spec      Spec
 	pooled    *tally
-	repeat    *tally // the same as pooled in a cell of one repeat
-	course    *course
+	repeat    *tally      // the same as pooled in a cell of one repeat
+	series    *timeSeries // of the current repeat
 	repeats   []Figures
 	timelines []Timeline
 }
@@ -25,13 +25,14 @@ func New(spec Spec) *Meter {
 }
 
 func (m *Meter) beginRepeat() {
-	m.repeat, m.course = m.pooled, newCourse(m.spec.Load)
+	m.series = newTimeSeries(m.spec.Load)
+	m.repeat = m.pooled
 	if m.spec.Repeats > 1 {
 		m.repeat = newTally(m.spec)
 	}
 }
 
-func (m *Meter) each(do func(*tally)) {
+func (m *Meter) eachTally(do func(*tally)) {
 	do(m.pooled)
 	if m.repeat != m.pooled {
 		do(m.repeat)
@@ -40,44 +41,56 @@ func (m *Meter) each(do func(*tally)) {
 
 // Add takes a record of the current repeat, in any order.
 func (m *Meter) Add(r *record.Record) {
-	m.course.add(r)
-	m.each(func(t *tally) { t.add(r) })
+	m.series.add(r)
+	m.eachTally(func(t *tally) { t.add(r) })
 }
 
 // EndRepeat closes the current repeat.
 func (m *Meter) EndRepeat(outcome record.Outcome) {
-	spans := m.course.spans(&m.repeat.latency[metric.E2E], outcome)
-	m.each(func(t *tally) { t.end(spans, outcome) })
+	spans := m.series.spans(&m.repeat.latency[metric.E2E], outcome)
+	m.eachTally(func(t *tally) { t.endRepeat(spans, outcome) })
 	m.repeats = append(m.repeats, m.repeat.figures())
 	if len(m.timelines) < maxTimelines {
-		m.timelines = append(m.timelines, m.course.timeline())
+		m.timelines = append(m.timelines, m.series.timeline())
 	}
 	m.beginRepeat()
 }
 
 // Result returns the figures of the repeats that have ended, and the verdict on them.
 func (m *Meter) Result() Result {
-	r := Result{Figures: m.pooled.figures(), Repeats: m.repeats}
-	r.Verdict, r.Warnings = judge(m.pooled, r.Figures)
-	return r
+	figures := m.pooled.figures()
+	warnings := warningsOf(m.pooled, figures)
+	return Result{
+		Verdict:  verdictOf(warnings),
+		Warnings: warnings,
+		Figures:  figures,
+		Repeats:  m.repeats,
+	}
 }
 
-// Refusal returns the failure of a cell in which nothing succeeded, or nothing.
+// Refusal returns the first failure of a cell in which nothing succeeded. For any other cell it is the zero Failure.
 func (m *Meter) Refusal() Failure {
-	switch t := m.pooled; {
+	t := m.pooled
+	switch {
 	case t.requests.OK > 0:
 		return Failure{}
 	case len(t.failures) > 0:
 		return t.failures[0]
 	default:
-		return t.refusal
+		return t.warmupFailure
 	}
 }
 
 // NotRun returns the result of a cell that could not be started.
 func NotRun(why Warning) Result {
-	why.Code, why.Verdict = "not_run", Invalid
-	return Result{Verdict: Invalid, Warnings: []Warning{why}, Figures: Figures{Errors: []ErrorKind{}}, Repeats: []Figures{}}
+	why.Code = "not_run"
+	why.Verdict = Invalid
+	return Result{
+		Verdict:  Invalid,
+		Warnings: []Warning{why},
+		Figures:  Figures{Errors: []ErrorKind{}},
+		Repeats:  []Figures{},
+	}
 }
 
 // Latency returns the pooled distribution, in microseconds, of a latency.
@@ -85,10 +98,12 @@ func (m *Meter) Latency(l metric.Latency) *Histogram { return &m.pooled.latency[
 
 // Span returns when the current repeat's measured part began and ended, or zeros.
 func (m *Meter) Span() (from, to record.Micros) {
-	return min(m.course.sent.first, m.course.end), m.course.end
+	end := m.series.lastOutput
+	return min(m.series.measuredSent.first, end), end
 }
 
 // Warn adds a warning that the records alone do not show.
 func (r *Result) Warn(w Warning) {
-	r.Verdict, r.Warnings = r.Verdict.Worse(w.Verdict), append([]Warning{w}, r.Warnings...)
+	r.Verdict = r.Verdict.Worse(w.Verdict)
+	r.Warnings = append([]Warning{w}, r.Warnings...)
 }

@@ -23,19 +23,22 @@ func TestPercentilesAreWithinAHundredthOfAPercent(t *testing.T) {
 		for _, p := range []float64{0, 1, 50, 90, 99, 99.9, 100} {
 			rank := float64(len(values)-1) * p / 100
 			below, above := values[int(rank)], values[int(math.Ceil(rank))]
-			if exact := below + (rank-math.Floor(rank))*(above-below); math.Abs(h.Percentile(p)/exact-1) > 1e-4 {
+			exact := below + (rank-math.Floor(rank))*(above-below)
+			if math.Abs(h.Percentile(p)/exact-1) > 1e-4 {
 				t.Errorf("seed %d: p%v is %v, not %v", seed, p, h.Percentile(p), exact)
 			}
 		}
 	}
 }
 
-func TestAccrualKeepsItsTotalAsItWidens(t *testing.T) {
-	var a accrual
+func TestCumulativeKeepsItsTotalAsItWidens(t *testing.T) {
+	var c cumulative
 	for second := range record.Micros(1000) {
-		a.add(second*1e6, (second+3)*1e6, 30)
+		c.add(second*1e6, (second+3)*1e6, 30)
 	}
-	if all, middle := a.between(0, 1003e6), a.between(100e6, 200e6); math.Abs(all-30000) > 3 || math.Abs(middle-3000) > 0.01 {
+	all := c.between(0, 1003e6)
+	middle := c.between(100e6, 200e6)
+	if math.Abs(all-30000) > 3 || math.Abs(middle-3000) > 0.01 {
 		t.Errorf("all is %v, and 100 s of the middle %v", all, middle)
 	}
 }
@@ -53,8 +56,17 @@ func chat() Spec {
 func steady(i int) *record.Record {
 	sent := record.Micros(i) * 400e3
 	return &record.Record{
-		Index: i, Due: sent, Sent: sent, First: sent + 200e3, Answer: sent + 200e3, End: sent + 400e3,
-		Gaps: slices.Repeat([]record.Micros{20e3}, 10), Input: 128, Output: 11, AskedInput: 128, AskedOutput: 11,
+		Index:       i,
+		Due:         sent,
+		Sent:        sent,
+		First:       sent + 200e3,
+		Answer:      sent + 200e3,
+		End:         sent + 400e3,
+		Gaps:        slices.Repeat([]record.Micros{20e3}, 10),
+		Input:       128,
+		Output:      11,
+		AskedInput:  128,
+		AskedOutput: 11,
 	}
 }
 
@@ -65,33 +77,94 @@ func TestVerdicts(t *testing.T) {
 		code    string
 		verdict Verdict
 	}{
-		"clean":             {change: func(*record.Record) {}, verdict: Valid},
-		"chat template":     {change: func(r *record.Record) { r.Input += 30; r.Cached = new(30) }, verdict: Valid},
-		"server's bursts":   {change: func(r *record.Record) { r.Shared = 1 }, verdict: Valid},
-		"idle plain clock":  {change: func(r *record.Record) { r.UserClock = true }, verdict: Valid},
-		"busy plain clock":  {func(r *record.Record) { r.UserClock = true }, record.Outcome{Stalled: 0.5}, "client_lag", Suspect},
-		"stalls alone":      {func(*record.Record) {}, record.Outcome{Stalled: 0.5}, "", Valid},
-		"stalls and bursts": {func(r *record.Record) { r.Shared = 1 }, record.Outcome{Stalled: 0.5}, "client_lag", Suspect},
-		"reads too late":    {change: func(r *record.Record) { r.Shared, r.Late = 2, 2 }, code: "client_lag", verdict: Suspect},
-		"slots stand empty": {change: func(r *record.Record) { r.Due -= 50e3 }, code: "client_lag", verdict: Suspect},
-		"prompt cut":        {change: func(r *record.Record) { r.Input = 64 }, code: "prompt_length", verdict: Suspect},
-		"row cut":           {change: func(r *record.Record) { r.AskedInput, r.Counted = 0, 1500 }, code: "prompt_length", verdict: Suspect},
-		"cache":             {change: func(r *record.Record) { r.Cached = new(112) }, code: "cache_hits", verdict: Suspect},
-		"a few late reads": {change: func(r *record.Record) {
-			if r.Index < 12 {
-				r.Shared, r.Late = 1, 1
-			}
-		}, verdict: Valid},
-		"a few late first chunks": {change: func(r *record.Record) {
-			if r.Index < 12 {
-				r.Shared, r.Late, r.LateFirst = 1, 1, true
-			}
-		}, code: "client_lag", verdict: Suspect},
-		"one failure": {change: func(r *record.Record) {
-			if r.Index == 7 {
-				r.Error = record.Timeout
-			}
-		}, code: "requests_failed", verdict: Suspect},
+		"clean": {
+			change:  func(*record.Record) {},
+			verdict: Valid,
+		},
+		"chat template": {
+			change: func(r *record.Record) {
+				r.Input += 30
+				r.Cached = new(30)
+			},
+			verdict: Valid,
+		},
+		"server's bursts": {
+			change:  func(r *record.Record) { r.Shared = 1 },
+			verdict: Valid,
+		},
+		"idle plain clock": {
+			change:  func(r *record.Record) { r.UserClock = true },
+			verdict: Valid,
+		},
+		"busy plain clock": {
+			change:  func(r *record.Record) { r.UserClock = true },
+			outcome: record.Outcome{Stalled: 0.5},
+			code:    "client_lag",
+			verdict: Suspect,
+		},
+		"stalls alone": {
+			change:  func(*record.Record) {},
+			outcome: record.Outcome{Stalled: 0.5},
+			verdict: Valid,
+		},
+		"stalls and bursts": {
+			change:  func(r *record.Record) { r.Shared = 1 },
+			outcome: record.Outcome{Stalled: 0.5},
+			code:    "client_lag",
+			verdict: Suspect,
+		},
+		"reads too late": {
+			change:  func(r *record.Record) { r.Shared, r.Late = 2, 2 },
+			code:    "client_lag",
+			verdict: Suspect,
+		},
+		"slots stand empty": {
+			change:  func(r *record.Record) { r.Due -= 50e3 },
+			code:    "client_lag",
+			verdict: Suspect,
+		},
+		"prompt cut": {
+			change:  func(r *record.Record) { r.Input = 64 },
+			code:    "prompt_length",
+			verdict: Suspect,
+		},
+		"row cut": {
+			change:  func(r *record.Record) { r.AskedInput, r.Counted = 0, 1500 },
+			code:    "prompt_length",
+			verdict: Suspect,
+		},
+		"cache": {
+			change:  func(r *record.Record) { r.Cached = new(112) },
+			code:    "cache_hits",
+			verdict: Suspect,
+		},
+		"a few late reads": {
+			change: func(r *record.Record) {
+				if r.Index < 12 {
+					r.Shared, r.Late = 1, 1
+				}
+			},
+			verdict: Valid,
+		},
+		"a few late first chunks": {
+			change: func(r *record.Record) {
+				if r.Index < 12 {
+					r.Shared, r.Late = 1, 1
+					r.LateFirst = true
+				}
+			},
+			code:    "client_lag",
+			verdict: Suspect,
+		},
+		"one failure": {
+			change: func(r *record.Record) {
+				if r.Index == 7 {
+					r.Error = record.Timeout
+				}
+			},
+			code:    "requests_failed",
+			verdict: Suspect,
+		},
 	} {
 		m := New(chat())
 		for i := range 200 {
@@ -100,7 +173,8 @@ func TestVerdicts(t *testing.T) {
 			m.Add(r)
 		}
 		m.EndRepeat(c.outcome)
-		got, codes := m.Result(), ""
+		got := m.Result()
+		var codes string
 		for _, w := range got.Warnings {
 			codes += w.Code
 		}
@@ -117,15 +191,20 @@ func TestRepeatsArePooledAndKeptApart(t *testing.T) {
 	for _, slower := range []record.Micros{1, 3} {
 		for i := range 10 {
 			r := steady(i)
-			r.Sent, r.First, r.End = r.Sent*slower, r.First*slower, r.End*slower
+			r.Sent *= slower
+			r.First *= slower
+			r.End *= slower
 			m.Add(r)
 		}
 		m.EndRepeat(record.Outcome{})
 	}
 	r := m.Result()
 	// 20 requests in 4 s and 12 s: not the mean of the two rates.
-	if *r.Throughput.Requests != 1.25 || r.TTFT.Mean != 400 || r.Repeats[0].TTFT.Mean != 200 || r.Repeats[1].TTFT.Mean != 600 {
-		t.Errorf("%v a second; TTFT %+v", *r.Throughput.Requests, r.TTFT)
+	if *r.Throughput.Requests != 1.25 {
+		t.Errorf("%v a second", *r.Throughput.Requests)
+	}
+	if r.TTFT.Mean != 400 || r.Repeats[0].TTFT.Mean != 200 || r.Repeats[1].TTFT.Mean != 600 {
+		t.Errorf("TTFT %+v, of %+v and %+v", r.TTFT, r.Repeats[0].TTFT, r.Repeats[1].TTFT)
 	}
 }
 
@@ -146,13 +225,15 @@ func TestGoodputAppliesEveryLimitToEachRequest(t *testing.T) {
 		m.Add(r)
 	}
 	m.EndRepeat(record.Outcome{})
-	if slo := m.Result().SLO; !slo.Met || slo.Good != 8 || *slo.Goodput != 2 {
+	slo := m.Result().SLO
+	if !slo.Met || slo.Good != 8 || *slo.Goodput != 2 {
 		t.Errorf("%+v", slo)
 	}
 }
 
 func BenchmarkAdd(b *testing.B) {
-	m, r := New(chat()), steady(0)
+	m := New(chat())
+	r := steady(0)
 	for b.Loop() {
 		m.Add(r)
 	}
@@ -165,10 +246,13 @@ func TestCacheBeyondWhatWasShared(t *testing.T) {
 		m := New(cell)
 		for i := range 100 {
 			r := steady(i)
-			r.Images, r.ImageHit, r.Cached = 1, i%2 == 1, &cached[i%2]
+			r.Images = 1
+			r.ImageHit = i%2 == 1
+			r.Cached = &cached[i%2]
 			m.Add(r)
 		}
-		if m.EndRepeat(record.Outcome{}); m.Result().Verdict != right {
+		m.EndRepeat(record.Outcome{})
+		if m.Result().Verdict != right {
 			t.Errorf("%v cached: %+v", cached, m.Result().Warnings)
 		}
 	}

@@ -82,7 +82,8 @@ type Tokens struct {
 	Estimated bool     `json:"estimated"`
 	PerChunk  *float64 `json:"per_chunk"` // ITL is the time per token only where this is 1
 
-	// Overhead is what the server added to a prompt of an exact length, on average: its chat template, special tokens and images.
+	// Overhead is what the server added to a prompt of an exact length, on average:
+	// its chat template, special tokens and images.
 	Overhead *float64 `json:"overhead_per_request"`
 
 	InputPerRequest  *Summary `json:"input_per_request"`

@@ -23,54 +23,72 @@ type LimitResult struct {
 	Met   bool     `json:"met"`
 }
 
-// judged returns the metric that a limit applies to. In an open loop time runs
+// limitedLatency returns the latency that a limit applies to. In an open loop time runs
 // from the due time, so that a queue in the client cannot hide overload.
-func (t *tally) judged(limit metric.Limit) metric.Latency {
+func (t *tally) limitedLatency(limit metric.Limit) metric.Latency {
 	if t.spec.Load.OpenLoop {
 		return limit.Latency.FromDue()
 	}
 	return limit.Latency
 }
 
-// within reports whether one request kept every limit. A reply of one token has no pace to break a limit with.
-func (t *tally) within(s metric.Sample) bool {
+// withinSLO reports whether one request kept every limit.
+func (t *tally) withinSLO(sample metric.Sample) bool {
 	for _, limit := range t.spec.SLO.limits() {
-		m := t.judged(limit)
-		if math.IsNaN(s[m]) && m.BetweenTokens() && !math.IsNaN(s[metric.TTFT]) {
-			continue
-		}
-		if !(s[m] <= float64(limit.Max.Nanoseconds())/1e3) {
+		latency := t.limitedLatency(limit)
+		value := sample[latency]
+		if math.IsNaN(value) {
+			// A streamed reply of one token has no pace to break a limit with. Any other missing latency breaks it.
+			oneToken := latency.BetweenTokens() && !math.IsNaN(sample[metric.TTFT])
+			if !oneToken {
+				return false
+			}
+		} else if value > float64(limit.Max.Nanoseconds())/1e3 {
 			return false
 		}
 	}
 	return true
 }
 
+// judgeSLO returns nil for a cell with no SLO.
 func (t *tally) judgeSLO() *SLOResult {
 	slo := t.spec.SLO
 	if slo == nil {
 		return nil
 	}
-	result := &SLOResult{Met: t.requests.Unsent == 0 && t.spans.growth == growth{}, Good: t.good}
-	check := func(name string, limit float64, value *float64) {
-		met := value != nil && *value <= limit
-		result.Met = result.Met && met
-		result.Limits = append(result.Limits, LimitResult{name, limit, value, met})
-	}
+	keptUp := t.requests.Unsent == 0 && !t.spans.growth.grew()
+	result := &SLOResult{Met: keptUp, Good: t.good}
 	for _, limit := range slo.Limits {
-		var value *float64
-		if h := t.distribution(t.judged(limit)); h.count == 0 {
-			result.Good = 0
-		} else if limit.Mean {
-			value = ratio(h.mean, 1e3)
-		} else {
-			value = ratio(h.Percentile(limit.Percentile), 1e3)
+		value := t.statistic(limit)
+		if value == nil {
+			result.Good = 0 // No request is known to have kept a limit on a latency that has no samples.
 		}
-		check(limit.Name, float64(limit.Max.Nanoseconds())/1e6, value)
+		result.addLimit(limit.Name, float64(limit.Max.Nanoseconds())/1e6, value)
 	}
-	check(metric.ErrorRate, slo.MaxErrorRate, ratio(t.requests.Failed, t.requests.OK+t.requests.Failed))
-	if all := t.throughput().Requests; all != nil {
-		result.Goodput = ratio(*all*float64(result.Good), t.requests.OK)
+	errorRate := ratio(t.requests.Failed, t.requests.OK+t.requests.Failed)
+	result.addLimit(metric.ErrorRate, slo.MaxErrorRate, errorRate)
+
+	rate := t.throughput().Requests
+	if rate != nil {
+		result.Goodput = ratio(*rate*float64(result.Good), t.requests.OK)
 	}
 	return result
+}
+
+// statistic returns the figure that a limit bounds, in milliseconds, or nil if its latency has no samples.
+func (t *tally) statistic(limit metric.Limit) *float64 {
+	h := t.distribution(t.limitedLatency(limit))
+	switch {
+	case h.count == 0:
+		return nil
+	case limit.Mean:
+		return ratio(h.mean, ms)
+	}
+	return ratio(h.Percentile(limit.Percentile), ms)
+}
+
+func (r *SLOResult) addLimit(name string, limit float64, value *float64) {
+	met := value != nil && *value <= limit
+	r.Met = r.Met && met
+	r.Limits = append(r.Limits, LimitResult{Name: name, Limit: limit, Value: value, Met: met})
 }

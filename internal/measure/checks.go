@@ -1,0 +1,285 @@
+package measure
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/inferbench/inferbench/internal/record"
+)
+
+// A judge collects the warnings of one cell. docs/verdicts.md tabulates the thresholds.
+type judge struct {
+	*tally
+	Figures
+	warnings []Warning
+}
+
+func warningsOf(t *tally, f Figures) []Warning {
+	j := &judge{tally: t, Figures: f, warnings: []Warning{}}
+	j.checkCompletion()
+	j.checkFailures()
+	j.checkLoad()
+	if f.Requests.OK > 0 {
+		j.checkClient()
+		j.checkLengths()
+		j.checkTokenCounts()
+		j.checkCache()
+		j.checkUnseenOutput()
+		j.checkBuffering()
+		j.checkSamples()
+		j.checkOffline()
+	}
+	return j.warnings
+}
+
+func (j *judge) warn(code string, verdict Verdict, fix, format string, args ...any) {
+	j.warnings = append(j.warnings, Warning{
+		Code:    code,
+		Verdict: verdict,
+		Message: fmt.Sprintf(format, args...),
+		Fix:     fix,
+	})
+}
+
+// often reports whether a count is over 5% of the successful requests.
+func (j *judge) often(count int) bool { return count*20 > j.Requests.OK }
+
+func (j *judge) checkCompletion() {
+	switch {
+	case j.outcome.Interrupted:
+		verdict := Suspect
+		if j.Requests.OK == 0 {
+			verdict = Invalid
+		}
+		j.warn("interrupted", verdict, "Run the cell to its end.",
+			"interrupted after %d requests; %d more were cut off, "+
+				"so slow requests are under-represented and throughput is rough",
+			j.Requests.OK+j.Requests.Failed, j.Requests.Cancelled)
+	case j.outcome.Stopped != "" && j.Requests.OK == 0:
+		// The warning about the failures says all that there is to say.
+	case j.outcome.Stopped != "":
+		j.warn("stopped_early", Invalid, "See the failures, and the server's log.",
+			"stopped early: %s", j.outcome.Stopped)
+	case j.Requests.Sent == 0:
+		j.warn("few_samples", Invalid, "Raise --duration or --requests.", "no request was measured")
+	}
+}
+
+func (j *judge) checkFailures() {
+	if j.Requests.Failed == 0 {
+		if j.Requests.OK == 0 && j.warmupFailure.Kind != "" {
+			j.warn("requests_failed", Invalid, j.warmupFailure.Fix(),
+				"the warm-up failed with %s: %s", j.warmupFailure.Kind, j.warmupFailure.Message)
+		}
+		return
+	}
+	failures := j.commonestFailures()
+	var kinds []string
+	for _, f := range failures {
+		kinds = append(kinds, fmt.Sprintf("%d %s (%s)", f.Count, f.Kind, f.Message))
+		if f.Class() == record.ClientLimit {
+			j.warn("client_limit", Invalid, f.Fix(),
+				"the client, not the server, ran out of file descriptors or ports for %d requests", f.Count)
+		}
+	}
+	ended := j.Requests.OK + j.Requests.Failed
+	verdict := Suspect
+	if j.Requests.Failed*20 > ended {
+		verdict = Invalid
+	}
+	j.warn("requests_failed", verdict, failures[0].Fix(),
+		"%d of %d requests failed: %s", j.Requests.Failed, ended, strings.Join(kinds, "; "))
+}
+
+func (j *judge) checkLoad() {
+	if j.Load.OfferedRate == nil {
+		return
+	}
+	offered := *j.Load.OfferedRate
+	asked := j.spec.Load.Rate
+	if asked > 0 && math.Abs(offered/asked-1) > 0.1 {
+		j.warn("rate_differs", Valid, "Raise --requests or --duration, or pass --arrival even.",
+			"by chance, these random arrivals offered %.3g requests a second, not %v", offered, asked)
+	}
+	j.checkSentRate(offered)
+	growth := j.spans.growth
+	if growth.grew() {
+		j.warn("queue_growing", Suspect,
+			"The rate is beyond the server's capacity, so latency depends on how long the cell ran: lower --rate.",
+			"the wait for the first output kept growing, from %.0f ms in the first quarter to %.0f ms in the last",
+			growth.first*1e3, growth.last*1e3)
+	}
+}
+
+func (j *judge) checkSentRate(offered float64) {
+	var sent float64
+	if j.Load.SentRate != nil {
+		sent = *j.Load.SentRate
+	}
+	tooSlow := sent < 0.95*offered
+	fellBehind := j.spans.sent-j.spans.due > 0.1 || j.Requests.Unsent > 0
+	if !tooSlow || !fellBehind {
+		return
+	}
+	fix := "The client could not keep up: give it more CPU."
+	if j.spec.Load.Concurrency > 0 {
+		fix = "Lower --rate, or raise its cap, --concurrency. Latency from the due time includes the wait."
+	}
+	j.warn("rate_not_reached", Suspect, fix,
+		"sent %.4g requests a second of the %.4g offered; %d were never sent", sent, offered, j.Requests.Unsent)
+}
+
+// checkClient gives the first sign that it finds of a client too busy to be believed.
+func (j *judge) checkClient() {
+	warn := func(format string, args ...any) {
+		j.warn("client_lag", Suspect, "Give the client cores of its own, or lower the load.", format, args...)
+	}
+	// Chunks of a buffered reply share a stamp through no fault of the client's.
+	matters := func(count, of int64) bool { return count >= 10 && count*100 > of && !j.mostlyInOnePiece() }
+	e := j.evidence
+	sendLag := j.Client.SendLag
+	stalled := j.outcome.Stalled
+	switch {
+	case matters(e.lateStamps, e.gaps):
+		warn("the client read too late to tell %d of %d chunks from the one before", e.lateStamps, j.chunks)
+	case matters(int64(e.lateFirst), int64(j.Requests.OK)):
+		// First chunks are few among all the chunks, but TTFT rests on them.
+		warn("the client read too late to tell the first chunk from the second in %d of %d replies, "+
+			"so TTFT may be too high", e.lateFirst, j.Requests.OK)
+	case matters(e.sharedStamps, e.gaps) && stalled > 0.1:
+		// A read has the stamp of its newest chunk, so one that ends a stall just after a chunk does not look late.
+		warn("%d of %d chunks were read with the one before, and the client woke over 5 ms late %.0f%% of the time",
+			e.sharedStamps, j.chunks, 100*stalled)
+	case j.userClock() && stalled > 0.2:
+		warn("there are no kernel stamps here, and the client woke over 5 ms late %.0f%% of the time", 100*stalled)
+	case j.spec.Load.Paced && sendLag.P90 > max(5, j.E2E.P50/100):
+		warn("the client sent a tenth of the requests %.1f ms or more after they were due", sendLag.P90)
+	case !j.spec.Load.OpenLoop && sendLag.Mean > max(0.2, j.E2E.Mean/20):
+		warn("slots stood empty for %.1f ms between requests that took %.1f ms", sendLag.Mean, j.E2E.Mean)
+	}
+}
+
+func (j *judge) checkLengths() {
+	e := j.evidence
+	j.warnOfLengths(e.wrongInput, "prompt_length", Suspect, "prompts had another length at the server",
+		"Name the model's own tokenizer with --tokenizer, and check that the prompts fit the server's context.")
+	j.warnOfLengths(e.tooLong, "output_length", Suspect, "replies ran past their limit",
+		"The server ignores the field that carries the limit: name its own with --length-field.")
+
+	verdict := Suspect
+	fix := "The server ignores ignore_eos, or its context is full. To accept natural lengths, pass --ignore-eos=false."
+	if !j.spec.Protocol.IgnoresEOS {
+		verdict = Valid
+		fix = "This protocol cannot ask for the whole length, so compare only runs whose replies are about as long."
+	}
+	j.warnOfLengths(e.tooShort, "output_length", verdict, "replies stopped early", fix)
+}
+
+func (j *judge) warnOfLengths(l wrongLengths, code string, verdict Verdict, what, fix string) {
+	if j.often(l.count) {
+		j.warn(code, verdict, fix, "%d of %d %s: %d tokens on average, where %d were asked for",
+			l.count, j.Requests.OK, what, l.got/l.count, l.asked/l.count)
+	}
+}
+
+func (j *judge) checkTokenCounts() {
+	const noUsage = "the server gave no token counts for %d of %d replies, so they are "
+	e := j.evidence
+	switch {
+	case e.estimated > e.tokenized:
+		j.warn("tokens_estimated", Suspect,
+			"Name the model's tokenizer with --tokenizer, or have the server send usage.",
+			noUsage+"estimated from the text", e.estimated, j.Requests.OK)
+	case e.estimated > 0:
+		j.warn("tokens_estimated", Valid, "For exact counts, have the server send usage.",
+			noUsage+"the tokenizer's counts of the text", e.estimated, j.Requests.OK)
+	}
+}
+
+func (j *judge) checkCache() {
+	const (
+		fixHits = "Leave --salt unset, or restart the server with an empty cache."
+		unknown = "these prompts may have been sent before, and the server does not say what its cache served"
+	)
+	e := j.evidence
+	workload := j.spec.Workload
+	unreported := j.cached == nil
+	switch {
+	case j.often(e.cacheHits):
+		j.warn("cache_hits", Suspect, fixHits,
+			"the server's cache served part of %d of %d prompts that were meant to be cold", e.cacheHits, j.Requests.OK)
+	case e.excessCached*10 > j.input:
+		j.warn("cache_hits", Suspect, fixHits,
+			"the server's cache served %d of %d prompt tokens beyond those that the workload shared",
+			e.excessCached, j.input)
+	case unreported && workload.UnsaltedText && !workload.Images:
+		j.warn("cache_unknown", Suspect, "Leave --salt-text on.", unknown)
+	case unreported && workload.FixedSalt != "" && !workload.RawBody:
+		verdict := Valid
+		if workload.SaltOff {
+			verdict = Suspect
+		}
+		j.warn("cache_unknown", verdict, "Leave --salt unset.", "with --salt %s "+unknown, workload.FixedSalt)
+	}
+}
+
+func (j *judge) checkUnseenOutput() {
+	if j.often(j.evidence.unseen) {
+		j.warn("output_unseen", Suspect,
+			"Check that --api names the server's protocol. "+
+				"A model that hides its reasoning needs more --output-tokens.",
+			"%d of %d replies counted tokens but streamed no output, so they have no TTFT",
+			j.evidence.unseen, j.Requests.OK)
+	}
+}
+
+func (j *judge) checkBuffering() {
+	const fix = "Turn off response buffering in any proxy on the way (nginx: proxy_buffering off), " +
+		"or measure the server directly."
+	e := j.evidence
+	bursts := e.instantGaps - e.lateStamps // A late read is the client's doing, and no buffer's.
+	switch {
+	case j.mostlyInOnePiece():
+		j.warn("buffered", Suspect, fix,
+			"%d of %d replies arrived in one piece, so TTFT is the whole reply's time, and TPOT and ITL are unknown",
+			e.inOnePiece, j.Requests.OK)
+	case bursts*2 > e.gaps:
+		j.warn("buffered", Suspect, fix,
+			"%d of %d chunks came within 0.1 ms of the one before, so ITL shows bursts and not the pace of tokens",
+			e.instantGaps, j.chunks)
+	}
+}
+
+// checkSamples notes a percentile with no sample beyond it. That weakens the verdict only where an SLO rests on it.
+func (j *judge) checkSamples() {
+	const fix = "Raise --requests or --duration."
+	for _, limit := range j.spec.SLO.limits() {
+		samples := j.distribution(j.limitedLatency(limit)).count
+		if samples == 0 {
+			j.warn("few_samples", Suspect, "Limit a metric that this cell has.",
+				"the SLO limits %s, which has no samples", limit.Name)
+			return
+		}
+		isPercentile := !limit.Mean && limit.Percentile < 100
+		if isPercentile && samples < samplesFor(limit.Percentile) {
+			j.warn("few_samples", Suspect, fix,
+				"the SLO's %s needs %d samples, and has %d", limit.Name, samplesFor(limit.Percentile), samples)
+			return
+		}
+	}
+	if int64(j.Requests.OK) < samplesFor(99) {
+		j.warn("few_samples", Valid, fix,
+			"p99 needs %d requests; with %d it is little more than the slowest", samplesFor(99), j.Requests.OK)
+	}
+}
+
+// samplesFor returns how many samples it takes for one to lie beyond a percentile.
+func samplesFor(percentile float64) int64 { return int64(math.Round(100 / (100 - percentile))) }
+
+func (j *judge) checkOffline() {
+	if j.spec.Load.Offline {
+		j.warn("includes_http", Valid, "An engine called in its own process would be a little faster.",
+			"this offline throughput is a server's, so it includes HTTP and tokenizing")
+	}
+}
