@@ -24,7 +24,7 @@ const (
 	drainTime  = 100 * time.Millisecond
 	drainBytes = 64 << 10
 	// Bodies up to this size are copied behind the head, to leave in one write.
-	oneWrite = 32 << 10
+	maxFirstWrite = 32 << 10
 )
 
 // Every chunked body finishes with an empty line.
@@ -40,11 +40,11 @@ func (e ConnectError) Unwrap() error { return e.error }
 
 // A Client posts to an endpoint, one request at a time, over one kept-alive connection.
 type Client struct {
-	ctx      context.Context
-	endpoint *Endpoint
-	timeout  time.Duration
-	timer    *time.Timer
-	unhook   func() bool
+	ctx          context.Context
+	endpoint     *Endpoint
+	timeout      time.Duration
+	timer        *time.Timer
+	stopWatching func() bool // ends the watch on ctx
 
 	conn     net.Conn
 	limit    io.LimitedReader // bounds a response's header
@@ -54,7 +54,7 @@ type Client struct {
 	mu       sync.Mutex // lets the timer and the context cut an exchange short
 	socket   socket
 	deadline time.Time
-	cause    error
+	cause    error // why the exchange was cut short
 }
 
 // An Exchange is one request and its response. It is valid until the client's next Post.
@@ -67,11 +67,11 @@ type Exchange struct {
 
 	client   *Client
 	head     Head
-	socket   socket // outlasts the client's hold on it, for Stamp
+	socket   socket // kept for Stamp, which must work after the client has dropped it
 	sized    sizedBody
 	closing  bool      // the connection cannot serve again
 	body     io.Reader // nil if Post failed
-	complete bool
+	complete bool      // the body was read to its end
 }
 
 // NewClient returns a client whose exchanges end when ctx does, or after timeout.
@@ -79,14 +79,14 @@ func NewClient(ctx context.Context, endpoint *Endpoint, timeout time.Duration) *
 	c := &Client{ctx: ctx, endpoint: endpoint, timeout: timeout}
 	c.reader = bufio.NewReader(&c.limit)
 	c.timer = time.AfterFunc(math.MaxInt64, func() { c.abort(ErrTimeout) })
-	c.unhook = context.AfterFunc(ctx, func() { c.abort(context.Canceled) })
+	c.stopWatching = context.AfterFunc(ctx, func() { c.abort(context.Canceled) })
 	return c
 }
 
 // Close releases the client's connection.
 func (c *Client) Close() {
 	c.timer.Stop()
-	c.unhook()
+	c.stopWatching()
 	c.setSocket(nil)
 }
 
@@ -102,7 +102,7 @@ func (c *Client) PostWith(head Head, body ...[]byte) (*Exchange, error) {
 	*x = Exchange{client: c, head: head}
 	reused := c.socket != nil && !c.socket.hungUp()
 	silent, err := c.attempt(x, body, !reused)
-	if err != nil && reused && silent && c.explain(nil) == nil && time.Since(x.Sent) < staleWithin {
+	if err != nil && reused && silent && c.closedAsIdle(x) {
 		x.Reconnected = true
 		_, err = c.attempt(x, body, true)
 	}
@@ -113,7 +113,14 @@ func (c *Client) PostWith(head Head, body ...[]byte) (*Exchange, error) {
 	return x, nil
 }
 
-// attempt also reports whether the server sent nothing at all.
+// closedAsIdle reports whether a kept-alive connection that gave no reply was merely stale: the client did not
+// abort it, and it died right after the request.
+func (c *Client) closedAsIdle(x *Exchange) bool {
+	return c.explain(nil) == nil && time.Since(x.Sent) < staleWithin
+}
+
+// attempt sends the request once, and reads the response's header. It also reports whether the server sent
+// nothing at all.
 func (c *Client) attempt(x *Exchange, body [][]byte, dial bool) (silent bool, err error) {
 	if dial {
 		x.Sent = time.Now()
@@ -141,22 +148,37 @@ func (c *Client) attempt(x *Exchange, body [][]byte, dial bool) (silent bool, er
 	return false, c.readHead(x)
 }
 
-func (c *Client) readHead(x *Exchange) (err error) {
-	buffered, _ := c.reader.Peek(c.reader.Buffered()) // they are there
-	if size, length := plainHead(buffered); size > 0 {
-		x.Status, x.sized, x.body, c.limit.N = http.StatusOK, sizedBody{c.reader, length}, &x.sized, math.MaxInt64
-		_, err = c.reader.Discard(size)
-		return err
+// readHead reads the response's status and header, and readies the exchange to read its body.
+func (c *Client) readHead(x *Exchange) error {
+	buffered, _ := c.reader.Peek(c.reader.Buffered()) // Bytes that are buffered cannot fail to come.
+	headSize, bodySize := plainHead(buffered)
+	if headSize == 0 {
+		return c.readAnyHead(x)
 	}
+	x.Status = http.StatusOK
+	x.sized = sizedBody{reader: c.reader, left: bodySize}
+	x.body = &x.sized
+	c.limit.N = math.MaxInt64
+	_, err := c.reader.Discard(headSize)
+	return err
+}
+
+// readAnyHead has net/http read a head that plainHead does not take.
+func (c *Client) readAnyHead(x *Exchange) error {
 	var response *http.Response
-	for x.Status < http.StatusOK { // skip informational responses
-		if response, err = http.ReadResponse(c.reader, nil); err != nil { //nolint:bodyclose // Finish ends it.
+	var err error
+	for x.Status < http.StatusOK { // Informational responses are skipped.
+		response, err = http.ReadResponse(c.reader, nil) //nolint:bodyclose // Finish ends it.
+		if err != nil {
 			return err
 		}
 		x.Status = response.StatusCode
 	}
 	c.limit.N = math.MaxInt64
-	x.Header, x.body, x.closing = response.Header, response.Body, x.closing || response.Close
+	x.Header = response.Header
+	x.body = response.Body
+	x.closing = x.closing || response.Close
+	// Under TLS the socket sees only encrypted bytes, so it could not tell where the body ends.
 	if len(response.TransferEncoding) > 0 && c.endpoint.tls == nil {
 		c.socket.gatherUntil(chunkedEnd)
 	}
@@ -175,40 +197,50 @@ func (c *Client) connect() error {
 		return err
 	}
 	c.setSocket(s)
-	c.conn, c.limit.R = conn, conn
+	c.conn = conn
+	c.limit.R = conn
 	c.reader.Reset(&c.limit)
 	return nil
 }
 
-var scratch = sync.Pool{New: func() any { return new([]byte) }}
+var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
+// write sends the head and the body, and notes the time of the first write.
 func (c *Client) write(x *Exchange, body [][]byte) error {
 	size := 0
 	for _, part := range body {
 		size += len(part)
 	}
-	pooled := scratch.Get().(*[]byte)
-	defer scratch.Put(pooled)
+	pooled := writeBuffers.Get().(*[]byte)
+	defer writeBuffers.Put(pooled)
 	first := x.head.Append((*pooled)[:0], size)
-	for len(body) > 0 && len(first)+len(body[0]) <= oneWrite {
-		first, body = append(first, body[0]...), body[1:]
+	for len(body) > 0 && len(first)+len(body[0]) <= maxFirstWrite {
+		first = append(first, body[0]...)
+		body = body[1:]
 	}
 	*pooled = first
 	x.Sent = time.Now()
-	_, err := c.conn.Write(first)
-	for ; err == nil && len(body) > 0; body = body[1:] {
-		_, err = c.conn.Write(body[0])
+	if _, err := c.conn.Write(first); err != nil {
+		return err
 	}
-	return err
+	for _, part := range body {
+		if _, err := c.conn.Write(part); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
+// setSocket closes the current socket, if there is one, and forgets its deadline and any abort.
 func (c *Client) setSocket(s socket) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.socket != nil {
 		c.socket.Close()
 	}
-	c.socket, c.cause, c.deadline = s, nil, time.Time{}
+	c.socket = s
+	c.cause = nil
+	c.deadline = time.Time{}
 }
 
 func (c *Client) expireIn(d time.Duration) {
@@ -218,11 +250,12 @@ func (c *Client) expireIn(d time.Duration) {
 	c.timer.Reset(d)
 }
 
+// abort cuts the current exchange short, by closing its socket.
 func (c *Client) abort(cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if errors.Is(cause, ErrTimeout) && (c.deadline.IsZero() || time.Now().Before(c.deadline)) {
-		return // the timer of an earlier exchange
+		return // The timer was set for an earlier exchange.
 	}
 	if c.socket != nil && c.cause == nil {
 		c.cause = cause
@@ -274,9 +307,10 @@ func (x *Exchange) Finish(drain bool) {
 	c.deadline = time.Time{}
 	aborted := c.cause != nil
 	c.mu.Unlock()
-	if aborted || !x.complete || x.closing || c.reader.Buffered() > 0 {
+	reusable := !aborted && x.complete && !x.closing && c.reader.Buffered() == 0
+	if !reusable {
 		c.setSocket(nil)
-	} else {
-		c.socket.gatherUntil(nil)
+		return
 	}
+	c.socket.gatherUntil(nil)
 }

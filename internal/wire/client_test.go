@@ -44,7 +44,8 @@ func serve(t testing.TB, scheme string, handler http.HandlerFunc) (*url.URL, *tl
 	} else {
 		server.Start()
 	}
-	return must(url.Parse(server.URL + "/v1?a=b")), server.Client().Transport.(*http.Transport).TLSClientConfig
+	transport := server.Client().Transport.(*http.Transport)
+	return must(url.Parse(server.URL + "/v1?a=b")), transport.TLSClientConfig
 }
 
 func open(t testing.TB, e *Endpoint) *Client {
@@ -85,9 +86,16 @@ func TestRequestHead(t *testing.T) {
 		target, config := serve(t, scheme, func(w http.ResponseWriter, r *http.Request) {
 			fmt.Fprint(w, r.Method, " ", r.RequestURI, " ", r.Proto, " ", r.Host, " ", r.Header)
 		})
-		header := http.Header{"Host": {"virtual"}, "X-Key": {"a", "b"}, "Content-Length": {"99"}, "Transfer-Encoding": {"chunked"}}
-		_, got, err := fetch(open(t, must(newEndpoint(target, nil, header, config))), []byte("abc"))
-		const want = "POST /v1?a=b HTTP/1.1 virtual map[Accept-Encoding:[identity] Content-Length:[3] User-Agent:[inferbench] X-Key:[a b]]"
+		header := http.Header{
+			"Host":              {"virtual"},
+			"X-Key":             {"a", "b"},
+			"Content-Length":    {"99"},
+			"Transfer-Encoding": {"chunked"},
+		}
+		c := open(t, must(newEndpoint(target, nil, header, config)))
+		_, got, err := fetch(c, []byte("abc"))
+		const want = "POST /v1?a=b HTTP/1.1 virtual " +
+			"map[Accept-Encoding:[identity] Content-Length:[3] User-Agent:[inferbench] X-Key:[a b]]"
 		if err != nil || got != want {
 			t.Errorf("got %q, %v", got, err)
 		}
@@ -101,7 +109,7 @@ func TestBodiesOfAnySizeShareOneConnection(t *testing.T) {
 		})
 		random := rand.NewChaCha8([32]byte{})
 		peers := map[string]bool{}
-		for i, sizes := range [][]int{{}, {1, 0, 2}, {oneWrite}, {10, 8 << 20, 0, 10, 300 << 10}, {5}} {
+		for i, sizes := range [][]int{{}, {1, 0, 2}, {maxFirstWrite}, {10, 8 << 20, 0, 10, 300 << 10}, {5}} {
 			var parts [][]byte
 			for _, size := range sizes {
 				part := make([]byte, size)
@@ -110,7 +118,8 @@ func TestBodiesOfAnySizeShareOneConnection(t *testing.T) {
 			}
 			x, got, err := fetch(c, parts...)
 			peer, echo, _ := strings.Cut(got, " ")
-			if peers[peer] = true; err != nil || echo != string(bytes.Join(parts, nil)) {
+			peers[peer] = true
+			if err != nil || echo != string(bytes.Join(parts, nil)) {
 				t.Fatalf("parts of %v: %d bytes came back, error %v", sizes, len(echo), err)
 			}
 			if len(peers) != 1 || x.Reconnected || i > 0 && x.Connect != 0 {
@@ -137,45 +146,55 @@ func TestGzipIsReadAsItComes(t *testing.T) {
 	first := make([]byte, 64)
 	n, err := x.Read(first)
 	close(next)
-	if got := string(first[:n]) + "|" + string(must(io.ReadAll(x))); err != nil || got != "one|two" {
+	got := string(first[:n]) + "|" + string(must(io.ReadAll(x)))
+	if err != nil || got != "one|two" {
 		t.Errorf("got %q, %v", got, err)
 	}
 }
 
 // scripted returns a client whose server answers successive requests with these bytes, over pipes
-// that a fake clock can wait on. In an answer, "|" closes the connection and "~" pauses.
+// that a fake clock can wait on. The last answer is repeated.
 func scripted(t *testing.T, answers ...string) (c *Client, requests, dials *atomic.Int32) {
-	requests, dials = new(atomic.Int32), new(atomic.Int32)
+	requests = new(atomic.Int32)
+	dials = new(atomic.Int32)
+	answerAll := func(conn net.Conn) {
+		defer conn.Close()
+		reader := bufio.NewReader(conn)
+		for {
+			if _, err := http.ReadRequest(reader); err != nil {
+				return
+			}
+			number := min(int(requests.Add(1)), len(answers))
+			if !play(t, conn, answers[number-1]) {
+				return
+			}
+		}
+	}
 	e := must(newEndpoint(&url.URL{Scheme: "http", Host: "pipe"}, nil, nil, nil))
 	e.Dial = func() (net.Conn, error) {
 		dials.Add(1)
 		near, far := net.Pipe()
-		go func() {
-			defer far.Close()
-			for reader := bufio.NewReader(far); ; {
-				if _, err := http.ReadRequest(reader); err != nil {
-					return
-				}
-				answer, _, closes := strings.Cut(answers[min(int(requests.Add(1)), len(answers))-1], "|")
-				for i, part := range strings.Split(answer, "~") {
-					if i > 0 {
-						select {
-						case <-time.After(2 * staleWithin):
-						case <-t.Context().Done():
-						}
-					}
-					if part != "" {
-						fmt.Fprint(far, part)
-					}
-				}
-				if closes {
-					return
-				}
-			}
-		}()
+		go answerAll(far)
 		return near, nil
 	}
 	return open(t, e), requests, dials
+}
+
+// play writes an answer, in which "~" pauses and "|" closes the connection. It reports whether that stays open.
+func play(t *testing.T, conn net.Conn, answer string) bool {
+	text, _, closes := strings.Cut(answer, "|")
+	for i, part := range strings.Split(text, "~") {
+		if i > 0 {
+			select {
+			case <-time.After(2 * staleWithin):
+			case <-t.Context().Done():
+			}
+		}
+		if part != "" {
+			fmt.Fprint(conn, part)
+		}
+	}
+	return !closes
 }
 
 const (
@@ -184,6 +203,8 @@ const (
 )
 
 func TestOnlyAStaleConnectionIsRetried(t *testing.T) {
+	endlessHeader := "HTTP/1.1 200 OK\r\nA: " + strings.Repeat("a", maxHeader) + "\r\nContent-Length: 0\r\n\r\n"
+	const notGzip = "HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 12\r\n\r\nplain text.."
 	for _, c := range []struct {
 		name    string
 		reused  bool
@@ -201,8 +222,8 @@ func TestOnlyAStaleConnectionIsRetried(t *testing.T) {
 		{"timeout", true, []string{""}, 0},
 		{"refusal", true, []string{"HTTP/1.1 503 Busy\r\nContent-Length: 0\r\n\r\n"}, 503},
 		{"redirect", true, []string{"HTTP/1.1 307 Moved\r\nLocation: /b\r\nContent-Length: 0\r\n\r\n"}, 307},
-		{"endless header", true, []string{"HTTP/1.1 200 OK\r\nA: " + strings.Repeat("a", maxHeader) + "\r\nContent-Length: 0\r\n\r\n"}, 0},
-		{"not gzip", true, []string{"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 12\r\n\r\nplain text.."}, 0},
+		{"endless header", true, []string{endlessHeader}, 0},
+		{"not gzip", true, []string{notGzip}, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -245,11 +266,13 @@ func TestFinishKeepsOnlyACleanConnection(t *testing.T) {
 				client, _, dials := scripted(t, c.answer, okReply)
 				x := must(client.Post())
 				x.Finish(c.drain)
-				if waited := time.Since(x.Sent); waited > drainTime || x.Stamp().Read != 1 {
+				waited := time.Since(x.Sent)
+				if waited > drainTime || x.Stamp().Read != 1 {
 					t.Errorf("waited %s on the fake clock; stamp %+v", waited, x.Stamp())
 				}
 				time.Sleep(2 * hang) // the first exchange's timer must not touch the second
-				if x, got, err := fetch(client); err != nil || got != "ok" || x.Reconnected || dials.Load() != c.dials {
+				x, got, err := fetch(client)
+				if err != nil || got != "ok" || x.Reconnected || dials.Load() != c.dials {
 					t.Errorf("got %q, %v after %d dials; reconnected: %t", got, err, dials.Load(), x.Reconnected)
 				}
 			})
@@ -260,11 +283,19 @@ func TestFinishKeepsOnlyACleanConnection(t *testing.T) {
 func TestSentExcludesConnecting(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _, _ := scripted(t, "~"+okReply)
-		dial, start := c.endpoint.Dial, time.Now()
-		c.endpoint.Dial = func() (net.Conn, error) { time.Sleep(time.Second); return dial() }
+		dial := c.endpoint.Dial
+		start := time.Now()
+		c.endpoint.Dial = func() (net.Conn, error) {
+			time.Sleep(time.Second)
+			return dial()
+		}
 		x, _, err := fetch(c)
-		if stamp := x.Stamp(); err != nil || x.Connect != time.Second || x.Sent.Sub(start) != time.Second || stamp.At.Sub(x.Sent) != 2*staleWithin || stamp.Kernel {
-			t.Errorf("%+v, stamp %+v, error %v", x, stamp, err)
+		if err != nil || x.Connect != time.Second || x.Sent.Sub(start) != time.Second {
+			t.Errorf("%+v, error %v", x, err)
+		}
+		stamp := x.Stamp()
+		if stamp.At.Sub(x.Sent) != 2*staleWithin || stamp.Kernel {
+			t.Errorf("sent at %v, and stamped %+v", x.Sent, stamp)
 		}
 	})
 }
@@ -273,8 +304,11 @@ func TestFailureToConnect(t *testing.T) {
 	target, _ := serve(t, "https", func(http.ResponseWriter, *http.Request) {})
 	untrusted := must(newEndpoint(target, nil, nil, nil))
 	x, _, err := fetch(open(t, untrusted))
-	if !errors.As(err, new(ConnectError)) || !errors.As(err, new(*tls.CertificateVerificationError)) || x.Sent.IsZero() || x.Stamp() != (Stamp{}) {
-		t.Errorf("%+v, error %v", x, err)
+	if !errors.As(err, new(ConnectError)) || !errors.As(err, new(*tls.CertificateVerificationError)) {
+		t.Errorf("error %v", err)
+	}
+	if x.Sent.IsZero() || x.Stamp() != (Stamp{}) {
+		t.Errorf("%+v", x)
 	}
 	if untrusted.Reach(t.Context()) == nil {
 		t.Error("Reach accepted an untrusted server")
@@ -311,7 +345,8 @@ func TestTimeoutAndCancellation(t *testing.T) {
 				if stall == "in the upload" {
 					body = make([]byte, 32<<20)
 				}
-				if x, _, err := fetch(c, body); !errors.Is(err, want) || x.Reconnected {
+				x, _, err := fetch(c, body)
+				if !errors.Is(err, want) || x.Reconnected {
 					t.Errorf("stalled %s: got %v, want %v; reconnected: %t", stall, err, want, x.Reconnected)
 				}
 				c.Close()
@@ -336,28 +371,36 @@ func TestProxy(t *testing.T) {
 				far := must(net.Dial("tcp", target.Host))
 				near, _, _ := w.(http.Hijacker).Hijack()
 				fmt.Fprint(near, "HTTP/1.1 200 OK\r\n\r\n")
-				go func() { _, _ = io.Copy(far, near); far.Close() }()
+				go func() {
+					_, _ = io.Copy(far, near)
+					far.Close()
+				}()
 				_, _ = io.Copy(near, far)
 				near.Close()
 			default:
 				fmt.Fprint(w, r.RequestURI)
 			}
 		})
-		want, wantTunnels := target.String(), int32(0)
+		want := target.String()
+		var wantTunnels int32
 		if scheme == "https" {
-			want, wantTunnels = "origin", 1 // and the origin never sees the proxy's password
+			want = "origin" // with nothing after it, because the origin never sees the proxy's password
+			wantTunnels = 1
 		}
 		proxy.User = url.UserPassword("user", "secret")
-		if _, got, err := fetch(open(t, must(newEndpoint(target, proxy, nil, config)))); err != nil || got != want || tunnels.Load() != wantTunnels {
+		_, got, err := fetch(open(t, must(newEndpoint(target, proxy, nil, config))))
+		if err != nil || got != want || tunnels.Load() != wantTunnels {
 			t.Errorf("got %q, %v through %d tunnels", got, err, tunnels.Load())
 		}
 		proxy.User = url.UserPassword("user", "wrong")
 		x, _, err := fetch(open(t, must(newEndpoint(target, proxy, nil, config))))
-		if got := fmt.Sprint(x.Status, err); !strings.Contains(got, "407") || strings.Contains(got, "wrong") {
+		got = fmt.Sprint(x.Status, err)
+		if !strings.Contains(got, "407") || strings.Contains(got, "wrong") {
 			t.Errorf("with a bad password: %s", got)
 		}
 		proxy.Scheme = "socks5"
-		if _, err := newEndpoint(target, proxy, nil, config); err == nil || strings.Contains(err.Error(), "wrong") {
+		_, err = newEndpoint(target, proxy, nil, config)
+		if err == nil || strings.Contains(err.Error(), "wrong") {
 			t.Errorf("with a SOCKS proxy: %v", err)
 		}
 	})

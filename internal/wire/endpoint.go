@@ -41,10 +41,11 @@ func NewEndpoint(target *url.URL, header http.Header, config *tls.Config) (*Endp
 
 func newEndpoint(target, proxy *url.URL, header http.Header, config *tls.Config) (*Endpoint, error) {
 	if proxy != nil && proxy.Scheme != "http" {
-		return nil, fmt.Errorf("the proxy %s is not an http:// proxy; list %s in NO_PROXY to go around it", proxy.Redacted(), target.Hostname())
+		return nil, fmt.Errorf("the proxy %s is not an http:// proxy; list %s in NO_PROXY to go around it",
+			proxy.Redacted(), target.Hostname())
 	}
 	e := &Endpoint{url: target, proxy: proxy}
-	// Compressing proxies hold tokens back.
+	// No compression is asked for, because a proxy that compresses holds tokens back.
 	all := http.Header{"User-Agent": {"inferbench"}, "Accept-Encoding": {"identity"}}
 	for name, values := range header {
 		all[name] = values
@@ -103,14 +104,10 @@ func (e *Endpoint) dial(ctx context.Context) (socket, net.Conn, error) {
 	if err != nil || e.tls == nil {
 		return s, s, err
 	}
-	defer context.AfterFunc(ctx, func() { s.Close() })()
-	secure := tls.Client(s, e.tls)
-	if e.proxy != nil {
-		err = e.tunnel(s)
-	}
-	if err == nil {
-		err = secure.Handshake()
-	}
+	// A socket has no deadlines, so a handshake is cut short by closing it.
+	stopWatching := context.AfterFunc(ctx, func() { s.Close() })
+	defer stopWatching()
+	secure, err := e.startTLS(s)
 	if err != nil {
 		s.Close()
 		return nil, nil, fmt.Errorf("TLS with %s: %w", e.url.Host, cmp.Or(ctx.Err(), err))
@@ -118,17 +115,36 @@ func (e *Endpoint) dial(ctx context.Context) (socket, net.Conn, error) {
 	return s, secure, nil
 }
 
+// startTLS makes the handshake with the server, through a tunnel if conn leads to a proxy.
+func (e *Endpoint) startTLS(conn net.Conn) (*tls.Conn, error) {
+	if e.proxy != nil {
+		if err := e.tunnel(conn); err != nil {
+			return nil, err
+		}
+	}
+	secure := tls.Client(conn, e.tls)
+	return secure, secure.Handshake()
+}
+
 func (e *Endpoint) tunnel(conn net.Conn) error {
-	request := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address(e.url)}, Host: address(e.url), Header: http.Header{}}
+	request := &http.Request{
+		Method: http.MethodConnect,
+		URL:    &url.URL{Opaque: address(e.url)},
+		Host:   address(e.url),
+		Header: http.Header{},
+	}
 	e.authorizeProxy(request.Header)
 	if err := request.Write(conn); err != nil {
 		return err
 	}
 	response, err := http.ReadResponse(bufio.NewReader(conn), request) //nolint:bodyclose // What follows is the tunnel.
-	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the proxy %s answered %s", e.proxy.Redacted(), response.Status)
+	if err != nil {
+		return err
 	}
-	return err
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("the proxy %s answered %s", e.proxy.Redacted(), response.Status)
+	}
+	return nil
 }
 
 func address(u *url.URL) string {

@@ -19,16 +19,18 @@ const (
 const (
 	maxFrame = 16 << 20
 	maxWhole = 64 << 20
-	// Buffers up to this size are free. Larger ones share maxShared, so that
+	// Buffers up to this size are not counted. Larger ones share maxShared, so that
 	// many endless lines at once cannot exhaust the machine.
-	freeBuffer = 64 << 10
-	maxShared  = 512 << 20
+	smallBuffer = 64 << 10
+	maxShared   = 512 << 20
 )
 
 // ErrTooLarge ends a body with a message that is too large to hold.
-var ErrTooLarge = errors.New("the reply is too large to hold (16 MiB an event, 64 MiB a whole body, 512 MiB for all streams together)")
+var ErrTooLarge = errors.New("the reply is too large to hold " +
+	"(16 MiB an event, 64 MiB a whole body, 512 MiB for all streams together)")
 
-var borrowed atomic.Int64
+// sharedInUse is how much of maxShared all streams have reserved.
+var sharedInUse atomic.Int64
 
 // A Frame is one message. Its bytes are valid until the next is read.
 type Frame struct {
@@ -40,23 +42,24 @@ type Frame struct {
 // Frames reads a body message by message. It reads only when it holds no whole
 // message, so the reader's latest stamp is the time of the message returned.
 type Frames struct {
-	r       io.Reader
-	framing Framing
-	err     error
-	buf     []byte
-	start   int // buf[start:] is not yet consumed
-	clear   int // buf[start:start+clear] holds no terminator
-	afterCR bool
-	begun   bool
-	data    []byte
-	loan    int64
+	r        io.Reader
+	framing  Framing
+	err      error
+	buf      []byte
+	start    int  // buf[start:] is not yet consumed
+	scanned  int  // buf[start:start+scanned] holds no terminator
+	afterCR  bool // the last line ended in CR, so an LF that comes next belongs to it
+	begun    bool
+	data     []byte // the data lines of the event being read
+	reserved int64  // this stream's part of sharedInUse
 }
 
 // Reset starts on a new body, keeping small buffers.
 func (f *Frames) Reset(r io.Reader, framing Framing) {
-	if f.loan > 0 {
-		borrowed.Add(-f.loan)
-		f.buf, f.data = nil, nil
+	if f.reserved > 0 {
+		sharedInUse.Add(-f.reserved)
+		f.buf = nil
+		f.data = nil
 	}
 	*f = Frames{r: r, framing: framing, buf: f.buf[:0], data: f.data[:0]}
 }
@@ -71,15 +74,24 @@ func (f *Frames) Next() (Frame, error) {
 	}
 	switch f.framing {
 	case SSE:
-		return f.event()
+		return f.nextEvent()
 	case Lines:
-		for {
-			line, cut, err := f.line(0)
-			if err != nil || len(bytes.TrimSpace(line)) > 0 {
-				return Frame{Data: bytes.TrimSuffix(line, []byte("\r")), Cut: cut}, err
-			}
+		return f.nextLine()
+	}
+	return f.wholeBody()
+}
+
+// nextLine skips blank lines.
+func (f *Frames) nextLine() (Frame, error) {
+	for {
+		line, cut, err := f.readLine(0)
+		if err != nil || len(bytes.TrimSpace(line)) > 0 {
+			return Frame{Data: bytes.TrimSuffix(line, []byte("\r")), Cut: cut}, err
 		}
 	}
+}
+
+func (f *Frames) wholeBody() (Frame, error) {
 	for f.err == nil {
 		f.fill()
 	}
@@ -95,31 +107,38 @@ func (f *Frames) Next() (Frame, error) {
 func (f *Frames) begin() {
 	const mark = "\xef\xbb\xbf"
 	f.begun = true
+	// Read until there is more than white space and the start of a mark.
 	for f.err == nil && bytes.HasPrefix([]byte(mark), bytes.TrimSpace(f.buf)) {
 		f.fill()
 	}
 	if bytes.HasPrefix(f.buf, []byte(mark)) {
 		f.start = len(mark)
 	}
-	if text := bytes.TrimSpace(f.buf[f.start:]); f.framing == SSE && len(text) > 0 && text[0] == '{' {
+	text := bytes.TrimSpace(f.buf[f.start:])
+	if f.framing == SSE && len(text) > 0 && text[0] == '{' {
 		f.framing = Whole
 	}
 }
 
-func (f *Frames) event() (Frame, error) {
+// nextEvent skips events that have no data.
+func (f *Frames) nextEvent() (Frame, error) {
 	var frame Frame
 	f.data = f.data[:0]
 	for {
-		line, cut, err := f.line('\r')
-		if err != nil && (err != io.EOF || len(f.data) == 0) { //nolint:errorlint // Only a clean end.
+		line, cut, err := f.readLine('\r')
+		// A body that ends within an event still gives that event, marked as cut.
+		endedInEvent := err == io.EOF && len(f.data) > 0 //nolint:errorlint // Only a clean end.
+		if err != nil && !endedInEvent {
 			return Frame{}, err
 		}
-		frame.Cut = frame.Cut || cut || err != nil
+		frame.Cut = frame.Cut || cut || endedInEvent
 		if len(line) == 0 {
-			if frame.Data = bytes.TrimSpace(f.data); len(frame.Data) > 0 {
+			frame.Data = bytes.TrimSpace(f.data)
+			if len(frame.Data) > 0 {
 				return frame, nil
 			}
-			frame, f.data = Frame{}, f.data[:0]
+			frame = Frame{}
+			f.data = f.data[:0]
 			continue
 		}
 		field, value, _ := bytes.Cut(line, []byte(":"))
@@ -131,55 +150,65 @@ func (f *Frames) event() (Frame, error) {
 			frame.Error = true
 			fallthrough
 		case "data":
-			if f.data, err = f.grow(f.data, len(value)+1); err != nil {
+			f.data, err = f.grow(f.data, len(value)+1)
+			if err != nil {
 				return Frame{}, err
 			}
-			f.data = append(append(f.data, value...), '\n')
+			f.data = append(f.data, value...)
+			f.data = append(f.data, '\n')
 		}
 	}
 }
 
-// line returns the bytes before the next LF or other terminator, and whether the body ended instead.
-func (f *Frames) line(other byte) (line []byte, cut bool, err error) {
+// readLine returns the bytes before the next LF or other terminator, and whether the body ended instead.
+func (f *Frames) readLine(other byte) (line []byte, cut bool, err error) {
 	for {
 		if f.afterCR && f.start < len(f.buf) {
-			if f.afterCR = false; f.buf[f.start] == '\n' {
+			f.afterCR = false
+			if f.buf[f.start] == '\n' {
 				f.start++
 			}
 		}
 		held := f.buf[f.start:]
 		end := len(held)
 		for _, terminator := range [...]byte{'\n', other} {
-			if i := bytes.IndexByte(held[f.clear:end], terminator); i >= 0 {
-				end = f.clear + i
+			i := bytes.IndexByte(held[f.scanned:end], terminator)
+			if i >= 0 {
+				end = f.scanned + i
 			}
 		}
 		switch {
 		case end < len(held):
-			f.start, f.clear, f.afterCR = f.start+end+1, 0, held[end] == '\r'
+			f.start += end + 1
+			f.scanned = 0
+			f.afterCR = held[end] == '\r'
 			return held[:end], false, nil
 		case f.err == io.EOF && len(held) > 0: //nolint:errorlint // Only a clean end.
-			f.start, f.clear = len(f.buf), 0
+			f.start = len(f.buf)
+			f.scanned = 0
 			return held, true, nil
 		case f.err != nil:
 			return nil, false, f.err
 		}
-		f.clear = len(held)
+		f.scanned = len(held)
 		f.fill()
 	}
 }
 
+// fill drops the bytes that are consumed, and makes one read.
 func (f *Frames) fill() {
 	if f.start > 0 {
-		f.buf = f.buf[:copy(f.buf, f.buf[f.start:])]
+		kept := copy(f.buf, f.buf[f.start:])
+		f.buf = f.buf[:kept]
 		f.start = 0
 	}
-	if f.buf, f.err = f.grow(f.buf, 512); f.err != nil {
+	f.buf, f.err = f.grow(f.buf, 512)
+	if f.err != nil {
 		return
 	}
-	var n int
-	n, f.err = f.r.Read(f.buf[len(f.buf):cap(f.buf)])
+	n, err := f.r.Read(f.buf[len(f.buf):cap(f.buf)])
 	f.buf = f.buf[:len(f.buf)+n]
+	f.err = err
 }
 
 // grow makes room for n more bytes in b, within the limits.
@@ -195,10 +224,10 @@ func (f *Frames) grow(b []byte, n int) ([]byte, error) {
 	if len(b)+n > size {
 		return b, ErrTooLarge
 	}
-	if size > freeBuffer {
+	if size > smallBuffer {
 		more := int64(size - cap(b))
-		f.loan += more
-		if borrowed.Add(more) > maxShared {
+		f.reserved += more
+		if sharedInUse.Add(more) > maxShared {
 			return b, ErrTooLarge
 		}
 	}

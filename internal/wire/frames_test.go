@@ -13,7 +13,8 @@ import (
 const bom = "\xef\xbb\xbf"
 
 // frames describes each frame of a body, and the error that ended it unless that was a clean end.
-func frames(r io.Reader, framing Framing) (got []string) {
+func frames(r io.Reader, framing Framing) []string {
+	var got []string
 	var f Frames
 	f.Reset(r, framing)
 	defer f.Reset(nil, framing)
@@ -21,7 +22,8 @@ func frames(r io.Reader, framing Framing) (got []string) {
 		frame, err := f.Next()
 		if errors.Is(err, io.EOF) {
 			return got
-		} else if err != nil {
+		}
+		if err != nil {
 			return append(got, "failed: "+err.Error())
 		}
 		text := string(frame.Data)
@@ -52,10 +54,18 @@ func TestFrames(t *testing.T) {
 		{"CR", SSE, "data: a\rdata: b\r\rdata: c\r\r", []string{"a\nb", "c"}},
 		{"no space", SSE, "data:a:b\n\n", []string{"a:b"}},
 		{"several lines", SSE, "data: a\ndata\ndata:  b\n\n", []string{"a\n\n b"}},
-		{"comments and other fields", SSE, ":\n\n: ping\nid: 1\nevent: x\ndata: a\n: data: b\nretry: 5\n\n", []string{"a"}},
+		{
+			"comments and other fields", SSE,
+			":\n\n: ping\nid: 1\nevent: x\ndata: a\n: data: b\nretry: 5\n\n",
+			[]string{"a"},
+		},
 		{"no data", SSE, "event: error\n\ndata:\n\n\ndata: a\n\n", []string{"a"}},
 		{"byte order mark", SSE, bom + "data: a\n\n", []string{"a"}},
-		{"error event", SSE, "event: error\ndata: a\n\ndata: b\nevent:error\n\ndata: c\n\n", []string{"a (error)", "b (error)", "c"}},
+		{
+			"error event", SSE,
+			"event: error\ndata: a\n\ndata: b\nevent:error\n\ndata: c\n\n",
+			[]string{"a (error)", "b (error)", "c"},
+		},
 		{"error field", SSE, "error: a\n\n", []string{"a (error)"}},
 		{"JSON for a stream", SSE, bom + "\n{\n\n\"a\":1}", []string{"\n{\n\n\"a\":1}"}},
 		{"cut in a line", SSE, "data: a\n\ndata: b", []string{"a", "b (cut)"}},
@@ -69,7 +79,8 @@ func TestFrames(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for _, wrap := range []func(io.Reader) io.Reader{iotest.DataErrReader, iotest.OneByteReader} {
-				if got := frames(wrap(strings.NewReader(c.body)), c.framing); !slices.Equal(got, c.want) {
+				got := frames(wrap(strings.NewReader(c.body)), c.framing)
+				if !slices.Equal(got, c.want) {
 					t.Errorf("got %.60q, want %.60q", got, c.want)
 				}
 			}
@@ -80,14 +91,18 @@ func TestFrames(t *testing.T) {
 func TestBrokenBodyGivesNoPartialFrame(t *testing.T) {
 	for framing, want := range map[Framing][]string{SSE: {"a"}, Lines: {"data: a"}, Whole: nil} {
 		body := io.MultiReader(strings.NewReader("data: a\n\ndata: b"), iotest.ErrReader(errors.New("reset")))
-		if got := frames(body, framing); !slices.Equal(got, append(want, "failed: reset")) {
+		got := frames(body, framing)
+		if !slices.Equal(got, append(want, "failed: reset")) {
 			t.Errorf("framing %d: got %q", framing, got)
 		}
 	}
 }
 
 func TestAnySplitGivesTheSameFrames(t *testing.T) {
-	pieces := []string{"data: ", "data:", "\ndata: x", "event: error", "error:", ":", "\n", "\n\n", "\r", "\r\n", "\x00", " ", "{", "é", bom, strings.Repeat("y", 700)}
+	pieces := []string{
+		"data: ", "data:", "\ndata: x", "event: error", "error:", ":",
+		"\n", "\n\n", "\r", "\r\n", "\x00", " ", "{", "é", bom, strings.Repeat("y", 700),
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 3000 {
 		var body string
@@ -95,9 +110,14 @@ func TestAnySplitGivesTheSameFrames(t *testing.T) {
 			body += pieces[random.IntN(len(pieces))]
 		}
 		for _, framing := range []Framing{SSE, Lines, Whole} {
-			rest, most := strings.NewReader(body), 1<<random.IntN(10)
-			split := readerFunc(func(p []byte) (int, error) { return rest.Read(p[:min(len(p), 1+random.IntN(most))]) })
-			if got, want := frames(split, framing), frames(strings.NewReader(body), framing); !slices.Equal(got, want) {
+			rest := strings.NewReader(body)
+			most := 1 << random.IntN(10)
+			split := readerFunc(func(p []byte) (int, error) {
+				return rest.Read(p[:min(len(p), 1+random.IntN(most))])
+			})
+			got := frames(split, framing)
+			want := frames(strings.NewReader(body), framing)
+			if !slices.Equal(got, want) {
 				t.Fatalf("framing %d of %q: got %q, want %q", framing, body, got, want)
 			}
 		}
@@ -106,51 +126,66 @@ func TestAnySplitGivesTheSameFrames(t *testing.T) {
 
 // A read beyond the frame would give the frame a later read's stamp.
 func TestFramesDoNotReadAhead(t *testing.T) {
-	for event, framing := range map[string]Framing{"data: a\n\n": SSE, "data: a\r\r": SSE, "data: a\r\n\r\n": SSE, "a\n": Lines} {
+	for event, framing := range map[string]Framing{
+		"data: a\n\n":     SSE,
+		"data: a\r\r":     SSE,
+		"data: a\r\n\r\n": SSE,
+		"a\n":             Lines,
+	} {
 		var f Frames
 		reads := 0
-		f.Reset(readerFunc(func(p []byte) (int, error) { reads++; return copy(p, event), nil }), framing)
+		body := readerFunc(func(p []byte) (int, error) {
+			reads++
+			return copy(p, event), nil
+		})
+		f.Reset(body, framing)
 		for want := 1; want <= 3; want++ {
-			if _, err := f.Next(); err != nil || reads != want {
+			_, err := f.Next()
+			if err != nil || reads != want {
 				t.Errorf("%q: frame %d came after %d reads, with error %v", event, want, reads, err)
 			}
 		}
 	}
 }
 
-func TestEndlessMessageIsRefusedAndReturnsItsLoan(t *testing.T) {
+func TestEndlessMessageIsRefusedAndReleasesItsMemory(t *testing.T) {
 	block := strings.Repeat("x", 4<<10)
 	for _, c := range []struct {
 		name    string
 		framing Framing
 		repeat  string
-		others  int64 // what other streams have borrowed
+		others  int64 // what other streams have reserved
 		most    int
 	}{
 		{"line", SSE, block, 0, maxFrame},
 		{"event", SSE, "data: " + block[:200] + "\n", 0, 2 * maxFrame},
 		{"lines", Lines, block, 0, maxFrame},
 		{"whole", Whole, block, 0, maxWhole},
-		{"shared limit", SSE, block, maxShared, freeBuffer},
+		{"shared limit", SSE, block, maxShared, smallBuffer},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			borrowed.Add(c.others)
-			defer borrowed.Add(-c.others)
+			sharedInUse.Add(c.others)
+			defer sharedInUse.Add(-c.others)
 			var f Frames
 			read := 0
-			f.Reset(readerFunc(func(p []byte) (int, error) {
+			endless := readerFunc(func(p []byte) (int, error) {
 				n := copy(p, c.repeat)
-				if read += n; read > c.most {
+				read += n
+				if read > c.most {
 					return 0, errors.New("read past the limit")
 				}
 				return n, nil
-			}), c.framing)
-			if _, err := f.Next(); !errors.Is(err, ErrTooLarge) || borrowed.Load() <= c.others {
-				t.Errorf("error %v with %d bytes borrowed", err, borrowed.Load())
+			})
+			f.Reset(endless, c.framing)
+			_, err := f.Next()
+			if !errors.Is(err, ErrTooLarge) || sharedInUse.Load() <= c.others {
+				t.Errorf("error %v with %d bytes reserved", err, sharedInUse.Load())
 			}
 			f.Reset(nil, SSE)
-			if owed := borrowed.Load() - c.others; owed != 0 || cap(f.buf)+cap(f.data) > 0 {
-				t.Errorf("still owes %d bytes and holds %d", owed, cap(f.buf)+cap(f.data))
+			reserved := sharedInUse.Load() - c.others
+			held := cap(f.buf) + cap(f.data)
+			if reserved != 0 || held > 0 {
+				t.Errorf("still reserves %d bytes and holds %d", reserved, held)
 			}
 		})
 	}

@@ -14,21 +14,24 @@ import (
 const (
 	// flushAfter is the longest that a read waits in a socket's backlog.
 	flushAfter = 250 * time.Millisecond
-	// overdue is how long after a poller's last round its sockets' users make the next one for it.
-	overdue = 2 * time.Millisecond
+	// A flush sleeps for flushPause after each flushGroup sockets.
+	flushGroup = 32
+	flushPause = 500 * time.Microsecond
+	// overdueAfter is how long after a poller's last poll the readers of its sockets make the next one for it.
+	overdueAfter = 2 * time.Millisecond
 )
 
 // A poller tells its sockets of their events.
 type poller struct {
-	epoll   int
-	started time.Time
-	looked  atomic.Int64 // the end of the latest round, since started
+	epoll    int
+	started  time.Time
+	lastPoll atomic.Int64 // when the latest poll ended, in nanoseconds since started
 
 	mu       sync.Mutex
 	events   [256]unix.EpollEvent
-	crowd    crowd
+	batching batchPolicy
 	sockets  map[int32]*kernelSocket
-	flushDue bool
+	flushDue bool // a timer is set to call flush
 }
 
 // The pollers start on first use and last as long as the process.
@@ -38,15 +41,18 @@ var pollers struct {
 	turn int
 }
 
-// watch hands s to a poller.
-func watch(s *kernelSocket) (err error) {
+// watch hands s to the poller whose turn it is. There is one poller for every two cores.
+func watch(s *kernelSocket) error {
 	pollers.Lock()
 	defer pollers.Unlock()
-	pollers.turn = (pollers.turn + 1) % min(len(pollers.all), (runtime.GOMAXPROCS(0)+1)/2)
+	count := min(len(pollers.all), (runtime.GOMAXPROCS(0)+1)/2)
+	pollers.turn = (pollers.turn + 1) % count
 	if pollers.all[pollers.turn] == nil {
-		if pollers.all[pollers.turn], err = startPoller(); err != nil {
+		p, err := startPoller()
+		if err != nil {
 			return err
 		}
+		pollers.all[pollers.turn] = p
 	}
 	return pollers.all[pollers.turn].add(s)
 }
@@ -58,7 +64,8 @@ func (p *poller) add(s *kernelSocket) error {
 	if err := unix.EpollCtl(p.epoll, unix.EPOLL_CTL_ADD, s.fd, &event); err != nil {
 		return os.NewSyscallError("epoll_ctl", err)
 	}
-	s.poller, p.sockets[event.Fd] = p, s
+	s.poller = p
+	p.sockets[event.Fd] = s
 	return nil
 }
 
@@ -83,21 +90,26 @@ func startPoller() (*poller, error) {
 		return nil, os.NewSyscallError("epoll_create1", err)
 	}
 	p := &poller{epoll: epoll, started: time.Now(), sockets: map[int32]*kernelSocket{}}
-	go func() {
-		for {
-			if !p.crowd.napping.Load() {
-				p.await()
-			}
-			runtime.Gosched() // the readers that were woken go first
-			// The nap keeps its thread: handing that over would cost the wake-up that it is there to save.
-			_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(new(unix.NsecToTimespec(int64(nap))))), 0, 0)
-			p.round()
-		}
-	}()
+	go p.run()
 	return p, nil
 }
 
-// await passes each event on as it comes, until it is time to nap, or at once if no descriptor is free.
+// run polls for ever: at each event, or at intervals while batching is on.
+func (p *poller) run() {
+	for {
+		if !p.batching.on.Load() {
+			p.await()
+		}
+		runtime.Gosched() // The readers that were woken go first.
+		// A raw sleep keeps its thread. Handing the thread over would cost the wake-up that batching is to save.
+		interval := unix.NsecToTimespec(int64(batchInterval))
+		_, _, _ = unix.RawSyscall(unix.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&interval)), 0, 0)
+		p.poll()
+	}
+}
+
+// await passes each event on as it comes, until it is time to batch. It returns at once if no descriptor is free.
+//
 // An epoll descriptor is readable while it has events, and waiting for that through the runtime holds no
 // thread. It is a copy that the runtime watches, so that closing it stops the events from waking anything.
 func (p *poller) await() {
@@ -107,46 +119,52 @@ func (p *poller) await() {
 	}
 	file := os.NewFile(uintptr(fd), "epoll")
 	defer file.Close()
-	if raw, err := file.SyscallConn(); err == nil {
-		_ = raw.Read(func(uintptr) bool { // naps do the work where this cannot
-			p.round()
-			return p.crowd.napping.Load()
-		})
+	raw, err := file.SyscallConn()
+	if err != nil {
+		return
 	}
+	// If this fails, run polls at intervals instead.
+	_ = raw.Read(func(uintptr) bool {
+		p.poll()
+		return p.batching.on.Load()
+	})
 }
 
-// round passes on all the events that are waiting.
-func (p *poller) round() {
-	for p.look() {
+// poll passes on all the events that are waiting.
+func (p *poller) poll() {
+	for p.pollOnce() {
 	}
-	p.looked.Store(int64(time.Since(p.started)))
+	p.lastPoll.Store(int64(time.Since(p.started)))
 }
 
-// catchUp makes a round if the poller is overdue. Goroutines have no priorities, so on a busy core the
-// poller waits behind every reader that it woke, and a token that the next one overtakes loses its stamp.
+// catchUp polls on behalf of a poller that is overdue. Goroutines have no priorities, so on a busy core the poller
+// waits behind every reader that it woke, and a token that is still unread when the next arrives loses its stamp.
 // The caller must hold no socket's lock.
 func (p *poller) catchUp() {
-	looked, now := p.looked.Load(), int64(time.Since(p.started))
-	if now-looked > int64(overdue) && p.looked.CompareAndSwap(looked, now) {
-		p.round()
+	last := p.lastPoll.Load()
+	now := int64(time.Since(p.started))
+	if now-last > int64(overdueAfter) && p.lastPoll.CompareAndSwap(last, now) {
+		p.poll()
 	}
 }
 
-// look passes on the events that are waiting, and reports whether there may be more.
-func (p *poller) look() bool {
+// pollOnce passes on as many waiting events as one call returns, and reports whether there may be more.
+func (p *poller) pollOnce() bool {
 	// The lock spans the call, so that no event reaches a later owner of its descriptor.
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(p.epoll), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT,
+		uintptr(p.epoll), uintptr(unsafe.Pointer(&p.events)), uintptr(len(p.events)), 0, 0, 0)
 	if errno != 0 {
 		return true // only a signal can fail this call
 	}
-	if len(p.sockets) >= crowdSockets || p.crowd.napping.Load() {
-		p.crowd.count(int(n), len(p.sockets), time.Now())
+	if len(p.sockets) >= batchSockets || p.batching.on.Load() {
+		p.batching.count(int(n), len(p.sockets), time.Now())
 	}
 	for _, event := range p.events[:n] {
 		ended := event.Events&(unix.EPOLLRDHUP|unix.EPOLLHUP|unix.EPOLLERR) != 0
-		if p.sockets[event.Fd].notify(ended) && !p.flushDue {
+		backlogged := p.sockets[event.Fd].notify(ended)
+		if backlogged && !p.flushDue {
 			p.flushDue = true
 			time.AfterFunc(flushAfter, p.flush)
 		}
@@ -154,7 +172,8 @@ func (p *poller) look() bool {
 	return int(n) == len(p.events)
 }
 
-// flush wakes the readers that have a backlog. It spreads them out, so that their work does not hold up the next reads.
+// flush wakes the readers that have a backlog. It spreads them out, so that their work does not hold up the
+// next reads.
 func (p *poller) flush() {
 	p.mu.Lock()
 	sockets := make([]*kernelSocket, 0, len(p.sockets))
@@ -164,8 +183,9 @@ func (p *poller) flush() {
 	p.flushDue = false
 	p.mu.Unlock()
 	for i, s := range sockets {
-		if s.flush(); i%32 == 31 {
-			time.Sleep(500 * time.Microsecond)
+		s.flush()
+		if (i+1)%flushGroup == 0 {
+			time.Sleep(flushPause)
 		}
 	}
 }

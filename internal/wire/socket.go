@@ -22,8 +22,8 @@ type socket interface {
 	stamp() Stamp
 	// hungUp reports whether the peer is known to have closed its side.
 	hungUp() bool
-	// gatherUntil promises that the reader can wait, for a moment, for bytes that
-	// do not finish with end. Their stamps are unaffected. Nil takes that back.
+	// gatherUntil lets the socket collect several reads before it wakes the reader, unless one finishes with end.
+	// Each keeps its own stamp. A nil end turns that off.
 	gatherUntil(end []byte)
 }
 

@@ -15,6 +15,8 @@ import (
 
 const (
 	backlogBytes = 4 << 10
+	// minBacklogRoom is the least free space that the poller reads into. With less, it wakes the reader.
+	minBacklogRoom = backlogBytes / 8
 	// maxSend keeps one write from holding up the poller.
 	maxSend = 256 << 10
 )
@@ -27,24 +29,26 @@ const (
 // keeps each read's stamp: waking a goroutine whose memory has gone cold costs
 // nearly as much as the read, and so it is done once for many tokens.
 type kernelSocket struct {
-	mu      sync.Mutex
-	fd      int
-	drained bool // nothing has arrived since a read emptied the socket
-	ended   bool // the peer closed or reset, so no further event may come
-	closed  bool
-	end     []byte // the poller may gather reads that do not end in this; nil for none
-	backlog []byte
-	reads   []gathered
-	taken   Stamp // of the latest system call
+	mu           sync.Mutex
+	fd           int
+	drained      bool // nothing has arrived since a read emptied the socket
+	ended        bool // the peer closed or reset, so no further event may come
+	closed       bool
+	gatherEnd    []byte // the poller may gather reads until one ends in this; nil if it may not
+	backlog      []byte
+	reads        []gatheredRead
+	lastReceived Stamp // of the latest system call
 
 	changed       sync.Cond
-	given         Stamp // of the latest Read
-	offset, next  int   // what Read has had of backlog and reads
+	lastRead      Stamp // of the bytes that Read last returned
+	offset        int   // how much of backlog Read has returned
+	nextRead      int   // the first of reads that it has not returned in full
 	poller        *poller
 	local, remote net.Addr
 }
 
-type gathered struct {
+// A gatheredRead is one read that the poller made into the backlog.
+type gatheredRead struct {
 	Stamp
 	end int // in the backlog
 }
@@ -58,7 +62,8 @@ func newSocket(conn *net.TCPConn) (socket, error) {
 	var fd int
 	var refused, dupErr error
 	err = raw.Control(func(original uintptr) {
-		if refused = unix.SetsockoptInt(int(original), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1); refused == nil {
+		refused = unix.SetsockoptInt(int(original), unix.SOL_SOCKET, unix.SO_TIMESTAMPNS, 1)
+		if refused == nil {
 			fd, dupErr = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0)
 		}
 	})
@@ -70,7 +75,13 @@ func newSocket(conn *net.TCPConn) (socket, error) {
 	if err := errors.Join(err, dupErr); err != nil {
 		return nil, err
 	}
-	s := &kernelSocket{fd: fd, local: conn.LocalAddr(), remote: conn.RemoteAddr(), drained: true, taken: Stamp{At: time.Now()}}
+	s := &kernelSocket{
+		fd:           fd,
+		local:        conn.LocalAddr(),
+		remote:       conn.RemoteAddr(),
+		drained:      true,
+		lastReceived: Stamp{At: time.Now()},
+	}
 	s.changed.L = &s.mu
 	if err := watch(s); err != nil {
 		_ = unix.Close(fd)
@@ -85,7 +96,7 @@ func (s *kernelSocket) Read(p []byte) (int, error) {
 	defer s.mu.Unlock()
 	for len(p) > 0 {
 		switch {
-		case s.next < len(s.reads):
+		case s.nextRead < len(s.reads):
 			return s.replay(p), nil
 		case s.closed:
 			return 0, net.ErrClosed
@@ -93,9 +104,10 @@ func (s *kernelSocket) Read(p []byte) (int, error) {
 			s.changed.Wait()
 			continue
 		}
-		switch n, errno := s.receive(p); {
+		n, errno := s.receive(p)
+		switch {
 		case n > 0:
-			s.given = s.taken
+			s.lastRead = s.lastReceived
 			return n, nil
 		case errno == 0:
 			return 0, io.EOF
@@ -108,17 +120,23 @@ func (s *kernelSocket) Read(p []byte) (int, error) {
 
 // replay hands out the backlog's next read, as if it were made now.
 func (s *kernelSocket) replay(p []byte) int {
-	read := s.reads[s.next]
+	read := s.reads[s.nextRead]
 	n := copy(p, s.backlog[s.offset:read.end])
-	if s.given, s.offset = read.Stamp, s.offset+n; s.offset == read.end {
-		s.next++
+	s.lastRead = read.Stamp
+	s.offset += n
+	if s.offset == read.end {
+		s.nextRead++
 	}
-	if s.next == len(s.reads) {
-		s.backlog, s.reads, s.offset, s.next = s.backlog[:0], s.reads[:0], 0, 0
+	if s.nextRead == len(s.reads) {
+		s.backlog = s.backlog[:0]
+		s.reads = s.reads[:0]
+		s.offset = 0
+		s.nextRead = 0
 	}
 	return n
 }
 
+// receive makes one read that does not wait, and stamps it. The caller holds the lock.
 func (s *kernelSocket) receive(p []byte) (int, unix.Errno) {
 	var control struct {
 		unix.Cmsghdr
@@ -130,25 +148,26 @@ func (s *kernelSocket) receive(p []byte) (int, unix.Errno) {
 	header.SetControllen(int(unsafe.Sizeof(control)))
 	// The call cannot block, so the scheduler need not hear of it.
 	n, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&header)), unix.MSG_DONTWAIT)
-	if s.drained = errno != 0 || int(n) < len(p); errno != 0 || n == 0 {
+	s.drained = errno != 0 || int(n) < len(p)
+	if errno != 0 || n == 0 {
 		return 0, errno
 	}
 	var arrived time.Time
 	if control.Type == unix.SCM_TIMESTAMPNS {
 		arrived = time.Unix(control.time.Unix())
 	}
-	s.taken = s.taken.next(arrived, time.Now())
+	s.lastReceived = s.lastReceived.next(arrived, time.Now())
 	return int(n), 0
 }
 
-// next returns the stamp of a read made at now. The kernel tells arrived in
-// wall-clock time, so only its distance from now is used, and the result stays
-// on the monotonic clock. A step of the wall clock can then touch only a read
-// that it falls within; an arrival that it makes impossible is not believed.
+// next returns the stamp of a read made at now. The kernel gives the arrival in wall-clock time, so only its
+// distance from now is used, and the result stays on the monotonic clock. A step of the wall clock then matters
+// only if it falls between the arrival and the read. If it makes the arrival impossible, now is used instead.
 func (s Stamp) next(arrived, now time.Time) Stamp {
 	const reordering = 500 * time.Millisecond // retransmission can deliver an older packet last
 	lag := time.Duration(now.UnixNano() - arrived.UnixNano())
-	if arrived.IsZero() || lag < 0 || lag > now.Sub(s.At)+reordering {
+	impossible := lag < 0 || lag > now.Sub(s.At)+reordering
+	if arrived.IsZero() || impossible {
 		return Stamp{At: now, Read: s.Read + 1}
 	}
 	at := now.Add(-lag)
@@ -162,18 +181,32 @@ func (s Stamp) next(arrived, now time.Time) Stamp {
 func (s *kernelSocket) notify(ended bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.drained, s.ended = false, s.ended || ended
-	if free := s.backlog[len(s.backlog):cap(s.backlog)]; s.end != nil && !s.ended && len(free) >= backlogBytes/8 {
-		if n, _ := s.receive(free); n > 0 {
-			s.backlog = s.backlog[:len(s.backlog)+n]
-			s.reads = append(s.reads, gathered{s.taken, len(s.backlog)})
-			if len(free)-n >= backlogBytes/8 && n > len(s.end) && !bytes.HasSuffix(s.backlog, s.end) {
-				return true
-			}
-		}
+	s.drained = false
+	s.ended = s.ended || ended
+	if s.gather() {
+		return true
 	}
 	s.changed.Signal()
 	return false
+}
+
+// gather reads into the backlog, if that is allowed and there is room. It reports whether the reader can sleep on.
+func (s *kernelSocket) gather() bool {
+	free := s.backlog[len(s.backlog):cap(s.backlog)]
+	if s.gatherEnd == nil || s.ended || len(free) < minBacklogRoom {
+		return false
+	}
+	n, _ := s.receive(free) // With nothing read, the reader is woken, and makes its own read.
+	if n == 0 {
+		return false
+	}
+	s.backlog = s.backlog[:len(s.backlog)+n]
+	s.reads = append(s.reads, gatheredRead{Stamp: s.lastReceived, end: len(s.backlog)})
+
+	full := len(free)-n < minBacklogRoom
+	// A very short read may complete an end whose first bytes the reader already has.
+	mayBeEnd := n <= len(s.gatherEnd) || bytes.HasSuffix(s.backlog, s.gatherEnd)
+	return !full && !mayBeEnd
 }
 
 // flush wakes the reader if a backlog waits for it.
@@ -188,25 +221,31 @@ func (s *kernelSocket) flush() {
 func (s *kernelSocket) gatherUntil(end []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.end = end; end != nil && s.backlog == nil {
+	s.gatherEnd = end
+	if end != nil && s.backlog == nil {
 		s.backlog = make([]byte, 0, backlogBytes)
 	}
 }
 
-func (s *kernelSocket) Write(p []byte) (sent int, err error) {
-	for sent < len(p) && err == nil {
-		var n int
-		n, err = s.send(p[sent:min(len(p), sent+maxSend)])
+func (s *kernelSocket) Write(p []byte) (int, error) {
+	sent := 0
+	for sent < len(p) {
+		n, err := s.send(p[sent:min(len(p), sent+maxSend)])
 		sent += n
+		if err != nil {
+			return sent, err
+		}
 	}
-	return sent, err
+	return sent, nil
 }
 
 func (s *kernelSocket) send(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for !s.closed {
-		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
+		n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO,
+			uintptr(s.fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)),
+			unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL, 0, 0)
 		switch errno {
 		case 0:
 			return int(n), nil
@@ -236,7 +275,7 @@ func (s *kernelSocket) hungUp() bool {
 	return s.ended
 }
 
-func (s *kernelSocket) stamp() Stamp         { return s.given }
+func (s *kernelSocket) stamp() Stamp         { return s.lastRead }
 func (s *kernelSocket) LocalAddr() net.Addr  { return s.local }
 func (s *kernelSocket) RemoteAddr() net.Addr { return s.remote }
 

@@ -19,8 +19,12 @@ const pause = 20 * time.Millisecond
 func pair(t *testing.T) (near *net.TCPConn, far net.Conn) {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer listener.Close()
-	near, far = must(net.Dial("tcp", listener.Addr().String())).(*net.TCPConn), must(listener.Accept())
-	t.Cleanup(func() { near.Close(); far.Close() })
+	near = must(net.Dial("tcp", listener.Addr().String())).(*net.TCPConn)
+	far = must(listener.Accept())
+	t.Cleanup(func() {
+		near.Close()
+		far.Close()
+	})
 	return near, far
 }
 
@@ -35,7 +39,8 @@ func warmStamps(t *testing.T) {
 		for range 1000 {
 			fmt.Fprint(far, "x")
 			time.Sleep(5 * time.Millisecond)
-			if _, n, _, _, _ := unix.Recvmsg(fd, make([]byte, 64), make([]byte, 64), unix.MSG_DONTWAIT); n > 0 {
+			_, controlSize, _, _, _ := unix.Recvmsg(fd, make([]byte, 64), make([]byte, 64), unix.MSG_DONTWAIT)
+			if controlSize > 0 {
 				return
 			}
 		}
@@ -55,27 +60,31 @@ func waitFor(t *testing.T, what string, done func() bool) {
 func TestLateReaderGetsTheTimeOfArrival(t *testing.T) {
 	warmStamps(t)
 	eachScheme(t, func(t *testing.T, scheme string) {
-		next, written := make(chan struct{}), make(chan struct{})
+		next := make(chan struct{})
+		written := make(chan struct{})
 		defer close(next)
-		x := must(clientOf(t, scheme, func(w http.ResponseWriter, _ *http.Request) {
+		c := clientOf(t, scheme, func(w http.ResponseWriter, _ *http.Request) {
 			send(w, "")
 			for range next {
 				time.Sleep(pause)
 				send(w, "data: a\n\n")
 				written <- struct{}{}
 			}
-		}).Post())
+		})
+		x := must(c.Post())
 		defer x.Finish(false)
 		var f Frames
 		f.Reset(x, SSE)
 		for range 2 {
-			asked, previous := time.Now(), x.Stamp()
+			asked := time.Now()
+			previous := x.Stamp()
 			next <- struct{}{}
 			<-written
 			time.Sleep(2 * pause)
 			late := time.Now()
 			must(f.Next())
-			if s := x.Stamp(); !s.Kernel || s.At.Before(asked) || late.Sub(s.At) < pause || s.Read <= previous.Read {
+			s := x.Stamp()
+			if !s.Kernel || s.At.Before(asked) || late.Sub(s.At) < pause || s.Read <= previous.Read {
 				t.Errorf("asked at %v and read from %v, but stamped %+v", asked, late, s)
 			}
 		}
@@ -87,7 +96,8 @@ func TestBacklogKeepsEachStampAndEveryByte(t *testing.T) {
 	near, far := pair(t)
 	s := must(newSocket(near)).(*kernelSocket)
 	defer s.Close()
-	defer time.AfterFunc(hang, func() { s.Close() }).Stop()
+	watchdog := time.AfterFunc(hang, func() { s.Close() })
+	defer watchdog.Stop()
 	s.gatherUntil(chunkedEnd)
 	const reads, size = 3, 100
 	data := make([]byte, 5*backlogBytes)
@@ -107,7 +117,7 @@ func TestBacklogKeepsEachStampAndEveryByte(t *testing.T) {
 	waitFor(t, "a full backlog", func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return cap(s.backlog)-len(s.backlog) < backlogBytes/8
+		return cap(s.backlog)-len(s.backlog) < minBacklogRoom
 	})
 	far.Close()
 
@@ -118,19 +128,26 @@ func TestBacklogKeepsEachStampAndEveryByte(t *testing.T) {
 			p := make([]byte, room)
 			n := must(s.Read(p))
 			got = append(got, p[:n]...)
-			if stamp := s.stamp(); n != size/2 || !stamp.Kernel || stamp.Read != uint64(i+1) || stamp.At.Before(marks[i]) || stamp.At.After(marks[i+1]) {
+			stamp := s.stamp()
+			wrongTime := stamp.At.Before(marks[i]) || stamp.At.After(marks[i+1])
+			if n != size/2 || !stamp.Kernel || stamp.Read != uint64(i+1) || wrongTime {
 				t.Errorf("read %d, between %v and %v: %d bytes stamped %+v", i, marks[i], marks[i+1], n, stamp)
 			}
 		}
 	}
-	if got = append(got, must(io.ReadAll(s))...); !bytes.Equal(got, data) {
+	got = append(got, must(io.ReadAll(s))...)
+	if !bytes.Equal(got, data) {
 		t.Errorf("the %d bytes read differ from the %d sent", len(got), len(data))
 	}
 }
 
 func TestReadersStandInForAnOverduePoller(t *testing.T) {
 	// Its own goroutine never runs, as on a core that is full of readers.
-	p := &poller{epoll: must(unix.EpollCreate1(unix.EPOLL_CLOEXEC)), started: time.Now().Add(-time.Second), sockets: map[int32]*kernelSocket{}}
+	p := &poller{
+		epoll:   must(unix.EpollCreate1(unix.EPOLL_CLOEXEC)),
+		started: time.Now().Add(-time.Second),
+		sockets: map[int32]*kernelSocket{},
+	}
 	defer unix.Close(p.epoll)
 	var sockets [2]*kernelSocket
 	for i := range sockets {
@@ -161,7 +178,8 @@ func TestConnectionSeenToCloseIsNotTried(t *testing.T) {
 		closeIt <- conn
 	})
 	for range 2 {
-		if x, got, err := fetch(c); err != nil || got != "ok" || x.Reconnected || x.Connect == 0 {
+		x, got, err := fetch(c)
+		if err != nil || got != "ok" || x.Reconnected || x.Connect == 0 {
 			t.Fatalf("got %q, %v from %+v", got, err, x)
 		}
 		if _, ok := c.socket.(*kernelSocket); !ok {
@@ -191,7 +209,9 @@ func TestStampUnderAClockStep(t *testing.T) {
 		{"older than the last read", wall.Add(-300 * ms), 100 * ms, 300 * ms, true},
 	} {
 		// Equality includes the monotonic reading, which must survive.
-		if got, want := previous.next(c.arrived, now), (Stamp{now.Add(-c.ago), c.lag, c.kernel, 8}); got != want {
+		got := previous.next(c.arrived, now)
+		want := Stamp{At: now.Add(-c.ago), Lag: c.lag, Kernel: c.kernel, Read: 8}
+		if got != want {
 			t.Errorf("%s: got %+v, want %+v", c.name, got, want)
 		}
 	}
