@@ -16,20 +16,24 @@ func FuzzTemplatesKeepTextAndValues(f *testing.F) {
 		row, _ := json.Marshal(map[string]string{" My Prompt": value})
 		escape := strings.NewReplacer("{", "{{", "}", "}}").Replace
 		got, err := columnsOf(string(row)).fill(escape(before) + "{my_prompt}" + escape(after))
-		if want := before + value + after; err != nil || got.Str != want {
+		want := before + value + after
+		if err != nil || got.Str != want {
 			t.Errorf("got %q, %v; want %q", got.Str, err, want)
 		}
 	})
 }
 
 func FuzzScriptsCanBeSent(f *testing.F) {
-	f.Add(`{"conversations":[{"from":"human","value":"a"},{"from":"gpt","value":"b"},{"from":"human","value":"c"}]}`, uint8(1))
-	f.Add(`{"messages":[{"role":"system","content":"a"},{"role":"user","content":[{"text":"b"}]},{"role":"assistant"}],"max_tokens":"5.0"}`, uint8(0))
+	f.Add(`{"conversations":[{"from":"human","value":"a"},{"from":"gpt","value":"b"},`+
+		`{"from":"human","value":"c"}]}`, uint8(1))
+	f.Add(`{"messages":[{"role":"system","content":"a"},{"role":"user","content":[{"text":"b"}]},`+
+		`{"role":"assistant"}],"max_tokens":"5.0"}`, uint8(0))
 	f.Fuzz(func(t *testing.T, row string, turns uint8) {
 		if !json.Valid([]byte(row)) || row[0] != '{' {
 			return
 		}
-		c, spec := columnsOf(row), new(Spec)
+		c := columnsOf(row)
+		spec := new(Spec)
 		spec.Turns = 1 + int(turns%3)
 		prompt, err := c.prompt(spec)
 		if err != nil {

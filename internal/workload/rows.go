@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	// timedRows is how many rows a cell goes round where only time ends it.
+	// timedRows is how many rows are drawn for a cell with a duration and no number of requests. It reuses them
+	// until the time is up.
 	timedRows = 2000
 	// spareRows are for the warm-up, if the dataset has them.
 	spareRows = 64
@@ -27,21 +28,30 @@ const (
 type rows struct {
 	w        *Workload
 	scripts  []blob
-	measured int // the rest are spare
+	measured int // how many the measured requests use; the rest are spare
 }
 
+// get returns the turns of a request's row.
 func (r *rows) get(index int, warmup bool) ([]Item, error) {
+	row := index % r.measured
 	if warmup {
-		index = len(r.scripts) - 1 - index%cmp.Or(len(r.scripts)-r.measured, r.measured)
-	} else {
-		index %= r.measured
+		// The warm-up takes rows from the end: the spare ones, or the measured ones if there are none.
+		available := cmp.Or(len(r.scripts)-r.measured, r.measured)
+		row = len(r.scripts) - 1 - index%available
 	}
-	s, err := r.load(r.scripts[index])
+	s, err := r.load(r.scripts[row])
+	if err != nil {
+		return nil, err
+	}
 	items := make([]Item, len(s.Turns))
 	for i, t := range s.Turns {
-		items[i] = Item{Request: api.Request{Messages: t.Messages, MaxTokens: t.Output}, Tokens: t.Tokens, Counted: r.w.vocabulary.counter != nil}
+		items[i] = Item{
+			Request: api.Request{Messages: t.Messages, MaxTokens: t.Output},
+			Tokens:  t.Tokens,
+			Counted: r.w.vocabulary.counter != nil,
+		}
 	}
-	return items, err
+	return items, nil
 }
 
 func (r *rows) store(s script) (blob, error) {
@@ -52,56 +62,95 @@ func (r *rows) store(s script) (blob, error) {
 	return r.w.spool.put(data)
 }
 
-func (r *rows) load(b blob) (s script, err error) {
+func (r *rows) load(b blob) (script, error) {
 	data, err := r.w.spool.get(b)
-	if err == nil {
-		err = json.Unmarshal(data, &s)
+	if err != nil {
+		return script{}, err
 	}
+	var s script
+	err = json.Unmarshal(data, &s)
 	return s, err
 }
 
-// admit counts a script's tokens, and keeps it if it passes the filters.
-func (r *rows) admit(s script) (err error) {
-	spec, v := &r.w.spec, r.w.vocabulary
-	least, most, leastOutput, total := 0, math.MaxInt, 0, math.MaxInt
-	if s.ShareGPT && spec.Turns == 1 {
-		least, most, leastOutput, total = 4, 1024, 4, 2048
+// lengthFilter holds the bounds, in tokens, on a turn of a row that is used.
+type lengthFilter struct{ minInput, maxInput, minOutput, maxTotal int }
+
+// defaultFilter returns the bounds that hold where the plan sets none. Only single turns of ShareGPT have any.
+func defaultFilter(s script, spec *Spec) lengthFilter {
+	if !s.ShareGPT || spec.Turns != 1 {
+		return lengthFilter{maxInput: math.MaxInt, maxTotal: math.MaxInt}
 	}
-	for i := range s.Turns {
-		t := &s.Turns[i]
-		if t.Tokens, err = v.count(api.Request{Messages: t.Messages}.Text()); err != nil {
-			return err
-		}
-		if t.Tokens < cmp.Or(spec.MinInputTokens, least) || t.Tokens > cmp.Or(spec.MaxInputTokens, most) {
-			return nil
-		}
-		switch given := spec.OutputTokens; {
-		case !spec.Generates:
-			t.Output, leastOutput = 0, 0
-		case !given.IsZero():
-			t.Output, leastOutput = max(given.Max, int(given.Mean)), 0
-		case t.Output == 0 && t.Reply != "":
-			if t.Output, err = v.count(t.Reply); err != nil {
-				return err
-			}
-		case t.Output == 0 && leastOutput == 0:
-			t.Output = plan.DefaultLength
-		}
-		if t.Reply = ""; t.Output < cmp.Or(spec.MinOutputTokens, leastOutput) || t.Tokens+t.Output > cmp.Or(spec.MaxTotalTokens, total) {
-			return nil
-		}
+	filter := lengthFilter{minInput: 4, maxInput: 1024, maxTotal: 2048}
+	if spec.Generates && spec.OutputTokens.IsZero() { // The row's own reply sets the length.
+		filter.minOutput = 4
 	}
+	return filter
+}
+
+// admit counts a script's tokens, and keeps it if every turn passes the filters.
+func (r *rows) admit(s script) error {
 	if s.Turns == nil {
 		return nil
 	}
+	filter := defaultFilter(s, &r.w.spec)
+	for i := range s.Turns {
+		passes, err := r.admitTurn(&s.Turns[i], filter)
+		if !passes {
+			return err
+		}
+	}
 	b, err := r.store(s)
+	if err != nil {
+		return err
+	}
 	r.scripts = append(r.scripts, b)
-	return err
+	return nil
+}
+
+// admitTurn sets a turn's lengths, and reports whether they pass the plan's filters, or else the default ones.
+func (r *rows) admitTurn(t *turn, defaults lengthFilter) (bool, error) {
+	spec := &r.w.spec
+	var err error
+	t.Tokens, err = r.w.vocabulary.count(api.Request{Messages: t.Messages}.Text())
+	if err != nil {
+		return false, err
+	}
+	minInput := cmp.Or(spec.MinInputTokens, defaults.minInput)
+	maxInput := cmp.Or(spec.MaxInputTokens, defaults.maxInput)
+	if t.Tokens < minInput || t.Tokens > maxInput {
+		return false, nil
+	}
+	t.Output, err = r.outputTokens(t, defaults)
+	if err != nil {
+		return false, err
+	}
+	t.Reply = "" // Only its length was wanted.
+	minOutput := cmp.Or(spec.MinOutputTokens, defaults.minOutput)
+	maxTotal := cmp.Or(spec.MaxTotalTokens, defaults.maxTotal)
+	return t.Output >= minOutput && t.Tokens+t.Output <= maxTotal, nil
+}
+
+// outputTokens returns the length of a turn's reply, as the filters are to see it.
+func (r *rows) outputTokens(t *turn, defaults lengthFilter) (int, error) {
+	spec := &r.w.spec
+	switch {
+	case !spec.Generates:
+		return 0, nil
+	case !spec.OutputTokens.IsZero():
+		return max(spec.OutputTokens.Max, int(spec.OutputTokens.Mean)), nil
+	case t.Output != 0:
+		return t.Output, nil
+	case t.Reply != "":
+		return r.w.vocabulary.count(t.Reply)
+	case defaults.minOutput > 0: // The row must have a reply, and has none.
+		return 0, nil
+	}
+	return plan.DefaultLength, nil
 }
 
 func (w *Workload) openPrompt() error {
 	w.rows = &rows{w: w, measured: 1}
-	return w.rows.admit(script{Turns: []turn{{Messages: userSays(w.spec.Prompt).Messages}}})
+	return w.rows.admit(script{Turns: userTurn(w.spec.Prompt, "")})
 }
 
 // ErrNoRows says that a dataset's filters leave nothing of it.
@@ -111,34 +160,48 @@ var ErrNoRows = errors.New("no usable row")
 func (w *Workload) Rows() int { return w.rows.measured }
 
 // openDataset draws the rows for that many items, or for a cell that time ends.
-func (w *Workload) openDataset(ctx context.Context, h *hub.Client, items int) (err error) {
+func (w *Workload) openDataset(ctx context.Context, h *hub.Client, items int) error {
 	var paths []string
 	for _, name := range append([]string{w.spec.Dataset}, w.spec.MoreDatasets...) {
 		files, err := w.spec.files(ctx, h, name)
-		if paths = append(paths, files...); err != nil {
+		if err != nil {
 			return err
 		}
+		paths = append(paths, files...)
 	}
-	r, want := &rows{w: w}, cmp.Or(items, timedRows)
+	r := &rows{w: w}
+	want := cmp.Or(items, timedRows)
+	var err error
 	if w.spec.SampleSpace > 0 {
 		err = r.drawFromStart(ctx, paths)
 	} else {
 		err = r.draw(ctx, paths, want+spareRows)
 	}
-	switch found := len(r.scripts); {
-	case err != nil:
+	if err != nil {
 		return err
-	case found == 0:
-		return fmt.Errorf("%s has %w: none has a prompt that passes the filters, in enough turns", w.spec.Dataset, ErrNoRows)
-	case found < items && !w.spec.ReuseRows && found == w.spec.SampleSpace:
-		return fmt.Errorf("--sample-space is %d rows, and %d are needed", found, items)
-	case found < items && !w.spec.ReuseRows:
-		return fmt.Errorf("%s has %d usable rows, and %d are needed\nLower --requests, loosen the filters, or pass --reuse-rows", w.spec.Dataset, found, items)
 	}
-	w.rows, r.measured = r, min(want, len(r.scripts))
+	if err := w.spec.checkRowCount(len(r.scripts), items); err != nil {
+		return err
+	}
+	r.measured = min(want, len(r.scripts))
+	w.rows = r
 	return nil
 }
 
+func (s Spec) checkRowCount(found, needed int) error {
+	switch {
+	case found == 0:
+		return fmt.Errorf("%s has %w: none has a prompt that passes the filters, in enough turns", s.Dataset, ErrNoRows)
+	case found >= needed || s.ReuseRows:
+		return nil
+	case found == s.SampleSpace:
+		return fmt.Errorf("--sample-space is %d rows, and %d are needed", found, needed)
+	}
+	return fmt.Errorf("%s has %d usable rows, and %d are needed\n"+
+		"Lower --requests, loosen the filters, or pass --reuse-rows", s.Dataset, found, needed)
+}
+
+// draw admits rows from all over the files, in a random order, until it has that many.
 func (r *rows) draw(ctx context.Context, paths []string, count int) error {
 	scan := func(offer offer[blob]) error {
 		return r.scan(ctx, paths, func(c columns, prompt gjson.Result) error {
@@ -151,39 +214,55 @@ func (r *rows) draw(ctx context.Context, paths []string, count int) error {
 			})
 		})
 	}
-	return sample(r.w.spec.Seed, 2*count+500, scan, func(b blob) (bool, error) {
+	take := func(b blob) (bool, error) {
 		s, err := r.load(b)
-		if err = cmp.Or(err, ctx.Err()); err == nil {
-			err = r.admit(s)
+		if err != nil {
+			return false, err
 		}
+		if err := ctx.Err(); err != nil {
+			return false, err
+		}
+		err = r.admit(s)
 		return len(r.scripts) == count, err
-	})
+	}
+	window := 2*count + 500 // The filters may turn many rows away.
+	return sample(r.w.spec.Seed, window, scan, take)
 }
 
 var errEnough = errors.New("enough rows")
 
+// drawFromStart admits the first usable rows, as many as the sample space holds, and shuffles them.
 func (r *rows) drawFromStart(ctx context.Context, paths []string) error {
 	err := r.scan(ctx, paths, func(c columns, prompt gjson.Result) error {
 		s, err := c.script(&r.w.spec, prompt)
-		if err == nil {
-			err = r.admit(s)
+		if err != nil {
+			return err
 		}
-		if err == nil && len(r.scripts) == r.w.spec.SampleSpace {
+		if err := r.admit(s); err != nil {
+			return err
+		}
+		if len(r.scripts) == r.w.spec.SampleSpace {
 			return errEnough
 		}
-		return err
-	})
-	generator("sample", r.w.spec.Seed).Shuffle(len(r.scripts), func(i, j int) { r.scripts[i], r.scripts[j] = r.scripts[j], r.scripts[i] })
-	if errors.Is(err, errEnough) {
 		return nil
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return err
 	}
-	return err
+	generator("sample", r.w.spec.Seed).Shuffle(len(r.scripts), func(i, j int) {
+		r.scripts[i], r.scripts[j] = r.scripts[j], r.scripts[i]
+	})
+	return nil
 }
 
+// scan calls each for every row that matches the plan's where.
 func (r *rows) scan(ctx context.Context, paths []string, each func(columns, gjson.Result) error) error {
 	for _, path := range paths {
 		for row, err := range dataset.Rows(path) {
-			if err = cmp.Or(err, ctx.Err()); err != nil {
+			if err != nil {
+				return err
+			}
+			if err := ctx.Err(); err != nil {
 				return err
 			}
 			c := columnsOf(row.JSON)

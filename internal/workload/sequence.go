@@ -15,19 +15,21 @@ type Sequence struct {
 	// Len is the number of items, or 0 for no end.
 	Len int
 
-	w              *Workload
-	draw           Draw
-	turns          int
-	prefixes, sets sharing // which prefix, and which set of images, each item has
-	encoded        spool
-	images         []encodedImage
+	w         *Workload
+	draw      Draw
+	turns     int
+	prefixes  sharing // which prefix each item has
+	imageSets sharing // which set of images each item has
+	encoded   spool   // holds the data of images
+	images    []encodedImage
 }
 
 // Draw prepares a sequence, which encodes its images.
 func (w *Workload) Draw(ctx context.Context, d Draw) (*Sequence, error) {
 	s := &Sequence{Len: w.items(d.Requests), w: w, draw: d, turns: w.spec.Turns}
 	if d.Warmup {
-		s.Len, s.turns = d.Requests, 1
+		s.Len = d.Requests
+		s.turns = 1
 	} else if w.trace != nil {
 		s.Len = len(w.trace)
 	}
@@ -37,7 +39,7 @@ func (w *Workload) Draw(ctx context.Context, d Draw) (*Sequence, error) {
 	}
 	s.prefixes = share(s.Len, w.spec.PrefixHitRate, order)
 	if w.spec.Images != "" {
-		s.sets = share(s.Len, w.spec.ImageHitRate, order)
+		s.imageSets = share(s.Len, w.spec.ImageHitRate, order)
 		if err := s.encodeImages(ctx); err != nil {
 			s.Close()
 			return nil, err
@@ -63,7 +65,7 @@ func (s *Sequence) salt(purpose string, index int) *rand.Rand {
 }
 
 // Item returns the item of an index, from 0. The same index always gives the same item.
-func (s *Sequence) Item(index int) (item Item, err error) {
+func (s *Sequence) Item(index int) (Item, error) {
 	spec := &s.w.spec
 	switch {
 	case spec.Body != "":
@@ -72,56 +74,84 @@ func (s *Sequence) Item(index int) (item Item, err error) {
 		return s.replayed(index), nil
 	}
 	// Requests that repeat an image share the text before it too, or no cache would find the image.
-	text, imageHit := index, false
+	content := index
+	var imageHit bool
 	if s.images != nil {
-		text, imageHit = s.sets.of(index)
+		content, imageHit = s.imageSets.of(index)
 	}
-	var start strings.Builder
 	prefix, prefixHit := s.prefixes.of(index)
-	if spec.PrefixTokens > 0 {
-		s.w.vocabulary.write(&start, spec.PrefixTokens, s.rng("prefix", prefix), s.salt("prefix", prefix))
+	turns, err := s.prompts(prefix, content)
+	if err != nil {
+		return Item{}, err
 	}
-	var turns []Item
-	if s.w.rows == nil {
-		turns = s.synthetic(&start, text)
-	} else if turns, err = s.row(&start, text); err != nil {
-		return item, err
-	}
+	s.drawOutputLengths(turns, index)
 
-	count := s.turns
-	if s.draw.Requests > 0 {
-		count = min(count, s.draw.Requests-index*s.turns)
-	}
-	if outputs := s.rng("output", index); !spec.OutputTokens.IsZero() {
-		for i := range turns {
-			turns[i].MaxTokens = spec.OutputTokens.Draw(outputs)
-		}
-	}
-	item, item.Next = turns[0], turns[1:count]
+	item := turns[0]
+	item.Next = turns[1:s.turnsOf(index)]
 	if prefixHit {
 		item.Reusable = spec.PrefixTokens
 	}
 	if s.images != nil {
-		item.Images, item.ImageHit = spec.ImagesPerRequest, imageHit
-		images, err := s.imageSet(text)
+		images, err := s.imageSet(content)
 		if err != nil {
-			return item, err
+			return Item{}, err
 		}
+		item.Images = spec.ImagesPerRequest
+		item.ImageHit = imageHit
 		last := &item.Messages[len(item.Messages)-1]
 		last.Parts = append(last.Parts, images...)
 	}
 	return item, nil
 }
 
-func (s *Sequence) synthetic(start *strings.Builder, index int) []Item {
-	spec, v := &s.w.spec, s.w.vocabulary
-	lengths, words, salt := s.rng("input", index), s.rng("words", index), s.salt("text", index)
-	turns, before := make([]Item, s.turns), spec.PrefixTokens
+// prompts returns an item's turns, given the numbers of its prefix and of the text that follows that.
+func (s *Sequence) prompts(prefix, text int) ([]Item, error) {
+	var start strings.Builder
+	if s.w.spec.PrefixTokens > 0 {
+		s.w.vocabulary.write(&start, s.w.spec.PrefixTokens, s.rng("prefix", prefix), s.salt("prefix", prefix))
+	}
+	if s.w.rows == nil {
+		return s.synthetic(&start, text), nil
+	}
+	return s.row(&start, text)
+}
+
+// drawOutputLengths replaces the turns' own lengths, if the plan sets one.
+func (s *Sequence) drawOutputLengths(turns []Item, index int) {
+	length := s.w.spec.OutputTokens
+	if length.IsZero() {
+		return
+	}
+	rng := s.rng("output", index)
 	for i := range turns {
-		length := spec.InputTokens.Draw(lengths)
-		v.write(start, length, words, salt)
-		turns[i] = v.item(start.String(), before+length)
-		start, before = new(strings.Builder), 0
+		turns[i].MaxTokens = length.Draw(rng)
+	}
+}
+
+// turnsOf returns how many turns an item has. The last has only as many as the number of requests leaves it.
+func (s *Sequence) turnsOf(index int) int {
+	if s.draw.Requests > 0 {
+		return min(s.turns, s.draw.Requests-index*s.turns)
+	}
+	return s.turns
+}
+
+// synthetic writes the turns of an item. The first goes on from the prefix in start.
+func (s *Sequence) synthetic(start *strings.Builder, index int) []Item {
+	vocabulary := s.w.vocabulary
+	lengths := s.rng("input", index)
+	words := s.rng("words", index)
+	salt := s.salt("text", index)
+
+	text := start
+	prefixTokens := s.w.spec.PrefixTokens
+	turns := make([]Item, s.turns)
+	for i := range turns {
+		length := s.w.spec.InputTokens.Draw(lengths)
+		vocabulary.write(text, length, words, salt)
+		turns[i] = vocabulary.item(text.String(), prefixTokens+length)
+		text.Reset()
+		prefixTokens = 0
 	}
 	return turns
 }
@@ -135,17 +165,19 @@ func userSays(text string) api.Request {
 	return api.Request{Messages: []api.Message{api.TextMessage("user", text)}}
 }
 
+// row returns the turns of a dataset's row, with the prefix in start and then the salt before the first.
 func (s *Sequence) row(start *strings.Builder, index int) ([]Item, error) {
 	turns, err := s.w.rows.get(index, s.draw.Warmup)
 	if err != nil {
 		return nil, err
 	}
 	first := &turns[0]
-	if salt := s.salt("text", index); salt != nil {
+	salt := s.salt("text", index)
+	if salt != nil {
 		first.Tokens += s.w.vocabulary.writeSalt(start, salt)
 	}
 	if start.Len() > 0 {
-		first.Tokens += s.w.spec.PrefixTokens + 1
+		first.Tokens += s.w.spec.PrefixTokens + 1 // and the line break
 		first.Messages[0] = prepend(first.Messages[0], start.String()+"\n")
 	}
 	return turns, nil

@@ -31,13 +31,16 @@ func share(items int, hitRate float64, order func() *rand.Rand) sharing {
 	if items == 0 {
 		return s
 	}
-	if s.items, s.groups = items, distinct(items, hitRate); order == nil {
+	s.items = items
+	s.groups = distinct(items, hitRate)
+	if order == nil {
 		return s
 	}
 	seen := make([]bool, s.groups)
 	for _, i := range order().Perm(items) {
 		group := s.adjacent(i)
-		s.shuffled, seen[group] = append(s.shuffled, member{group, seen[group]}), true
+		s.shuffled = append(s.shuffled, member{group: group, hit: seen[group]})
+		seen[group] = true
 	}
 	return s
 }
@@ -51,6 +54,7 @@ func (s sharing) of(index int) (group int, hit bool) {
 	return group, index > 0 && s.adjacent(index-1) == group
 }
 
+// adjacent returns the group that an item has when each group's members are side by side.
 func (s sharing) adjacent(index int) int {
 	if s.items == 0 {
 		return int(float64(index)*(1-s.hitRate) + slack)

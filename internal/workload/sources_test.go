@@ -9,16 +9,19 @@ import (
 )
 
 func TestSeveralDatasetsAreFilteredAsOne(t *testing.T) {
+	const rows = `{"text": "one", "language": "en"}` + "\n" + `{"text": "deux", "language": "fr"}`
 	values := plan.Values{
-		"dataset":       file(t, "a.jsonl", `{"text": "one", "language": "en"}`+"\n"+`{"text": "deux", "language": "fr"}`),
+		"dataset":       file(t, "a.jsonl", rows),
 		"more_datasets": []string{file(t, "b.csv", "text\nthree\n")},
-		"where":         map[string]any{"language": "en"}, "requests": 2,
+		"where":         map[string]any{"language": "en"},
+		"requests":      2,
 	}
 	var texts []string
 	for _, item := range drawn(t, values, Draw{}) {
 		texts = append(texts, item.Text())
 	}
-	if slices.Sort(texts); !slices.Equal(texts, []string{"one", "three"}) {
+	slices.Sort(texts)
+	if !slices.Equal(texts, []string{"one", "three"}) {
 		t.Errorf("drew %q", texts)
 	}
 	delete(values, "more_datasets")
@@ -30,7 +33,8 @@ func TestSeveralDatasetsAreFilteredAsOne(t *testing.T) {
 
 func TestEstimateByWords(t *testing.T) {
 	for text, want := range map[string]int{"": 0, "a": 2, "a b\nc": 4, "a b c d": 6} {
-		if got, _ := GuessByWords().count(text); got != want {
+		got, _ := GuessByWords().count(text)
+		if got != want {
 			t.Errorf("%q has %d tokens, want %d", text, got, want)
 		}
 	}

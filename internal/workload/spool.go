@@ -19,22 +19,30 @@ type blob struct {
 	size   int
 }
 
-func (s *spool) put(data []byte) (b blob, err error) {
+func (s *spool) put(data []byte) (blob, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "inferbench-"); err == nil {
-			_ = os.Remove(s.file.Name()) // Not even a kill leaves it behind, but on Windows this must wait for close.
-		}
+	if err := s.write(data); err != nil {
+		return blob{}, fmt.Errorf("%w\nSet TMPDIR to a folder with room for the workload", err)
 	}
-	if err == nil {
-		_, err = s.file.Write(data)
-	}
-	if err != nil {
-		return b, fmt.Errorf("%w\nSet TMPDIR to a folder with room for the workload", err)
-	}
-	b, s.size = blob{s.size, len(data)}, s.size+int64(len(data))
+	b := blob{offset: s.size, size: len(data)}
+	s.size += int64(len(data))
 	return b, nil
+}
+
+// write appends to the file, which it creates on first use.
+func (s *spool) write(data []byte) error {
+	if s.file == nil {
+		file, err := os.CreateTemp("", "inferbench-")
+		if err != nil {
+			return err
+		}
+		// Once its name is gone, not even a kill leaves the file behind. Windows refuses this, so close tries again.
+		_ = os.Remove(file.Name())
+		s.file = file
+	}
+	_, err := s.file.Write(data)
+	return err
 }
 
 func (s *spool) get(b blob) ([]byte, error) {

@@ -20,10 +20,10 @@ type Counter interface {
 // it can write text of an exact length without tokenizing it.
 type Vocabulary struct {
 	counter Counter // nil where lengths are estimates
-	// openers begin a text, and words follow a space. Both run from the cheapest.
+	// openers begin a text, and words follow a space. Both are sorted, the cheapest first.
 	openers, words []word
 	byWords        bool
-	// counts keeps those of long texts by their hashes, since the cells of a sweep sift the same rows.
+	// counts caches the token counts of long texts by their hashes, since the cells of a sweep filter the same rows.
 	counts sync.Map
 }
 
@@ -35,7 +35,7 @@ type word struct {
 const (
 	// saltWords is how many words at a prompt's start come from the salt: some 47 bits.
 	saltWords = 6
-	// An opener is one word in so many, since each costs a question to the counter.
+	// Only one word in openerEvery is used to begin a text, since each needs a call of its own to the counter.
 	openerEvery = 12
 )
 
@@ -43,7 +43,7 @@ const (
 func Guess() *Vocabulary {
 	v := &Vocabulary{}
 	for _, text := range commonWords {
-		v.words = append(v.words, word{text, 1})
+		v.words = append(v.words, word{text: text, cost: 1})
 	}
 	v.openers = v.words
 	return v
@@ -73,41 +73,56 @@ func Learn(c Counter) (*Vocabulary, error) {
 	for _, list := range [][]word{v.openers, v.words} {
 		slices.SortStableFunc(list, func(a, b word) int { return a.cost - b.cost })
 	}
-	if single := within(v.words, 1); len(single) > len(v.words)/2 {
+	single := within(v.words, 1)
+	if len(single) > len(v.words)/2 {
 		v.words = single
 	}
-	for _, n := range []int{1, 2, 3, 7, 300} {
-		var b strings.Builder
-		v.write(&b, n, generator("check", n), nil)
-		if got, err := c.Count(b.String()); err != nil {
-			return nil, err
-		} else if got != n {
-			return nil, fmt.Errorf("its tokens cross spaces, so prompts cannot be given an exact length: text made for %d tokens has %d", n, got)
-		}
+	if err := v.checkCosts(); err != nil {
+		return nil, err
 	}
 	return v, nil
 }
 
+// checkCosts has the tokenizer count a few texts that were written to a length.
+func (v *Vocabulary) checkCosts() error {
+	for _, n := range []int{1, 2, 3, 7, 300} {
+		var b strings.Builder
+		v.write(&b, n, generator("check", n), nil)
+		got, err := v.counter.Count(b.String())
+		if err != nil {
+			return err
+		}
+		if got != n {
+			return fmt.Errorf("its tokens cross spaces, so prompts cannot be given an exact length: "+
+				"text made for %d tokens has %d", n, got)
+		}
+	}
+	return nil
+}
+
 func (v *Vocabulary) learnOpener(text string) error {
 	cost, err := v.counter.Count(text)
-	v.openers = append(v.openers, word{text, max(1, cost)})
+	v.openers = append(v.openers, word{text: text, cost: max(1, cost)})
 	return err
 }
 
 // learnWords asks about many words at once, since most are one token each.
+// Where they cost more than that, it asks about each half.
 func (v *Vocabulary) learnWords(texts []string, opener word) error {
 	cost, err := v.counter.Count(opener.text + " " + strings.Join(texts, " "))
-	if cost -= opener.cost; err != nil {
+	if err != nil {
 		return err
 	}
-	if half := len(texts) / 2; cost > len(texts) && half > 0 {
+	cost -= opener.cost
+	half := len(texts) / 2
+	if cost > len(texts) && half > 0 {
 		if err := v.learnWords(texts[:half], opener); err != nil {
 			return err
 		}
 		return v.learnWords(texts[half:], opener)
 	}
 	for _, text := range texts {
-		v.words = append(v.words, word{text, max(1, cost/len(texts))})
+		v.words = append(v.words, word{text: text, cost: max(1, cost/len(texts))})
 	}
 	return nil
 }
@@ -124,8 +139,9 @@ func within(words []word, n int) []word {
 // write adds n tokens to b. The first words come from the salt, if there is one.
 func (v *Vocabulary) write(b *strings.Builder, n int, rng, salt *rand.Rand) {
 	for i := 0; n > 0; i++ {
-		choices, draw := within(v.following(b), n), rng.Uint64()
-		if len(choices) == 0 {
+		choices := within(v.following(b), n)
+		draw := rng.Uint64()   // It is drawn even under a salt, so that the salt leaves the later words as they are.
+		if len(choices) == 0 { // No word is cheap enough, and a full stop is one token.
 			b.WriteByte('.')
 			n--
 			continue
@@ -133,19 +149,21 @@ func (v *Vocabulary) write(b *strings.Builder, n int, rng, salt *rand.Rand) {
 		if salt != nil && i < saltWords {
 			draw = salt.Uint64()
 		}
-		n -= add(b, choices[draw%uint64(len(choices))])
+		n -= writeWord(b, choices[draw%uint64(len(choices))])
 	}
 }
 
 // writeSalt adds words of salt to b, and returns its tokens.
-func (v *Vocabulary) writeSalt(b *strings.Builder, salt *rand.Rand) (tokens int) {
+func (v *Vocabulary) writeSalt(b *strings.Builder, salt *rand.Rand) int {
+	tokens := 0
 	for range saltWords {
 		choices := v.following(b)
-		tokens += add(b, choices[salt.IntN(len(choices))])
+		tokens += writeWord(b, choices[salt.IntN(len(choices))])
 	}
 	return tokens
 }
 
+// following returns the words that can come next in b.
 func (v *Vocabulary) following(b *strings.Builder) []word {
 	if b.Len() == 0 {
 		return v.openers
@@ -153,7 +171,8 @@ func (v *Vocabulary) following(b *strings.Builder) []word {
 	return v.words
 }
 
-func add(b *strings.Builder, w word) int {
+// writeWord returns the tokens that it added.
+func writeWord(b *strings.Builder, w word) int {
 	if b.Len() > 0 {
 		b.WriteByte(' ')
 	}
@@ -161,6 +180,7 @@ func add(b *strings.Builder, w word) int {
 	return w.cost
 }
 
+// count returns the tokens of a text, or an estimate where there is no tokenizer.
 func (v *Vocabulary) count(text string) (int, error) {
 	switch {
 	case v.byWords:

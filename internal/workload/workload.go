@@ -46,7 +46,13 @@ type Spec struct {
 
 // SpecOf returns a cell's spec. Cells with the same one can share a workload.
 func SpecOf(c plan.Cell) Spec {
-	s := Spec{Workload: c.Workload, Generates: api.Lookup(c.Server.API).Generates, Dir: c.Dir, Seed: c.Seed, Requests: c.Load.Requests}
+	s := Spec{
+		Workload:  c.Workload,
+		Generates: api.Lookup(c.Server.API).Generates,
+		Dir:       c.Dir,
+		Seed:      c.Seed,
+		Requests:  c.Load.Requests,
+	}
 	if c.Load.Replay {
 		s.Span = time.Duration(min(float64(c.Load.Duration)*c.Load.Speed, 1<<62))
 	}
@@ -59,7 +65,7 @@ type Workload struct {
 	vocabulary *Vocabulary
 	spool      spool
 	rows       *rows
-	pictures   []picture
+	images     []sourceImage
 	trace      []arrival
 	body       []byte
 }
@@ -69,8 +75,18 @@ const maxBody = 256 << 20
 // Open reads and checks whatever the workload needs, so that nothing fails once load is being sent.
 func Open(ctx context.Context, spec Spec, v *Vocabulary, h *hub.Client) (*Workload, error) {
 	w := &Workload{spec: spec, vocabulary: v}
+	if err := w.openSources(ctx, h); err != nil {
+		w.Close()
+		return nil, err
+	}
+	return w, nil
+}
+
+func (w *Workload) openSources(ctx context.Context, h *hub.Client) error {
+	spec := w.spec
 	items := w.items(spec.Requests)
 	if spec.Images != "" {
+		// Requests that repeat an image repeat their text too, so fewer rows are needed.
 		items = distinct(items, spec.ImageHitRate)
 	}
 	var err error
@@ -84,21 +100,21 @@ func Open(ctx context.Context, spec Spec, v *Vocabulary, h *hub.Client) (*Worklo
 	case spec.Prompt != "":
 		err = w.openPrompt()
 	}
-	if err == nil && spec.Images != "" && spec.Images != plan.SyntheticImages {
-		err = w.openImages(ctx, h, items*spec.ImagesPerRequest)
-	}
 	if err != nil {
-		w.Close()
-		return nil, err
+		return err
 	}
-	return w, nil
+	if spec.Images == "" || spec.Images == plan.SyntheticImages {
+		return nil
+	}
+	return w.openImages(ctx, h, items*spec.ImagesPerRequest)
 }
 
 // Close releases the workload's temporary file.
 func (w *Workload) Close() { w.spool.close() }
 
 func readBody(path string) ([]byte, error) {
-	if info, err := os.Stat(path); err == nil && info.Size() > maxBody {
+	info, err := os.Stat(path)
+	if err == nil && info.Size() > maxBody {
 		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, maxBody>>20)
 	}
 	return os.ReadFile(path)
@@ -112,21 +128,31 @@ var namedDatasets = map[string]string{
 }
 
 // Fetched reports whether a dataset's name stands for one on Hugging Face.
-func Fetched(name string) bool { return strings.HasPrefix(cmp.Or(namedDatasets[name], name), "hf:") }
+func Fetched(name string) bool {
+	_, onHub := hubName(name)
+	return onHub
+}
 
-// files returns the local files that a name stands for.
+// hubName returns what a dataset is called on Hugging Face, and reports whether it is there.
+func hubName(name string) (string, bool) {
+	return strings.CutPrefix(cmp.Or(namedDatasets[name], name), "hf:")
+}
+
+// files returns the local files that a name stands for, and fetches them if need be.
 func (s Spec) files(ctx context.Context, h *hub.Client, name string) ([]string, error) {
-	if remote, isRemote := strings.CutPrefix(cmp.Or(namedDatasets[name], name), "hf:"); isRemote {
-		if archive, member := dataset.Zipped(remote); member != "" {
-			paths, err := h.Dataset(ctx, archive)
-			if err != nil {
-				return nil, err
-			}
-			return []string{paths[0] + "/" + member}, nil
-		}
+	remote, onHub := hubName(name)
+	if !onHub {
+		return []string{s.path(name)}, nil
+	}
+	archive, member := dataset.Zipped(remote)
+	if member == "" {
 		return h.Dataset(ctx, remote)
 	}
-	return []string{s.path(name)}, nil
+	paths, err := h.Dataset(ctx, archive)
+	if err != nil {
+		return nil, err
+	}
+	return []string{paths[0] + "/" + member}, nil
 }
 
 // items returns how many items make that many requests.
@@ -143,6 +169,7 @@ type Draw struct {
 	Encoded func(done, total int)
 }
 
+// generator returns random numbers that depend only on a label and an index.
 func generator(label string, index int) *rand.Rand {
 	sum := sha256.Sum256(binary.AppendVarint([]byte(label), int64(index)))
 	return rand.New(rand.NewPCG(binary.LittleEndian.Uint64(sum[:]), binary.LittleEndian.Uint64(sum[8:])))
