@@ -18,7 +18,13 @@ type cellRunner struct {
 }
 
 func (c *Campaign) newCellRunner(site trial.Site) cellRunner {
-	trials := &trial.Runner{Site: site, Folder: c.recorder.folder, Salt: c.salt, Note: c.options.Watcher.Note}
+	trials := &trial.Runner{
+		Site:   site,
+		Folder: c.recorder.folder,
+		Salt:   c.salt,
+		Note:   c.options.Watcher.Note,
+		Check:  c.recorder.checkSameEngine,
+	}
 	return cellRunner{trials, c.recorder}
 }
 

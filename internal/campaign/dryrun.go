@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/search"
 	"github.com/inferbench/inferbench/internal/target"
 	"github.com/inferbench/inferbench/internal/trial"
 )
@@ -30,7 +31,12 @@ func DryRun(ctx context.Context, p *plan.Plan, watcher Watcher) ([]*Preview, err
 	if err := checkSupported(cells); err != nil {
 		return nil, err
 	}
-	d := dryRun{workloads: trial.NewWorkloads(watcher), salt: randomName(), watcher: watcher}
+	d := dryRun{
+		targets:   target.NewPool(ctx, watcher.Note),
+		workloads: trial.NewWorkloads(watcher),
+		salt:      randomName(),
+		watcher:   watcher,
+	}
 	defer d.workloads.Close()
 
 	var previews []*Preview
@@ -59,6 +65,7 @@ func requestKey(cell plan.Cell) string {
 }
 
 type dryRun struct {
+	targets   *target.Pool
 	workloads *trial.Workloads
 	salt      string
 	watcher   Watcher
@@ -71,7 +78,10 @@ func (d dryRun) preview(ctx context.Context, cell plan.Cell) (*Preview, error) {
 		p.Notes = append(p.Notes, "Its requests cannot be shown, because only the remote host has its files.")
 		return p, nil
 	}
-	client, unasked := connectIfHere(ctx, cell)
+	if cell.Load.Search != "" {
+		cell = search.FirstProbe(cell)
+	}
+	client, unasked := d.connect(ctx, &cell)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
@@ -79,9 +89,7 @@ func (d dryRun) preview(ctx context.Context, cell plan.Cell) (*Preview, error) {
 	if err != nil {
 		return nil, err
 	}
-	if client != nil {
-		cell.Server.Model = client.Model()
-	} else {
+	if client == nil {
 		p.Notes = append(p.Notes, unasked,
 			"In a real run the server may settle the model's name, the output limit's field and the prompts' lengths.")
 		client, err = target.Unconnected(cell)
@@ -93,18 +101,18 @@ func (d dryRun) preview(ctx context.Context, cell plan.Cell) (*Preview, error) {
 	return p, err
 }
 
-// connectIfHere returns a client of the cell's server, or else a sentence that says why there is none.
-func connectIfHere(ctx context.Context, cell plan.Cell) (client *target.Client, whyNot string) {
-	switch {
-	case cell.Server.Managed():
-		return nil, "The server was not started, so its address is not known."
-	case cell.Host.Remote():
+// connect checks the cell's server as a run would, and returns its client, or else a sentence on why there is none.
+func (d dryRun) connect(ctx context.Context, cell *plan.Cell) (client *target.Client, whyNot string) {
+	if cell.Host.Remote() {
 		return nil, "The server was not asked anything, because a remote host is to reach it."
 	}
-	client, err := target.Connect(ctx, cell)
+	err := d.targets.Fit(ctx, &cell.Server)
+	if err == nil {
+		err = d.targets.Check(ctx, cell)
+	}
 	if err != nil {
 		problem, _, _ := strings.Cut(err.Error(), "\n")
 		return nil, "A real run would stop here: " + problem + "."
 	}
-	return client, ""
+	return d.targets.Running(*cell), "The server was not started, so its address is not known."
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -34,28 +35,48 @@ func (c *Campaign) readInputs(ctx context.Context) (map[string]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, file := range cell.Files() {
-			name := file.Key + " " + *file.Name
-			_, known := inputs[name]
-			switch {
-			case file.Key == "images" && images != "":
-				// A folder may hold far more images than are sent, so only those that each cell drew count.
-				inputs[name] = fmt.Sprintf("%016x", xxhash.Sum64String(inputs[name]+images))
-			case file.Key == "images", !file.Input, known:
-			default:
-				inputs[name], err = digest(cell.Path(*file.Name), file.Section == "workload")
+		if images != "" {
+			// A folder may hold far more images than are sent, so only those that each cell drew count.
+			name := "images " + cell.Workload.Images
+			inputs[name] = fmt.Sprintf("%016x", xxhash.Sum64String(inputs[name]+images))
+		}
+		for _, file := range c.inputFiles(cell) {
+			if _, known := inputs[file.name]; known {
+				continue
 			}
+			inputs[file.name], err = digest(file.path, file.whole)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", file.Key, err)
+				return nil, fmt.Errorf("%s: %w", file.name, err)
 			}
 		}
 	}
-	for name, sum := range inputs {
-		if sum == "" {
-			delete(inputs, name)
-		}
-	}
+	maps.DeleteFunc(inputs, func(_, sum string) bool { return sum == "" })
 	return inputs, nil
+}
+
+// An inputFile is a file or a folder whose contents a cell's figures depend on.
+type inputFile struct {
+	name, path string
+	whole      bool // It is read whole, and not sampled.
+}
+
+// inputFiles leaves out images.
+func (c *Campaign) inputFiles(cell plan.Cell) []inputFile {
+	var files []inputFile
+	for _, file := range cell.Files() {
+		if !file.Input || file.Key == "images" {
+			continue
+		}
+		path := cell.Path(*file.Name)
+		if inFolder := filepath.Join(path, "tokenizer.json"); file.Key == "tokenizer" && isFile(inFolder) {
+			path = inFolder
+		}
+		files = append(files, inputFile{file.Key + " " + *file.Name, path, file.Section == "workload"})
+	}
+	for _, path := range c.local.Targets.Programs(cell) {
+		files = append(files, inputFile{name: "program " + filepath.Base(path), path: path})
+	}
+	return files
 }
 
 // checkWorkload returns the digest of the user's images that the cell draws, if it has any.

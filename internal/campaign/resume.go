@@ -15,6 +15,7 @@ import (
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/telemetry"
+	"github.com/inferbench/inferbench/internal/trial"
 )
 
 const anotherFolder = "Name another folder with --out"
@@ -103,9 +104,8 @@ func (c *Campaign) checkSameHere() error {
 // that is known, against the one that was measured. What has no kept cell may change.
 func (r *recorder) checkSame(cell plan.Cell, hardware telemetry.Hardware, version string) error {
 	for _, kept := range r.keptOf(cell) {
-		if was := kept.Server.Version; was != "" && version != "" && was != version {
-			return fmt.Errorf("%s holds cells that measured version %s of the server, which is now version %s\n%s",
-				r.folder.Dir, was, version, anotherFolder)
+		if err := r.checkVersion(kept, version); err != nil {
+			return err
 		}
 		i := slices.IndexFunc(r.keptHosts, named(kept.Host))
 		if i < 0 {
@@ -117,6 +117,33 @@ func (r *recorder) checkSame(cell plan.Cell, hardware telemetry.Hardware, versio
 		}
 	}
 	return nil
+}
+
+// checkSameEngine checks a managed server, which tells its version only once it has started, against the kept cells
+// that started the same program or image.
+func (r *recorder) checkSameEngine(cell plan.Cell, facts trial.Facts) error {
+	engine := func(c plan.Cell) [5]string {
+		return [...]string{c.Host.Name, c.Server.Engine, c.Server.Program, c.Server.Command, c.Server.Image}
+	}
+	for _, kept := range r.kept {
+		s := r.byIndex[kept.Index]
+		if s == nil || !cell.Server.Managed() || engine(s.Cell) != engine(cell) {
+			continue
+		}
+		if err := r.checkVersion(kept, facts.Server.Version); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *recorder) checkVersion(kept results.Cell, version string) error {
+	was := kept.Server.Version
+	if was == "" || version == "" || was == version {
+		return nil
+	}
+	return fmt.Errorf("%s holds cells that measured version %s of the server, which is now version %s\n%s",
+		r.folder.Dir, was, version, anotherFolder)
 }
 
 // keptOf returns what was kept of one cell of the plan: its result, or its search's probes.
@@ -202,10 +229,24 @@ func (c *Campaign) announceResume(before *results.Results, inputsChecked bool) {
 	case len(r.kept) > 0:
 		watcher.Note(fmt.Sprintf("Resuming %s: the finished cells are kept, %d in all.", r.folder.Dir, len(r.kept)))
 	}
-	if !inputsChecked && len(r.kept) > 0 && len(r.run.Inputs) > 0 {
-		watcher.Note("An earlier release began this run, and noted only the size and the start of its datasets. " +
-			"Any other change to its files cannot be seen.")
+	if n := c.rejudged(before); n > 0 {
+		watcher.Alert(fmt.Sprintf("The SLO has changed, so %d kept cells were judged again from their records.", n))
 	}
+	if !inputsChecked && len(r.kept) > 0 {
+		watcher.Note("An earlier release began this run. Its cells keep their stored verdicts, " +
+			"and only the size and the start of its datasets could be checked for changes.")
+	}
+}
+
+// rejudged counts the kept cells whose SLO is not the one that they were stored with.
+func (c *Campaign) rejudged(before *results.Results) int {
+	var count int
+	for _, stored := range before.Cells {
+		if kept, ok := c.recorder.kept[stored.ID]; ok && !kept.SLO.Asked().Equal(stored.SLO.Asked()) {
+			count++
+		}
+	}
+	return count
 }
 
 // difference names a line that only one of two plans has, of those that may not change.

@@ -106,3 +106,17 @@ workload: {input_tokens: 6}
 	}
 	clitest.Run(t, "run", "--engine", "sim", "--dataset", "none.jsonl", "--dry-run").Want(2, "none.jsonl")
 }
+
+func TestDryRunShowsASearchsFirstProbeAndPlainWords(t *testing.T) {
+	server, url := spyOn(t, clitest.Engine(t))
+	flags := []string{
+		"--search", "concurrency", "--slo", "e2e_p50=1m", "--requests", "1", "--warmup", "0", "--salt", "fixed",
+		"--prompt", "about production", "--header", "X-Env: production", "--json",
+	}
+	shown := previews(t, run(t, url, append(flags, "--dry-run")...))[0].Requests[0]
+	run(t, url, flags...).Wait().Want(0)
+	if shown.Body != server.seen()[0] {
+		t.Errorf("it showed %s, and sent %s", shown.Body, server.seen()[0])
+	}
+	clitest.Run(t, "run", "--engine", "llama.cpp", "--model", "none.gguf", "--dry-run").Want(0, "A real run would stop")
+}

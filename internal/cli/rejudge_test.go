@@ -138,5 +138,17 @@ func TestSchema1IsJudgedAgainAndKeepsItsVerdicts(t *testing.T) {
 		t.Errorf("%+v", s)
 	}
 	clitest.Run(t, "report", dir, "--slo", "e2e_max=1m", "--format", "text").
-		Want(0, "Capacity: at least concurrency 3, confirmed. 4 misses the SLO. The probes were chosen for another SLO")
+		Want(0, "Capacity: at least concurrency 3, confirmed. The probe at concurrency 4 misses the SLO.")
+}
+
+func TestSearchesThatDifferOnlyInTheirSLOStayApart(t *testing.T) {
+	document := "server: {url: " + clitest.Serve(t, clitest.Engine(t)) + "}\nworkload: {output_tokens: 2}\n" +
+		"load: {search: concurrency, requests: 2}\nslo: "
+	file := clitest.File(t, "plan.yaml", document+"{e2e_p50: 1m}\n---\n"+document+"{e2e_p50: 2m}")
+	out := filepath.Join(t.TempDir(), "run")
+	live := clitest.Run(t, "run", file, "--out", out, "--json").Want(0).Results()
+	r := clitest.Run(t, "report", out, "--slo", "e2e_p50=1us", "--json").Want(0).Results()
+	if len(r.Cells) != len(live.Cells) || len(r.Searches) != 2 || r.Searches[1].Capacity != nil {
+		t.Errorf("%d of %d cells, and %+v", len(r.Cells), len(live.Cells), r.Searches)
+	}
 }

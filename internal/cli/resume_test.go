@@ -47,7 +47,8 @@ func TestResumeUnderAnotherSLOSendsNothing(t *testing.T) {
 	first := again().Want(0).Results().Cells[0]
 	sent := len(server.seen())
 
-	missed := again("--slo", "ttft_p50=1us").Want(3, "no cell met the SLO").Results().Cells[0]
+	missed := again("--slo", "ttft_p50=1us").Want(3, "no cell met the SLO", "1 kept cells were judged again").
+		Results().Cells[0]
 	if missed.SLO.Met || *missed.SLO.Limits[0].Value != first.TTFTFromDue.P50 {
 		t.Errorf("%+v", missed.SLO)
 	}

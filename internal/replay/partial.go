@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/api"
@@ -49,12 +50,23 @@ func inferOutcomes(stored results.Cell) []results.Outcome {
 	return outcomes
 }
 
+func isAboutSLO(w measure.Warning) bool {
+	return w.Code == "few_samples" && w.Verdict == measure.Suspect
+}
+
 // keepStoredParts puts back what only the outcomes could have given.
 func keepStoredParts(cell *results.Cell, stored results.Cell) {
 	// The stored verdict cannot know that another SLO rests on too few samples, so that is added as a note.
 	warnings := slices.Clone(stored.Warnings)
+	const earlier = "under the SLO that it ran with, "
+	for i, w := range warnings {
+		changed := !stored.SLO.Asked().Equal(cell.SLO.Asked())
+		if changed && isAboutSLO(w) && !strings.HasPrefix(w.Message, earlier) {
+			warnings[i].Message = earlier + w.Message
+		}
+	}
 	for _, w := range cell.Warnings {
-		if w.Code == "few_samples" && w.Verdict == measure.Suspect && !slices.Contains(warnings, w) {
+		if isAboutSLO(w) && !slices.Contains(stored.Warnings, w) {
 			w.Verdict = measure.Valid
 			warnings = append(warnings, w)
 		}

@@ -33,8 +33,28 @@ func Rejudge(r *results.Results, runDir string, slo plan.SLO) (partial int, err 
 			return 0, err
 		}
 	}
-	relabel(r, slo.String())
+	for i := range r.Cells {
+		r.Cells[i].Flags = withSLO(r.Cells[i].Flags, slo.String())
+	}
+	if !toldApartBySLO(r.Cells) {
+		relabel(r, slo.String())
+	}
 	return partial, nil
+}
+
+// toldApartBySLO reports whether the run has searches that differ in nothing but their SLO.
+// They must keep the SLO that they ran under as part of their identity, or they would have the same.
+func toldApartBySLO(cells []results.Cell) bool {
+	seen := map[string]bool{}
+	for _, c := range cells {
+		params := maps.Clone(c.Params)
+		delete(params, "slo")
+		if seen[params.ID()] {
+			return true
+		}
+		seen[params.ID()] = true
+	}
+	return false
 }
 
 // relabel gives searches and their probes the new SLO, which is part of their identity. Otherwise a table would show
@@ -56,7 +76,6 @@ func relabel(r *results.Results, slo string) {
 	for i := range r.Cells {
 		c := &r.Cells[i]
 		apply(&c.Name, &c.ID, &c.Params)
-		c.Flags = withSLO(c.Flags, slo)
 	}
 	for i := range r.Searches {
 		s := &r.Searches[i]

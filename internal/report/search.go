@@ -41,7 +41,7 @@ func SearchAnswer(s results.Search, named bool) string {
 func impliedAnswer(s results.Search, load func(float64) string) string {
 	const advice = " The probes were chosen for another SLO, so a new search would tell more."
 	if s.Capacity == nil {
-		return fmt.Sprintf("unknown. No probe below %s meets the SLO.", load(*s.Above)) + advice
+		return fmt.Sprintf("unknown, but less than %s.", load(*s.Above)) + advice
 	}
 	met := "confirmed"
 	if s.Unconfirmed {
@@ -54,7 +54,7 @@ func impliedAnswer(s results.Search, load func(float64) string) string {
 	case s.Saturated:
 		answer += fmt.Sprintf(" The server completes at most %s.", plan.Format(*s.Above))
 	default:
-		answer += fmt.Sprintf(" %s misses the SLO.", plan.Format(*s.Above))
+		answer += fmt.Sprintf(" The probe at %s misses the SLO.", load(*s.Above))
 	}
 	return answer + advice
 }

@@ -52,6 +52,13 @@ func Capacity(ctx context.Context, cell plan.Cell, prober Prober) (results.Searc
 	}
 }
 
+// FirstProbe returns the cell that a search begins with.
+func FirstProbe(cell plan.Cell) plan.Cell {
+	b := newBracket(cell.Load)
+	load, _ := b.next()
+	return probeAt(cell, load, 1)
+}
+
 func newBracket(l plan.Load) bracket {
 	if l.Search == "rate" {
 		return bracket{start: float64(l.Rate), most: l.SearchMax}

@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -116,7 +117,7 @@ func (g *Group) hold(ctx context.Context, cell plan.Cell) (release func() error,
 		}, nil
 	case err := <-ended:
 		stop()
-		return nil, errors.Join(err, ctx.Err())
+		return nil, cmp.Or(err, ctx.Err(), errors.New("the shard that was to open the server has ended"))
 	}
 }
 

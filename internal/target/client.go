@@ -29,11 +29,12 @@ const (
 
 // A Client holds a server's address and what it takes to be let in, and asks what is no part of the load.
 type Client struct {
-	base    *url.URL // without /v1
-	header  http.Header
-	tls     *tls.Config
-	http    *http.Transport
-	secrets secret.Scrubber
+	base   *url.URL // without /v1
+	header http.Header
+	tls    *tls.Config
+	http   *http.Transport
+	// secrets are all the values that may be secret, and keys those that were given as secrets.
+	secrets, keys secret.Scrubber
 
 	model  string
 	engine api.Engine
@@ -109,6 +110,9 @@ func (c *Client) TLS() *tls.Config { return c.tls }
 
 // Scrub takes the secrets out of a message: servers quote the keys that they refuse.
 func (c *Client) Scrub(message string) string { return c.secrets.Scrub(message) }
+
+// ScrubKeys takes only keys and passwords out of a text of the user's, in which a header's value may be a plain word.
+func (c *Client) ScrubKeys(text string) string { return c.keys.Scrub(text) }
 
 // Model is the name to send in requests.
 func (c *Client) Model() string { return c.model }

@@ -96,9 +96,11 @@ func CheckShared(cell plan.Cell) error {
 
 // Unconnected returns a client that can build the cell's requests, though its server has not been asked anything.
 // A managed server has no port before it starts, so its address is left without one.
+// A model that only the server can name is called MODEL.
 func Unconnected(cell plan.Cell) (*Client, error) {
 	if cell.Server.Managed() {
 		cell.Server.URL = "http://127.0.0.1"
 	}
+	cell.Server.Model = cmp.Or(cell.Server.Model, "MODEL")
 	return NewClient(cell)
 }

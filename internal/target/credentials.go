@@ -21,18 +21,19 @@ func (c *Client) authorize(cell plan.Cell) error {
 	if err != nil {
 		return err
 	}
-	keys, err := torchServeKeys(cell)
+	fromFile, err := torchServeKeys(cell)
 	if err != nil {
 		return err
 	}
-	key = cmp.Or(keys.Inference, key)
+	key = cmp.Or(fromFile.Inference, key)
 	c.header = api.Lookup(cell.Server.API).Header(key)
-	secrets := []string{key, c.base.RawQuery}
+	keys := []string{key}
+	secrets := []string{c.base.RawQuery}
 
 	if user := c.base.User; user != nil {
 		c.header.Set("Authorization", wire.BasicAuth(user))
 		password, _ := user.Password()
-		secrets = append(secrets, password, c.header.Get("Authorization"))
+		keys = append(keys, password, c.header.Get("Authorization"))
 		c.base.User = nil
 	}
 	for _, values := range c.base.Query() {
@@ -46,8 +47,12 @@ func (c *Client) authorize(cell plan.Cell) error {
 		c.header.Set(name, value)
 		lastWord := value[strings.LastIndexByte(value, ' ')+1:] // the token of "Bearer token"
 		secrets = append(secrets, value, lastWord)
+		if value != template {
+			keys = append(keys, value, lastWord)
+		}
 	}
-	c.secrets = secret.New(secrets...)
+	c.keys = secret.New(keys...)
+	c.secrets = secret.New(append(secrets, keys...)...)
 	return nil
 }
 

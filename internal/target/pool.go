@@ -89,6 +89,15 @@ func (p *Pool) serverSpec(cell plan.Cell) (server.Spec, error) {
 	return server.Spec{Server: cell.Server, Dir: cell.Dir, GPUs: p.gpuCount(cell.Server), Header: client.header}, nil
 }
 
+// Programs returns the files that make a checked cell's managed server what it is, beyond those that the plan names.
+func (p *Pool) Programs(cell plan.Cell) []string {
+	spec, err := p.serverSpec(cell)
+	if err != nil || !cell.Server.Managed() || cell.Host.Remote() {
+		return nil
+	}
+	return server.Programs(spec)
+}
+
 // Running returns the client of a checked cell's server if that already runs, and otherwise nil.
 func (p *Pool) Running(cell plan.Cell) *Client { return p.checked[serverKey(cell)] }
 

@@ -101,7 +101,7 @@ func publicURL(address string, client *target.Client) string {
 	if err != nil {
 		return secret.Redacted
 	}
-	shown := client.Scrub(plan.PublicURL(address))
+	shown := client.ScrubKeys(plan.PublicURL(address))
 	if u.RawQuery == "" {
 		return shown
 	}
@@ -139,7 +139,7 @@ func publicBody(body []byte, client *target.Client) string {
 	if !utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0 {
 		return fmt.Sprintf("(%d bytes of binary data)", len(body))
 	}
-	text := base64Media.ReplaceAllStringFunc(client.Scrub(string(body)), func(media string) string {
+	text := base64Media.ReplaceAllStringFunc(client.ScrubKeys(string(body)), func(media string) string {
 		return fmt.Sprintf("%.16s…(%d characters)", media, len(media))
 	})
 	if len(text) > maxPreviewedBody {

@@ -70,6 +70,8 @@ type Runner struct {
 	// Salt is the run's, for cells that do not fix their own.
 	Salt string
 	Note func(string)
+	// Check, if set, is shown each cell once it has been opened. Its error ends the run before any load is sent.
+	Check func(plan.Cell, Facts) error
 
 	// unusable holds, for each server that has turned out so, why it cannot be measured.
 	unusable map[string]measure.Warning
@@ -143,6 +145,11 @@ func (r *Runner) markUnusable(cell plan.Cell, why measure.Warning) {
 
 func (r *Runner) measure(ctx context.Context, cell plan.Cell, sender Sender, result *results.Cell) error {
 	facts := sender.Facts()
+	if r.Check != nil {
+		if err := r.Check(cell, facts); err != nil {
+			return err
+		}
+	}
 	result.Server = facts.Server
 	result.Tokenizer = facts.Tokenizer
 	result.Salt = cmp.Or(cell.Salt, r.Salt)
