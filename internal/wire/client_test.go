@@ -102,6 +102,28 @@ func TestRequestHead(t *testing.T) {
 	})
 }
 
+func TestHostCannotBreakOutOfItsLine(t *testing.T) {
+	target := &url.URL{Scheme: "http", Host: "pipe"}
+	for _, host := range []string{"secret\r\nX-Added: 1", "secret\nX-Added: 1", "secret\r", "secret\x00"} {
+		_, err := newEndpoint(target, nil, http.Header{"Host": {host}}, nil)
+		if err == nil {
+			t.Errorf("the host %q was accepted", host)
+			continue
+		}
+		if !strings.Contains(err.Error(), "Host") || strings.Contains(err.Error(), "secret") {
+			t.Errorf("the error should name the header, and not its value: %v", err)
+		}
+	}
+}
+
+func TestOtherHeadersOfEveryRequestStayOnTheirLines(t *testing.T) {
+	header := http.Header{"X-Key": {"a\nX-Added: 1\n"}}
+	e := must(newEndpoint(&url.URL{Scheme: "http", Host: "pipe"}, nil, header, nil))
+	if !bytes.Contains(e.head, []byte("\r\nX-Key: a X-Added: 1\r\n")) {
+		t.Errorf("the head is %q", e.head)
+	}
+}
+
 func TestBodiesOfAnySizeShareOneConnection(t *testing.T) {
 	eachScheme(t, func(t *testing.T, scheme string) {
 		c := clientOf(t, scheme, func(w http.ResponseWriter, r *http.Request) {

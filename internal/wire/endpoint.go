@@ -44,6 +44,10 @@ func newEndpoint(target, proxy *url.URL, header http.Header, config *tls.Config)
 		return nil, fmt.Errorf("the proxy %s is not an http:// proxy; list %s in NO_PROXY to go around it",
 			proxy.Redacted(), target.Hostname())
 	}
+	// net/http turns a line break in any other header into a space, but format writes Host itself.
+	if err := checkField("Host", header.Values("Host")); err != nil {
+		return nil, err
+	}
 	e := &Endpoint{url: target, proxy: proxy}
 	// No compression is asked for, because a proxy that compresses holds tokens back.
 	all := http.Header{"User-Agent": {"inferbench"}, "Accept-Encoding": {"identity"}}
