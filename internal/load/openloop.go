@@ -42,8 +42,7 @@ func (r *runner) openLoop(ctx context.Context) {
 		if r.Pause != nil && t.first() {
 			d.serving.Wait()
 			r.pause()
-			t.due = time.Since(r.start)
-			r.tickets.began = t.due
+			t = r.tickets.restart(t, time.Since(r.start))
 		}
 		if !d.dispatch(t) {
 			return

@@ -89,3 +89,14 @@ func TestPauseComesBetweenThePhases(t *testing.T) {
 		}
 	}
 }
+
+func TestFirstSessionHasTheWholeDurationAfterAPause(t *testing.T) {
+	given := flags{"rate": "0.5", "arrival": "even", "warmup": "1", "duration": "1s", "turns": "8"}
+	addPause := func(job *load.Job) {
+		job.Pause = func() { time.Sleep(10 * time.Second) }
+	}
+	r := tryJob(t, time.Hour, given, addPause, base)
+
+	// A reply takes 400 ms, so three turns start within the second, and the fourth does not.
+	want(t, "turns", r.Requests.OK, 3)
+}

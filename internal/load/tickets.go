@@ -72,9 +72,7 @@ func (t *tickets) next(when func() time.Duration) (ticket, bool) {
 			next, ok := t.current.take()
 			next.due = due
 			next.warmup = t.current != t.measured
-			if t.current.Duration > 0 {
-				next.until = t.began + t.current.Duration
-			}
+			next.until = t.deadline()
 			return next, ok
 		}
 		if t.current == t.measured || t.warmupOnly {
@@ -83,6 +81,23 @@ func (t *tickets) next(when func() time.Duration) (ticket, bool) {
 		t.current = t.measured
 		t.began = due
 	}
+}
+
+// deadline returns when the current phase's duration is up, or 0 if it has none.
+func (t *tickets) deadline() time.Duration {
+	if t.current.Duration > 0 {
+		return t.began + t.current.Duration
+	}
+	return 0
+}
+
+// restart ends an open loop's pause. The measured part's first ticket was taken before that, so it is returned with
+// its times counted from now.
+func (t *tickets) restart(first ticket, now time.Duration) ticket {
+	t.began = now
+	first.due = now
+	first.until = t.deadline()
+	return first
 }
 
 // beginMeasured ends a closed loop's pause. No worker may be asking for a ticket.
