@@ -6,7 +6,6 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
@@ -40,33 +39,6 @@ func TestCumulativeKeepsItsTotalAsItWidens(t *testing.T) {
 	middle := c.between(100e6, 200e6)
 	if math.Abs(all-30000) > 3 || math.Abs(middle-3000) > 0.01 {
 		t.Errorf("all is %v, and 100 s of the middle %v", all, middle)
-	}
-}
-
-// chat is the spec of a closed loop of streamed chat requests.
-func chat() Spec {
-	return Spec{
-		Repeats:  1,
-		Protocol: ProtocolSpec{Stream: true, Prompts: true, Generates: true, IgnoresEOS: true},
-		Workload: WorkloadSpec{IgnoreEOS: true},
-	}
-}
-
-// steady is request i of one slot: 11 tokens, the first at 200 ms and then one every 20 ms.
-func steady(i int) *record.Record {
-	sent := record.Micros(i) * 400e3
-	return &record.Record{
-		Index:       i,
-		Due:         sent,
-		Sent:        sent,
-		First:       sent + 200e3,
-		Answer:      sent + 200e3,
-		End:         sent + 400e3,
-		Gaps:        slices.Repeat([]record.Micros{20e3}, 10),
-		Input:       128,
-		Output:      11,
-		AskedInput:  128,
-		AskedOutput: 11,
 	}
 }
 
@@ -208,29 +180,6 @@ func TestRepeatsArePooledAndKeptApart(t *testing.T) {
 	}
 }
 
-func TestGoodputAppliesEveryLimitToEachRequest(t *testing.T) {
-	cell := chat()
-	ttft, _ := metric.NewLimit("ttft_p50", 200e6)
-	itl, _ := metric.NewLimit("itl_p50", 20e6)
-	cell.SLO = &SLO{Limits: []metric.Limit{ttft, itl}}
-	m := New(cell)
-	for i := range 10 {
-		r := steady(i)
-		switch i {
-		case 0:
-			r.First++
-		case 1:
-			r.Gaps[3]++
-		}
-		m.Add(r)
-	}
-	m.EndRepeat(record.Outcome{})
-	slo := m.Result().SLO
-	if !slo.Met || slo.Good != 8 || *slo.Goodput != 2 {
-		t.Errorf("%+v", slo)
-	}
-}
-
 func BenchmarkAdd(b *testing.B) {
 	m := New(chat())
 	r := steady(0)
@@ -254,6 +203,38 @@ func TestCacheBeyondWhatWasShared(t *testing.T) {
 		m.EndRepeat(record.Outcome{})
 		if m.Result().Verdict != right {
 			t.Errorf("%v cached: %+v", cached, m.Result().Warnings)
+		}
+	}
+}
+
+func TestSpanIsTheMeasuredPartOfTheCurrentRepeat(t *testing.T) {
+	records := oneSlot(3)
+	records[0].Warmup = true
+	m := New(chat())
+	for _, r := range records {
+		m.Add(r)
+	}
+	from, to := m.Span()
+	wantJSON(t, "span", []record.Micros{from, to}, "[400000,1200000]")
+
+	m.EndRepeat(record.Outcome{})
+	from, to = m.Span()
+	wantJSON(t, "span of an empty repeat", []record.Micros{from, to}, "[0,0]")
+}
+
+func TestRefusalIsTheFirstFailureOfACellWithNoSuccess(t *testing.T) {
+	denied := failure("http_401", 0, 10)
+	denied.Status = 401
+	denied.Warmup = true
+	unreachable := failure(record.Connect, 10, 20)
+	for want, records := range map[record.Class][]*record.Record{
+		record.Denied:      {denied},
+		record.Unreachable: {denied, unreachable, failure(record.Timeout, 20, 30)},
+		record.Success:     {denied, unreachable, steady(1)},
+	} {
+		got := meterOf(chat(), record.Outcome{}, records...).Refusal()
+		if got.Class() != want {
+			t.Errorf("got %+v, want the class %v", got, want)
 		}
 	}
 }
