@@ -87,8 +87,9 @@ func (t tTest) margin() float64 { return student(t.df).Quantile(1-alpha/2) * t.s
 func (t tTest) repeatsFor(change float64, tests int) int {
 	z := distuv.UnitNormal.Quantile(1 - alpha/2/float64(tests))
 	zPower := distuv.UnitNormal.Quantile(0.8)
+	ratio := (z + zPower) / change
 	// The last term is Guenther's, which makes up for using the normal distribution in place of Student's.
-	n := 2*t.variance*math.Pow((z+zPower)/change, 2) + z*z/4
+	n := 2*t.variance*(ratio*ratio) + z*z/4
 	return int(min(max(math.Ceil(n), minRepeats), 1000))
 }
 

@@ -34,7 +34,8 @@ type WorkloadSpec struct {
 	// FixedSalt is the salt that the user gave, if any. SaltOff says that it was "off".
 	FixedSalt string `json:"fixed_salt,omitempty"`
 	SaltOff   bool   `json:"salt_off,omitempty"`
-	// UnsaltedText says that the salt is kept out of the prompts' text, and PromptBytes is the length of a given prompt.
+	// UnsaltedText says that the salt is kept out of the prompts' text.
+	// PromptBytes is the length of a given prompt.
 	UnsaltedText bool `json:"unsalted_text,omitempty"`
 	PromptBytes  int  `json:"prompt_bytes,omitempty"`
 

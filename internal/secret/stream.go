@@ -19,7 +19,8 @@ type stream struct {
 func (s *stream) next(piece []byte, last bool) []byte {
 	text := piece
 	if len(s.held) > 0 {
-		text = append(s.held, piece...)
+		s.held = append(s.held, piece...)
+		text = s.held
 	}
 	clean := make([]byte, 0, len(text))
 	for ; len(text) > 0; text = text[1:] {

@@ -67,7 +67,7 @@ type watchdog struct {
 func (w *watchdog) run(released <-chan struct{}, stop <-chan os.Signal) error {
 	if err := w.start(); err != nil {
 		report(exitReport{Exit: err.Error()})
-		return nil
+		return nil //nolint:nilerr // The failure has been reported, and nothing is left to remove.
 	}
 	exit := w.watch(released, stop)
 	report(exitReport{Exit: exit, Tail: w.output.tail()})

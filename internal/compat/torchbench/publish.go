@@ -159,9 +159,8 @@ func (r *suiteRun) publishSummary(ctx context.Context) error {
 	if err := store.WriteFile(path, r.summary.write); err != nil {
 		return err
 	}
-	interrupted := ctx.Err() != nil
-	if interrupted {
-		return nil
+	if ctx.Err() != nil {
+		return nil //nolint:nilerr // The summary is written, and an interrupt is no failure to publish it.
 	}
 	fmt.Fprintln(r.env.Out, path, "is generated")
 	return runCommand(ctx, "report_cmd", r.reportCmd, r.env)
