@@ -123,9 +123,15 @@ type Search struct {
 	ID     string      `json:"id"`
 	Params plan.Params `json:"params"`
 	Key    string      `json:"key"` // rate or concurrency
-	// Capacity is the highest load that met the SLO twice, and Cell the ID of its second time. Null is none.
+	// Unit is that of every load below. Earlier releases did not store it: see LoadUnit.
+	Unit string `json:"unit,omitempty"`
+	// Capacity is the highest load shown to meet the SLO, and Cell the ID of its last probe that did. Null is none.
 	Capacity *float64 `json:"capacity"`
 	Cell     string   `json:"cell"`
+	// Interval says where the true capacity lies. Earlier releases did not store it.
+	Interval *Interval `json:"interval,omitempty"`
+	// RequestsPerS is the capacity of a rate search in requests a second, whatever its unit: see RequestRate.
+	RequestsPerS *float64 `json:"requests_per_s,omitempty"`
 	// Above closes the bracket: the lowest load known to be too much. Null is none up to the search's limit.
 	Above *float64 `json:"above"`
 	// Saturated says that Above was not tried, but is all that the server completed under a higher rate.
