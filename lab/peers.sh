@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Runs the real `vllm bench serve` and our stand-in for it against llama-server.
 # It fails unless our result has every key of theirs, and the same request and
-# output token totals. Then it runs lab/raw.sh. CI does not run it: the peer takes about 3 GB.
+# output token totals. Then it runs lab/raw.sh. CI does not run it.
 #
 #   lab/peers.sh [FLAG...]    extra flags go to both clients
 #
@@ -29,7 +29,7 @@ start_server() {
 	die "llama-server did not start: see $out/server.log"
 }
 
-# The vllm command itself would need the server's dependencies, so this calls what it calls.
+# This calls what the vllm command calls, in order to change one thing.
 # llama-server closes a connection after a stream without saying so, and the peer fails
 # each request that it then sends there. So it is made to open a new one every time.
 theirs() {

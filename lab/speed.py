@@ -56,7 +56,7 @@ def inferbench_result() -> Figures:
 
 
 def vllm(url: str, streams: int) -> list[str]:
-    """The vllm command itself would need the server's dependencies, so this calls what it calls.
+    """Calls what the vllm command calls, without loading the server's modules.
 
     It first sends one request that it leaves out of its figures, and the referee does not.
     """

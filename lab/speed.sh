@@ -4,7 +4,7 @@
 #
 #   lab/speed.sh [CLIENT...]    of inferbench, vllm and wrk; by default, all
 #
-# It needs Linux, two idle cores, taskset, Python 3.10 and wrk, and micromamba and jq for vllm.
+# It needs Linux, two idle cores, taskset, Python 3.10 and wrk, and micromamba for vllm.
 # ROUNDS sets the number of turns (3), and INFERBENCH a binary to measure instead of this checkout.
 set -euo pipefail
 

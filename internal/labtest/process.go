@@ -17,7 +17,7 @@ import (
 
 const (
 	loopback     = "127.0.0.1"
-	startTimeout = time.Minute // a second is usual, but CI machines stall
+	startTimeout = 5 * time.Minute // vLLM takes most of a minute, and CI machines stall
 )
 
 func freePort(t testing.TB) string {
