@@ -26,9 +26,13 @@ type timeSeries struct {
 	delivered cumulativeWork
 	// unmeasured is the work of the warm-up and of cancelled requests. It counts towards throughput, because the
 	// time that it takes from the measured requests is not idle.
-	unmeasured cumulativeWork
+	unmeasured edgeWork
 	failed     cumulative
 	inFlight   cumulative // in request-microseconds
+	// A measured success lies wholly within the measured span, and any other request may not. These are their lives,
+	// in request-microseconds.
+	successLives record.Micros
+	otherLives   edgeWork
 	// By due time, arrived counts the successful sessions, and waited sums their waits for the first output.
 	arrived, waited cumulative
 }
@@ -60,6 +64,11 @@ func newTimeSeries(load LoadSpec) *timeSeries {
 func (s *timeSeries) add(r *record.Record) {
 	s.allSent.include(r.Sent)
 	s.inFlight.add(r.Sent, r.End, float64(r.End-r.Sent))
+	if r.Warmup || r.Error != "" {
+		s.otherLives.add(r.Sent, r.End, work{requests: float64(r.End - r.Sent)})
+	} else {
+		s.successLives += r.End - r.Sent
+	}
 	s.addWork(r)
 	s.lastEnd = max(s.lastEnd, r.End)
 	if r.Error != "" && r.Error != record.Cancelled {

@@ -57,7 +57,7 @@ func (s *timeSeries) spans(e2e *Histogram, outcome record.Outcome) spans {
 	start := s.measuredSent.first
 	result.whole = seconds(s.lastOutput - start)
 	result.unmeasured = s.unmeasured.between(start, s.lastOutput)
-	result.inFlight = s.inFlight.between(start, s.lastOutput) / 1e6
+	result.inFlight = seconds(s.successLives) + s.otherLives.between(start, s.lastOutput).requests/1e6
 	result.steadyWindow, result.steady = s.steadyState(e2e, outcome.FullUntil)
 	if s.load.Paced && !s.load.Ramped {
 		result.growth = s.queueGrowth(e2e.least / 1e6)
