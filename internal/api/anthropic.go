@@ -91,6 +91,7 @@ func (r *Reply) readBlock(block gjson.Result) {
 func (r *Reply) endMessage(usage, reason gjson.Result) error {
 	r.readPromptParts(usage)
 	readCount(&r.Output, usage.Get("output_tokens"))
+	readCount(&r.Reasoning, usage.Get("output_tokens_details.thinking_tokens"))
 	return r.finish(reason.Str)
 }
 

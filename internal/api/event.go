@@ -16,7 +16,10 @@ const (
 	// UsageEvent says that the server gave token counts, or changed them.
 	UsageEvent
 	// EndEvent says that generation ended. Usage may still follow, and so may an end with another reason.
+	// Each choice has its own.
 	EndEvent
+	// EmptyEvent is a chunk in the place of a token's that holds no output, as vLLM sends for a special token.
+	EmptyEvent
 )
 
 // An Event is one thing that a message of a reply says.
@@ -24,6 +27,8 @@ type Event struct {
 	Kind EventKind
 	// ToolName marks the tool call event whose text is the tool's name.
 	ToolName bool
+	// Choice says which of a request's several replies the event belongs to, from 0.
+	Choice uint8
 	// Text is the new output, which is never empty. It points into the message's bytes, so whoever keeps it must
 	// copy it. In an end event it is the finish reason, which may be empty and may be kept.
 	Text string
@@ -35,7 +40,11 @@ type Event struct {
 const Unknown = -1
 
 // Usage is the server's count of a request's tokens.
-type Usage struct{ Input, Output, Cached int }
+type Usage struct {
+	Input, Output, Cached int
+	// Reasoning is the part of Output that was reasoning, or 0 where the server does not say.
+	Reasoning int
+}
 
 // NoUsage is the usage of a reply that has given no counts.
 var NoUsage = Usage{Input: Unknown, Output: Unknown, Cached: Unknown}

@@ -14,6 +14,7 @@ func describe(e Event) string {
 		ToolCallEvent:  "arguments",
 		AudioEvent:     "audio",
 		EndEvent:       "end",
+		EmptyEvent:     "empty",
 	}
 	switch {
 	case e.Kind == UsageEvent:
@@ -82,6 +83,17 @@ func TestEventsAreTyped(t *testing.T) {
 			`{"message":{"content":"a","tool_calls":[{"function":{"name":"f","arguments":{}}}]}}`,
 			`{"done":true,"done_reason":"stop","eval_count":3}`,
 		}, "text:a tool:f arguments:{} usage:-1/3/-1 end:stop"},
+		{"chat", []string{
+			delta(`"role":"assistant","content":""`),
+			delta(`"content":"a"`),
+			delta(`"content":""`),
+			`{"choices":[{"delta":{"content":""},"finish_reason":"length"}]}`,
+			delta(`"content":""`),
+		}, "text:a empty: end:length"},
+		{"tgi", []string{
+			`{"token":{"text":"a","special":false}}`,
+			`{"token":{"text":"</s>","special":true}}`,
+		}, "text:a empty: end:"},
 		{"triton", []string{`{"text_output":"a"}`}, "text:a end:"},
 		{"raw", []string{"anything"}, "end:"},
 	} {

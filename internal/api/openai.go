@@ -96,7 +96,9 @@ func readOpenAI(r *Reply, data string) error {
 				err = cmp.Or(err, choiceErr)
 			}
 		case "usage":
-			r.readUsage(value)
+			r.readUsage(value, chatUsage)
+		case "x_groq":
+			r.readUsage(value.Get("usage"), chatUsage)
 		case "timings": // llama.cpp
 			if r.Cached == Unknown {
 				readCount(&r.Cached, value.Get("cache_n"))
@@ -109,21 +111,6 @@ func readOpenAI(r *Reply, data string) error {
 			if value.Str == "error" { // older vLLM
 				err = ServerError(Explain(data))
 			}
-		}
-	}
-	return err
-}
-
-func (r *Reply) readChoice(choice gjson.Result) error {
-	var err error
-	for key, value := range choice.ForEach {
-		switch key.Str {
-		case "delta", "message":
-			r.readDelta(value)
-		case "text":
-			r.add(TextEvent, value.Str)
-		case "finish_reason":
-			err = r.finish(value.Str)
 		}
 	}
 	return err
@@ -153,15 +140,4 @@ func (r *Reply) readDelta(delta gjson.Result) {
 			r.add(AudioEvent, value.Get("data").Str)
 		}
 	}
-}
-
-func (r *Reply) readUsage(usage gjson.Result) {
-	input := usage.Get("prompt_tokens")
-	output := usage.Get("completion_tokens")
-	if input.Num == 0 && output.Num == 0 {
-		return // Ollama sends zeros where it has no counts
-	}
-	readCount(&r.Input, input)
-	readCount(&r.Output, output)
-	readCount(&r.Cached, usage.Get("prompt_tokens_details.cached_tokens"))
 }

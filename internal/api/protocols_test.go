@@ -319,6 +319,14 @@ func TestReplies(t *testing.T) {
 			`{"token": {"text": "b"}, "generated_text": "ab", ` +
 				`"details": {"finish_reason": "length", "generated_tokens": 2}}`,
 		}, `a|b|-1/2/-1 "length" done=true`},
+		{"djl", "vLLM's handler adds one to the count", []string{
+			`{"index": 0, "token": {"id": 5, "text": "a", "logprob": -1}, "generated_text": null, "details": null}`,
+			`{"index": 0, "token": {"id": 6, "text": "b", "logprob": -1}, "generated_text": "ab", ` +
+				`"details": {"finish_reason": "length", "generated_tokens": 3, "input_length": 5}}`,
+		}, `a|b|5/2/-1 "length" done=true`},
+		{"djl", "but not to a whole reply's", []string{
+			`{"generated_text": "ab", "details": {"finish_reason": "length", "generated_tokens": 2}}`,
+		}, `ab|-1/2/-1 "length" done=true`},
 		{"djl", "a list of one", []string{`[{"generated_text":"ab"}]`}, "ab|" + closed},
 		{"djl", "failed", []string{
 			`{"token":{"text":"","special_token":true},"generated_text":"",` +

@@ -23,10 +23,17 @@ type Reply struct {
 
 	// Echo is the prompt's length in bytes, for servers that repeat it. The caller sets it after Reset.
 	Echo int
+	// Choices is how many replies the request asked for. The caller sets it after Reset.
+	// Unless there are several, a choice's index is ignored, because some servers number their tokens there.
+	Choices int
+
+	choice          uint8     // the one being read
+	begun, finished choiceSet // the choices that have had a chunk, and a finish reason
+	ending          []uint8   // those that the message being read has finished
 
 	ended           bool // an end event has been given
 	seen            int  // bytes of output so far, for protocols that repeat them
-	streamed        bool // a token has come in a message of its own
+	streamed        int  // TGI's tokens that have come in messages of their own
 	fresh, newCache int  // the parts of Anthropic's prompt that were not read from the cache
 	stencil         stencil
 }
@@ -58,17 +65,30 @@ func (p *Protocol) Read(r *Reply, message []byte) error {
 	if r.Usage != usage {
 		r.Events = append(r.Events, Event{Kind: UsageEvent, Usage: r.Usage})
 	}
-	if r.Finish != finish || r.Done && !r.ended {
-		r.addEnd()
+	switch {
+	case len(r.ending) > 0:
+		for _, choice := range r.ending {
+			r.addEnd(choice)
+		}
+		r.ending = nil
+	case r.Finish != finish || r.Done && !r.ended:
+		r.addEnd(0)
 	}
 	return err
+}
+
+// Finished reports whether every choice has had its finish reason, so that all the output has come.
+func (r *Reply) Finished() bool {
+	// A server may ignore the number asked for. Its usage then shows that no other choice is to come.
+	allBegun := r.Choices <= 1 || r.begun.has(uint8(r.Choices-1)) || r.Output != Unknown
+	return r.Finish != "" && allBegun && r.begun == r.finished
 }
 
 // End notes that the response ended well. It leaves an end event in r.Events, unless a message gave one already.
 func (r *Reply) End() {
 	r.Events = r.Events[:0]
 	if !r.ended {
-		r.addEnd()
+		r.addEnd(0)
 	}
 }
 
@@ -82,7 +102,7 @@ func (p *Protocol) parse(r *Reply, data string) error {
 		return fmt.Errorf("%w: %.200q", ErrMalformed, data)
 	}
 	err := p.read(r, data)
-	if err != nil || r.Done || p.cumulative {
+	if err != nil || r.Done || p.cumulative || r.streamed > 0 || len(r.ending) > 0 {
 		// A message that fits a stencil is taken to be new output and nothing else, so this one cannot be the model.
 		r.stencil.at = 0
 		return err
@@ -94,25 +114,30 @@ func (p *Protocol) parse(r *Reply, data string) error {
 // add notes a piece of the message's content, unless it is empty.
 func (r *Reply) add(kind EventKind, text string) {
 	if text != "" {
-		r.Events = append(r.Events, Event{Kind: kind, Text: text})
+		r.Events = append(r.Events, Event{Kind: kind, Choice: r.choice, Text: text})
 	}
 }
 
 // addToolName notes the name that begins a tool call, unless it is empty.
 func (r *Reply) addToolName(name string) {
 	if name != "" {
-		r.Events = append(r.Events, Event{Kind: ToolCallEvent, ToolName: true, Text: name})
+		r.Events = append(r.Events, Event{Kind: ToolCallEvent, ToolName: true, Choice: r.choice, Text: name})
 	}
 }
 
-func (r *Reply) addEnd() {
-	r.ended = true
-	r.Events = append(r.Events, Event{Kind: EndEvent, Text: r.Finish})
+// addEmpty notes a chunk that stands for a token with no text.
+func (r *Reply) addEmpty() {
+	r.Events = append(r.Events, Event{Kind: EmptyEvent, Choice: r.choice})
 }
 
-// has reports whether the message being read has given an event of that kind.
+func (r *Reply) addEnd(choice uint8) {
+	r.ended = true
+	r.Events = append(r.Events, Event{Kind: EndEvent, Choice: choice, Text: r.Finish})
+}
+
+// has reports whether the message being read has given the current choice an event of that kind.
 func (r *Reply) has(kind EventKind) bool {
-	return slices.ContainsFunc(r.Events, func(e Event) bool { return e.Kind == kind })
+	return slices.ContainsFunc(r.Events, func(e Event) bool { return e.Kind == kind && e.Choice == r.choice })
 }
 
 // valid reports whether data is JSON. gjson recurses without limit, and a stack overflow ends the process,

@@ -121,6 +121,12 @@ func TestDialects(t *testing.T) {
 			delta(`"tool_calls":[{"function":{"arguments":"{\"a"}}]`),
 		}, `f|{"a|` + nothing},
 		{"parts", []string{delta(`"content":[{"thinking":[{"text":"a"}]},{"text":"b"}]`)}, "[a]b|" + nothing},
+		{"text beside a delta", []string{
+			`{"choices":[{"text":"a","delta":{"content":"a"}}]}`,
+			`{"choices":[{"delta":{"content":"b"},"text":"b"}]}`,
+			`{"choices":[{"delta":{},"text":"c"}]}`,
+			`{"choices":[{"message":{"content":"abcd"},"delta":{"content":"d"}}]}`,
+		}, "a|b|c|d|" + nothing},
 		{"refusal", []string{delta(`"content":null,"refusal":"no"`)}, "no|" + nothing},
 		{"finish on the last token", []string{
 			`{"choices":[{"text":"a","finish_reason":null}]}`,

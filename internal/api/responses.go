@@ -82,12 +82,7 @@ func (r *Reply) endResponse(response gjson.Result) error {
 	if status != "completed" && status != "incomplete" {
 		return ServerError("the response ended with the status " + status)
 	}
-	usage := response.Get("usage")
-	if usage.Get("input_tokens").Num > 0 || usage.Get("output_tokens").Num > 0 {
-		readCount(&r.Input, usage.Get("input_tokens"))
-		readCount(&r.Output, usage.Get("output_tokens"))
-		readCount(&r.Cached, usage.Get("input_tokens_details.cached_tokens"))
-	}
+	r.readUsage(response.Get("usage"), responsesUsage)
 	r.Done = true
 	return r.finish(cmp.Or(response.Get("incomplete_details.reason").Str, status))
 }

@@ -12,6 +12,7 @@ type stencil struct {
 	// The event that the output is.
 	kind     EventKind
 	toolName bool
+	choice   uint8
 }
 
 // maxStencil is the length of the longest message that a stencil is made from.
@@ -20,7 +21,7 @@ const maxStencil = 4 << 10
 // cut makes the stencil from a message and the output that was read from it.
 func (s *stencil) cut(data string, output []Event) {
 	s.at = 0
-	if len(output) != 1 || len(data) > maxStencil {
+	if len(output) != 1 || output[0].Text == "" || len(data) > maxStencil {
 		return
 	}
 	// The output is a part of data's own bytes only if it was a string with no escapes.
@@ -35,6 +36,7 @@ func (s *stencil) cut(data string, output []Event) {
 	s.at = start
 	s.kind = event.Kind
 	s.toolName = event.ToolName
+	s.choice = event.Choice
 }
 
 func address(s string) uintptr { return uintptr(unsafe.Pointer(unsafe.StringData(s))) }
@@ -52,7 +54,7 @@ func (s *stencil) fit(data string, r *Reply) bool {
 	if needsEscapes(text) {
 		return false
 	}
-	r.Events = append(r.Events, Event{Kind: s.kind, ToolName: s.toolName, Text: text})
+	r.Events = append(r.Events, Event{Kind: s.kind, ToolName: s.toolName, Choice: s.choice, Text: text})
 	return true
 }
 

@@ -36,13 +36,28 @@ func readTGI(r *Reply, message gjson.Result) error {
 		if !token.Get("special").Bool() && !token.Get("special_token").Bool() {
 			r.add(TextEvent, token.Get("text").Str)
 		}
-		r.streamed = true
-	} else if !r.streamed { // after a stream, the whole text only repeats the tokens
+		if len(r.Events) == 0 {
+			r.addEmpty()
+		}
+		r.streamed++
+	} else if r.streamed == 0 { // after a stream, the whole text only repeats the tokens
 		r.add(TextEvent, whole.Str)
 	}
 	reason := details.Get("finish_reason").Str
 	r.Done = whole.Type == gjson.String || reason != ""
 	readCount(&r.Input, details.Get("input_length"))
 	readCount(&r.Output, details.Get("generated_tokens"))
+	if r.Done && r.countsOneTooMany(message, token) {
+		r.Output--
+	}
 	return r.finish(reason)
+}
+
+// countsOneTooMany recognises the last message of a stream from DJL's asynchronous handler, which adds one to vLLM's
+// count. Its messages have an index, as TGI's do, but its tokens never say whether they are special.
+func (r *Reply) countsOneTooMany(message, token gjson.Result) bool {
+	if !token.IsObject() || token.Get("special").Exists() || r.Output <= r.streamed {
+		return false
+	}
+	return message.Get("index").Exists() || r.Output == r.streamed+1
 }

@@ -245,6 +245,7 @@ func jobOf(t testing.TB, cell plan.Cell, config transport.Config) load.Job {
 		Stream:      cell.Server.Stream,
 		IgnoreEOS:   cell.Workload.IgnoreEOS,
 		LengthField: cell.Server.LengthField,
+		Extra:       cell.Workload.ExtraBody,
 	}
 	job.Transport, err = transport.New(config)
 	if err != nil {

@@ -27,6 +27,10 @@ type reply struct {
 	gaps      []record.Micros
 	lastRead  uint64 // the read that brought the latest chunk
 
+	seen   seen
+	first  choice   // its chunks are timed in the record, so only its end is kept here until the reply is over
+	others []choice // the rest, of a request that asked for several
+
 	keepText          bool
 	answer, reasoning []byte
 
@@ -47,30 +51,60 @@ func (r *reply) reset(rec *record.Record, keepText bool) {
 	}
 }
 
-// handle takes the events of one message. All its output is one chunk.
+// handle takes the events of one message. All its output for one choice is one chunk.
 func (r *reply) handle(stamp Stamp, events []api.Event) {
-	if len(events) == 1 && events[0].Kind == api.TextEvent { // nearly every message of a stream
+	if len(events) == 1 && events[0].Kind == api.TextEvent && events[0].Choice == 0 { // nearly every message
 		r.addChunk(&stamp, events[0].Text, "")
 		return
+	}
+	opening := r.estimated == 0
+	for rest := events; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].Choice == rest[0].Choice {
+			n++
+		}
+		r.addOutput(&stamp, rest[:n])
+		rest = rest[n:]
 	}
 	for _, event := range events {
 		switch event.Kind {
 		case api.UsageEvent:
 			r.usage = event.Usage
+			if opening && r.estimated > 0 {
+				r.seen.countedBefore = event.Usage.Output - r.estimated
+			}
+		case api.EmptyEvent:
+			r.addEmpty(&stamp, event.Choice)
 		case api.EndEvent:
-			r.record.Finish = event.Text
+			r.addEnd(&stamp, event)
 		}
 	}
+}
+
+// addOutput takes the events that one message has for one choice.
+func (r *reply) addOutput(stamp *Stamp, events []api.Event) {
 	answer, reasoning := api.Output(events)
-	if answer != "" || reasoning != "" {
-		r.addChunk(&stamp, answer, reasoning)
+	if answer == "" && reasoning == "" {
+		return
+	}
+	if r.estimated == 0 {
+		r.seen.opensWithCall = events[0].Kind == api.ToolCallEvent
+	}
+	r.seen.reasoning += tokenizer.EstimateChunk(reasoning)
+	if events[0].Choice == 0 {
+		r.addChunk(stamp, answer, reasoning)
+	} else {
+		r.addOtherChunk(stamp, events[0].Choice, answer, reasoning)
 	}
 }
 
 func (r *reply) addChunk(stamp *Stamp, answer, reasoning string) {
-	tokens := tokenizer.EstimateChunk(answer) + tokenizer.EstimateChunk(reasoning)
-	r.estimated += tokens
-	r.runner.gauges.Tokens.Add(int64(tokens))
+	if reasoning != "" {
+		r.addText(reasoning)
+	}
+	if answer != "" {
+		r.addText(answer)
+	}
 	if r.keepText && len(r.answer)+len(r.reasoning) < maxKept {
 		r.answer = append(r.answer, answer...)
 		r.reasoning = append(r.reasoning, reasoning...)
@@ -79,6 +113,25 @@ func (r *reply) addChunk(stamp *Stamp, answer, reasoning string) {
 	if r.runner.traits.Streams {
 		r.timeChunk(stamp, answer != "")
 	}
+}
+
+// addText counts a piece of output, which is not empty.
+func (r *reply) addText(text string) {
+	tokens := tokenizer.EstimateChunk(text)
+	r.estimated += tokens
+	r.runner.gauges.Tokens.Add(int64(tokens))
+	r.seen.bytes += len(text)
+	if text[0] == ' ' {
+		r.seen.spaced++
+	}
+	if len(text) > tokenizer.LongChunk {
+		r.seen.beyondWords += tokens - max(1, tokenizer.Words(text))
+	}
+}
+
+// arrival returns a stamp's time for the record. It is never 0, which would mean that nothing came.
+func (r *reply) arrival(stamp *Stamp) record.Micros {
+	return max(r.runner.since(stamp.At), r.record.Sent, 1)
 }
 
 // noteClock records how far a stamp can be believed.
@@ -90,7 +143,7 @@ func (r *reply) noteClock(stamp *Stamp) {
 // timeChunk records when a chunk of a stream arrived.
 func (r *reply) timeChunk(stamp *Stamp, hasAnswer bool) {
 	rec := r.record
-	at := max(r.runner.since(stamp.At), rec.Sent, 1) // 0 would mean that there was no chunk
+	at := r.arrival(stamp)
 	if rec.First == 0 {
 		rec.First = at
 	} else {
@@ -131,7 +184,7 @@ func (r *reply) count(item workload.Item) {
 	case serverCounted:
 		rec.Output = r.usage.Output
 	case r.runner.Count != nil:
-		rec.Output = r.runner.Count(string(r.reasoning) + string(r.answer))
+		rec.Output = r.tokenize()
 		rec.Estimated = true
 	default:
 		rec.Output = r.estimated
@@ -142,8 +195,12 @@ func (r *reply) count(item workload.Item) {
 	if r.usage.Cached != api.Unknown {
 		rec.Cached = new(r.usage.Cached)
 	}
+	if traits.Generates && rec.Error == "" {
+		r.reconcile(serverCounted)
+	}
 
-	r.inputTokens, r.outputTokens = rec.Input, rec.Output
+	// A conversation goes on from the first choice alone.
+	r.inputTokens, r.outputTokens = rec.Input, rec.Output/max(1, rec.Choices)
 	r.runner.gauges.Tokens.Add(int64(rec.Output - r.estimated))
 }
 

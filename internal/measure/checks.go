@@ -183,20 +183,6 @@ func (j *judge) warnOfLengths(l wrongLengths, code string, verdict Verdict, what
 	}
 }
 
-func (j *judge) checkTokenCounts() {
-	const noUsage = "the server gave no token counts for %d of %d replies, so they are "
-	e := j.evidence
-	switch {
-	case e.estimated > e.tokenized:
-		j.warn("tokens_estimated", Suspect,
-			"Name the model's tokenizer with --tokenizer, or have the server send usage.",
-			noUsage+"estimated from the text", e.estimated, j.Requests.OK)
-	case e.estimated > 0:
-		j.warn("tokens_estimated", Valid, "For exact counts, have the server send usage.",
-			noUsage+"the tokenizer's counts of the text", e.estimated, j.Requests.OK)
-	}
-}
-
 func (j *judge) checkCache() {
 	const (
 		fixHits = "Leave --salt unset, or restart the server with an empty cache."
@@ -221,16 +207,6 @@ func (j *judge) checkCache() {
 			verdict = Suspect
 		}
 		j.warn("cache_unknown", verdict, "Leave --salt unset.", "with --salt %s "+unknown, workload.FixedSalt)
-	}
-}
-
-func (j *judge) checkUnseenOutput() {
-	if j.often(j.evidence.unseen) {
-		j.warn("output_unseen", Suspect,
-			"Check that --api names the server's protocol. "+
-				"A model that hides its reasoning needs more --output-tokens.",
-			"%d of %d replies counted tokens but streamed no output, so they have no TTFT",
-			j.evidence.unseen, j.Requests.OK)
 	}
 }
 

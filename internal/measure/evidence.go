@@ -17,6 +17,7 @@ const (
 type evidence struct {
 	estimated int // replies with a token count that is not the server's
 	tokenized int // those of them that a tokenizer counted
+	tokens    tokenEvidence
 
 	gaps         int64
 	instantGaps  int64
@@ -24,7 +25,6 @@ type evidence struct {
 	lateStamps   int64 // those of them whose read was late
 	lateFirst    int   // replies whose first chunk has the stamp of the second
 	inOnePiece   int   // streamed replies that came all at once
-	unseen       int   // streamed replies whose tokens were in no chunk
 
 	cacheHits    int   // prompts that were meant to be cold, and that the cache served in part
 	excessCached int64 // cached tokens beyond those that the workload shared
@@ -43,7 +43,8 @@ func (l *wrongLengths) add(asked, got int) {
 }
 
 func (e *evidence) add(r *record.Record, spec Spec) {
-	e.addChunks(r, spec.Protocol)
+	e.addChunks(r)
+	e.tokens.add(r, spec.Protocol)
 	if r.Estimated {
 		e.estimated++
 	} else {
@@ -58,7 +59,7 @@ func (e *evidence) add(r *record.Record, spec Spec) {
 	}
 }
 
-func (e *evidence) addChunks(r *record.Record, protocol ProtocolSpec) {
+func (e *evidence) addChunks(r *record.Record) {
 	e.sharedStamps += int64(r.Shared)
 	e.lateStamps += int64(r.Late)
 	e.gaps += int64(len(r.Gaps))
@@ -73,19 +74,17 @@ func (e *evidence) addChunks(r *record.Record, protocol ProtocolSpec) {
 	if cameInOnePiece(r) {
 		e.inOnePiece++
 	}
-	if protocol.Stream && r.First == 0 && r.Output > 1 {
-		e.unseen++
-	}
 }
 
 // cameInOnePiece reports whether several tokens were streamed faster than any engine makes them, and in under a
 // tenth of the request's time.
 func cameInOnePiece(r *record.Record) bool {
-	if r.First <= 0 || r.Output < 4 {
+	tokens := (r.Output - r.Hidden) / max(1, r.Choices)
+	if r.First <= 0 || tokens < 4 {
 		return false
 	}
 	streaming := r.End - r.First
-	return streaming < instantGap*record.Micros(r.Output-1) && streaming < (r.End-r.Sent)/10
+	return streaming < instantGap*record.Micros(tokens-1) && streaming < (r.End-r.Sent)/10
 }
 
 func (e *evidence) addCached(r *record.Record, w WorkloadSpec) {
@@ -129,15 +128,16 @@ func (e *evidence) addInputLength(r *record.Record) {
 }
 
 func (e *evidence) addOutputLength(r *record.Record, w WorkloadSpec) {
-	asked := r.AskedOutput
+	choices := max(1, r.Choices)
+	asked := r.AskedOutput * choices
 	if asked == 0 {
 		return
 	}
-	// Engines differ by one over whether the end-of-sequence token counts.
+	// Engines differ by one over whether the end-of-sequence token counts, and over whether the limit covers reasoning.
 	switch {
-	case r.Output > asked+1:
+	case r.Output-r.Reasoning > asked+choices:
 		e.tooLong.add(asked, r.Output)
-	case r.Output < asked-1 && w.IgnoreEOS:
+	case r.Output < asked-choices && w.IgnoreEOS:
 		e.tooShort.add(asked, r.Output)
 	}
 }

@@ -48,7 +48,8 @@ func (t *tally) tokens() Tokens {
 		Input:     NoCount,
 		Output:    NoCount,
 		Estimated: t.evidence.estimated > 0,
-		PerChunk:  ratio(t.output, t.chunks),
+		PerChunk:  ratio(t.output-t.hidden, t.chunks),
+		Reasoning: t.reasoning,
 		Overhead:  ratio(t.overhead, t.exactPrompts),
 	}
 	if t.spec.Protocol.Prompts {

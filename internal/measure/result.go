@@ -79,6 +79,7 @@ type Tokens struct {
 	Input     Count    `json:"input"`
 	Output    Count    `json:"output"`
 	Cached    *int64   `json:"cached"`
+	Reasoning int64    `json:"reasoning,omitempty"` // the part of Output that the server calls reasoning
 	Estimated bool     `json:"estimated"`
 	PerChunk  *float64 `json:"per_chunk"` // ITL is the time per token only where this is 1
 

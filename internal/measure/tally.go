@@ -24,6 +24,7 @@ type tally struct {
 	connect, sendLag, readLag Histogram
 	inputs, outputs           Histogram
 	input, output, chunks     int64
+	reasoning, hidden         int64  // parts of the output
 	cached                    *int64 // nil if the server never said
 
 	exactPrompts int64 // prompts of an exact length that the server counted
@@ -92,7 +93,7 @@ func (t *tally) addSuccess(r *record.Record) {
 	for _, gap := range r.Gaps {
 		t.latency[metric.ITL].Add(float64(gap))
 	}
-	if t.withinSLO(sample) {
+	if t.withinSLO(sample) && !isEmpty(r, t.spec.Protocol) {
 		t.good++
 	}
 	t.evidence.add(r, t.spec)
@@ -101,6 +102,8 @@ func (t *tally) addSuccess(r *record.Record) {
 func (t *tally) addTokens(r *record.Record) {
 	t.input += int64(r.Input)
 	t.output += int64(r.Output)
+	t.reasoning += int64(r.Reasoning)
+	t.hidden += int64(r.Hidden)
 	t.inputs.Add(float64(r.Input))
 	t.outputs.Add(float64(r.Output))
 	if r.Cached != nil {
@@ -115,7 +118,7 @@ func (t *tally) addTokens(r *record.Record) {
 		t.overhead += int64(r.Input - r.AskedInput)
 	}
 	if r.First > 0 {
-		t.chunks += int64(len(r.Gaps)) + 1
+		t.chunks += int64(len(r.Gaps) + 1 + r.OtherChunks)
 	}
 }
 

@@ -105,8 +105,8 @@ func Of(r *record.Record, openLoop bool) Sample {
 	if r.First > 0 {
 		s[TTFT] = float64(r.First - r.Sent)
 	}
-	if r.First > 0 && r.Output > 1 {
-		s[TPOT] = float64(r.End-r.First) / float64(r.Output-1)
+	if took, tokens := r.Decode(); tokens > 0 {
+		s[TPOT] = float64(took) / float64(tokens)
 	}
 	if r.Answer > 0 {
 		s[TTFAT] = float64(r.Answer - r.Sent)

@@ -24,6 +24,11 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	b = optional(b, `,"answer_us":`, r.Answer)
 	b = number(b, `,"end_us":`, r.End)
 	b = list(b, `,"gaps_us":`, r.Gaps)
+	b = optional(b, `,"tail_us":`, r.Tail)
+	b = optional(b, `,"decode_us":`, r.DecodeTime)
+	if r.DecodeTokens != nil {
+		b = number(b, `,"decode_tokens":`, *r.DecodeTokens)
+	}
 	b = optional(b, `,"input_tokens":`, r.Input)
 	b = optional(b, `,"output_tokens":`, r.Output)
 	if r.Cached != nil {
@@ -34,6 +39,14 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	b = optional(b, `,"counted_input":`, r.Counted)
 	b = optional(b, `,"asked_input":`, r.AskedInput)
 	b = optional(b, `,"asked_output":`, r.AskedOutput)
+	b = optional(b, `,"reasoning_tokens":`, r.Reasoning)
+	b = optional(b, `,"hidden_tokens":`, r.Hidden)
+	b = optional(b, `,"shown_tokens":`, r.Shown)
+	b = optional(b, `,"empty_chunks":`, r.Empty)
+	b = flag(b, `,"textless":true`, r.Textless)
+	b = flag(b, `,"output_estimated":true`, r.OutputEstimated)
+	b = optional(b, `,"choices":`, r.Choices)
+	b = optional(b, `,"other_chunks":`, r.OtherChunks)
 	b = optional(b, `,"images":`, r.Images)
 	b = flag(b, `,"image_hit":true`, r.ImageHit)
 	b = optional(b, `,"reusable_tokens":`, r.Reusable)

@@ -25,8 +25,13 @@ type Record struct {
 	// Each is 0 if there was no such chunk.
 	First  Micros   `json:"first_us,omitempty"`
 	Answer Micros   `json:"answer_us,omitempty"`
-	End    Micros   `json:"end_us"`            // the last output, else the end of the reply, or the failure
-	Gaps   []Micros `json:"gaps_us,omitempty"` // between output chunks
+	End    Micros   `json:"end_us"`            // the finish reason, else the reply's end, or the failure
+	Gaps   []Micros `json:"gaps_us,omitempty"` // between output chunks, of the first choice
+	// Tail is the time from the last chunk of output to End, in which tokens without text may have been made.
+	Tail Micros `json:"tail_us,omitempty"`
+	// DecodeTokens were made in DecodeTime. They are set only where the usual ones would be wrong: see Decode.
+	DecodeTime   Micros `json:"decode_us,omitempty"`
+	DecodeTokens *int   `json:"decode_tokens,omitempty"`
 
 	Input       int  `json:"input_tokens,omitempty"`
 	Output      int  `json:"output_tokens,omitempty"`
@@ -36,6 +41,16 @@ type Record struct {
 	Counted     int  `json:"counted_input,omitempty"` // the prompt as a tokenizer counted it here
 	AskedInput  int  `json:"asked_input,omitempty"`   // 0 where the workload set no length
 	AskedOutput int  `json:"asked_output,omitempty"`  // the limit sent
+
+	// How the output tokens relate to what the reply showed.
+	Reasoning       int  `json:"reasoning_tokens,omitempty"` // the part of Output that the server calls reasoning
+	Hidden          int  `json:"hidden_tokens,omitempty"`    // the part that came before the output, and was not streamed
+	Shown           int  `json:"shown_tokens,omitempty"`     // the reply's own count, set only if it contradicts Output
+	Empty           int  `json:"empty_chunks,omitempty"`     // chunks in the place of a token's, with no output
+	Textless        bool `json:"textless,omitempty"`         // the reply held no output at all
+	OutputEstimated bool `json:"output_estimated,omitempty"` // Output is a count of the text
+	Choices         int  `json:"choices,omitempty"`          // set where there were several
+	OtherChunks     int  `json:"other_chunks,omitempty"`     // of the choices after the first
 
 	// What the workload shared on purpose.
 	Images   int  `json:"images,omitempty"`
@@ -70,6 +85,18 @@ const (
 
 // SendLag is how late the client itself was in sending.
 func (r *Record) SendLag() Micros { return max(0, r.Sent-r.Due-r.Held-r.Connect) }
+
+// Decode returns a time and the tokens that were made in it, whose ratio is TPOT. As a rule these are all the tokens
+// after the first. There are none where the reply does not show its pace.
+func (r *Record) Decode() (Micros, int) {
+	switch {
+	case r.DecodeTokens != nil:
+		return r.DecodeTime, *r.DecodeTokens
+	case r.First > 0 && r.Output > 1:
+		return r.End - r.First, r.Output - 1
+	}
+	return 0, 0
+}
 
 // Shift moves all the record's times, which leaves its latencies as they were.
 func (r *Record) Shift(by Micros) {

@@ -89,6 +89,11 @@ func answerOf(cells []*results.Cell) Answer {
 	if n := len(cells) - len(usable); n > 0 {
 		a.addCaveat("%d of %d cells are invalid, and were left out.", n, len(cells))
 	}
+	withOutput := filter(usable, func(c *results.Cell) bool { return !c.LacksOutput() })
+	if n := len(usable) - len(withOutput); n > 0 {
+		a.addCaveat("%d of %d cells had replies with no output, and were left out.", n, len(cells))
+	}
+	usable = withOutput
 	if len(usable) == 0 {
 		a.Sentence = "No cell has figures that can be used."
 		return a

@@ -110,6 +110,14 @@ func TestInvalidCellsAreNeverTheAnswer(t *testing.T) {
 	checkAnswers(t, runOf())
 }
 
+func TestRepliesWithoutOutputAreNeverTheAnswer(t *testing.T) {
+	for _, code := range []string{"empty_replies", "output_unseen"} {
+		checkAnswers(t, runOf(cellAt(1, 2), warned(cellAt(8, 10), measure.Suspect, code, "nothing came")),
+			"The fastest cell is c1: 200 output tokens a second.",
+			"1 of 2 cells had replies with no output, and were left out.")
+	}
+}
+
 func TestCaveats(t *testing.T) {
 	best := warned(cellAt(8, 10), measure.Suspect, "client_lag", "the client fell behind.")
 	best = warned(best, measure.Valid, "few_samples", "only a note")

@@ -39,6 +39,7 @@ func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 	c.reusable = false
 	c.reply.Reset()
 	c.reply.Echo = call.echo
+	c.reply.Choices = c.transport.choices
 
 	head, err := c.transport.head(c.ctx, c.server, call)
 	if err != nil {
@@ -148,7 +149,7 @@ func (c *connection) endedEarly(err error) error {
 	switch {
 	case errors.Is(err, wire.ErrTimeout), errors.Is(err, context.Canceled), errors.Is(err, wire.ErrTooLarge):
 		return err
-	case c.reply.Finish != "":
+	case c.reply.Finished():
 		return nil // all the output came
 	case err == io.EOF: //nolint:errorlint // Only a clean end.
 		return errTruncated

@@ -40,6 +40,7 @@ type HTTP struct {
 	config    Config
 	endpoints []*wire.Endpoint // one for each URL
 	framing   wire.Framing
+	choices   int
 }
 
 var framings = map[api.Framing]wire.Framing{api.Whole: wire.Whole, api.SSE: wire.SSE, api.Lines: wire.Lines}
@@ -49,7 +50,7 @@ func New(config Config) (*HTTP, error) {
 	if len(config.URLs) == 0 {
 		return nil, errors.New("there is no URL to send requests to")
 	}
-	t := &HTTP{config: config, framing: wire.Whole}
+	t := &HTTP{config: config, framing: wire.Whole, choices: config.Options.Choices()}
 	if config.Options.Stream {
 		t.framing = framings[config.Protocol.Framing]
 	}
