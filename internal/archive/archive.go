@@ -132,32 +132,40 @@ func readFile(path string, foreign []Reader, mustBeRun bool) ([]Run, error) {
 	return []Run{{r, filepath.Dir(path)}}, nil
 }
 
-// Current returns what describes the present: the latest of each cell. A cell that a rerun
+// Current returns what describes the present: the latest of each cell and each search. One that a rerun
 // left out still counts, until a second one leaves it out too and so shows that it was dropped.
 func Current(runs []Run) []Run {
 	var current []Run
-	laterRuns := map[string][]int{} // for each cell, some of the later runs that have it
+	laterRuns := map[string][]int{} // for each cell or search, some of the later runs that have it
 	for i, r := range slices.Backward(runs) {
 		reruns := map[int]bool{}
-		var notRerun []results.Cell
-		for _, c := range r.Cells {
-			later := laterRuns[c.ID]
+		wasRerun := func(id string) bool {
+			later := laterRuns[id]
 			for _, rerun := range later {
 				reruns[rerun] = true
 			}
-			if later == nil && !c.IsProbe() {
-				notRerun = append(notRerun, c)
-			}
 			// Two reruns are enough to drop a cell, so the list need not grow with the history.
-			laterRuns[c.ID] = append(later[:min(2, len(later))], i)
+			laterRuns[id] = append(later[:min(2, len(later))], i)
+			return later != nil
 		}
+
+		rest := *r.Results
+		rest.Searches = slices.DeleteFunc(slices.Clone(r.Searches), func(s results.Search) bool {
+			return wasRerun("search " + s.ID)
+		})
+		rest.Cells = slices.DeleteFunc(slices.Clone(r.Cells), func(c results.Cell) bool {
+			rerun := wasRerun(c.ID)
+			if !c.IsProbe() {
+				return rerun
+			}
+			// A probe stays or goes with its search.
+			hasProbe := func(s results.Search) bool { return slices.Contains(s.Probes, c.ID) }
+			return !slices.ContainsFunc(rest.Searches, hasProbe)
+		})
 		switch {
 		case len(reruns) == 0:
 			current = append(current, r)
-		case len(reruns) == 1 && notRerun != nil:
-			rest := *r.Results
-			rest.Cells = notRerun
-			rest.Searches = nil
+		case len(reruns) == 1 && len(rest.Cells)+len(rest.Searches) > 0:
 			current = append(current, Run{&rest, r.Path})
 		}
 	}

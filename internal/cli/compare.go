@@ -42,7 +42,7 @@ It exits with 3 for a regression, 4 where it cannot decide, and 1 for an invalid
 	flags.StringVar(&threshold, "threshold", "5%", "the least change that matters")
 	flags.StringSliceVar(&o.Ignore, "ignore", nil, "match cells that differ in this `key`, or in hardware or lengths")
 	flags.StringSliceVar(&o.Metrics, "metric", nil,
-		"gate these `metrics`, such as ttft_p99 (default: throughput, and median TTFT and TPOT)")
+		"gate these `metrics`, such as ttft_p99 (default: throughput, median TTFT and TPOT, and the SLO's own)")
 	flags.IntVar(&o.Last, "last", 20, "how many of the base's latest runs count")
 	flags.StringVar(&format, "format", "text", "text, markdown or json")
 	flags.BoolVar(&asJSON, "json", false, "the same as --format json")
@@ -54,6 +54,9 @@ It exits with 3 for a regression, 4 where it cannot decide, and 1 for an invalid
 		}
 		if o.Last < 1 {
 			return errors.New("--last: takes a number of runs, from 1")
+		}
+		if !slices.Contains([]string{"text", "markdown", "md", "json"}, format) {
+			return fmt.Errorf("--format: %q is not one of text, markdown, json", format)
 		}
 		if asJSON {
 			format = "json"
@@ -79,10 +82,8 @@ func (a *app) showComparison(c *compare.Comparison, format string) error {
 		err = store.EncodeJSON(a.out, c)
 	case "markdown", "md":
 		err = report.ComparisonMarkdown(a.out, c)
-	case "text":
-		report.Comparison(a.out, c)
 	default:
-		return fmt.Errorf("--format: %q is not one of text, markdown, json", format)
+		report.Comparison(a.out, c)
 	}
 	if err != nil {
 		return exit{exitFailed, err}

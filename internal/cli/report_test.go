@@ -119,6 +119,7 @@ func TestGateOnAnotherToolsHistory(t *testing.T) {
 	clitest.Run(t, "compare", history, slow).Want(3, "+20.0%", "worse")
 	clitest.Run(t, "compare", history, slow, "--format", "markdown").Want(3, "**worse**")
 	clitest.Run(t, "compare", history, slow, "--json", "--threshold", "25%").Want(0, `"outcome": "pass"`)
+	clitest.Run(t, "compare", "missing", "missing", "--format", "bogus").Want(2, `--format: "bogus" is not`)
 	clitest.Run(t, "compare", history, slow, "--threshold", "5").Want(2, "such as 5%")
 	clitest.Run(t, "compare", filepath.Join(history, "0.json"), slow).Want(4, "at least 3 a side")
 	for _, format := range []string{"html", "csv", "markdown", "text", "cloudwatch"} {

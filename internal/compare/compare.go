@@ -53,7 +53,9 @@ const (
 type Comparison struct {
 	Outcome   Outcome `json:"outcome"`
 	Threshold float64 `json:"threshold"`
-	Cells     []*Cell `json:"cells"`
+	// LostSLOs counts the cells and searches whose SLO the base met and the new run misses.
+	LostSLOs int     `json:"slos_lost"`
+	Cells    []*Cell `json:"cells"`
 }
 
 // Count returns how many metrics have that verdict.
@@ -76,6 +78,7 @@ type Cell struct {
 	Outcome Outcome     `json:"outcome"`
 	Metrics []*Change   `json:"metrics"`
 	Notes   []string    `json:"notes"`
+	LostSLO *LostSLO    `json:"slo_lost,omitempty"`
 }
 
 func newCell(name string, params plan.Params) *Cell {
@@ -104,9 +107,16 @@ type Change struct {
 	Verdict string      `json:"verdict"`
 	// Needed is how many repeats on each side would decide an inconclusive metric.
 	Needed int `json:"repeats_needed,omitempty"`
+	// Runs is set where a side has several, which makes the run the unit of evidence.
+	// RunsNeeded then takes the place of Needed.
+	Runs       [2]int `json:"runs,omitzero"`
+	RunsNeeded int    `json:"runs_needed,omitempty"`
 
 	higherIsBetter bool
 	test           tTest
+	history        *history // the evidence of a test that waits for the rest of the table
+	onlyResent     bool     // None of the new errors is a request that failed in the end.
+	atLeast        bool     // The base's figure is only a lower bound.
 }
 
 // Runs compares the cells of two sets of runs, each the oldest first.
@@ -174,20 +184,28 @@ func (o Options) compareCell(base, next []measurement) *Cell {
 			c.note(Undecided, "the new runs are unlike each other: %s", why)
 		}
 	}
-	if base == nil || c.Outcome != Pass {
+	usable := c.Outcome == Pass
+	like := slices.DeleteFunc(slices.Clone(base), func(m measurement) bool { return o.whyUnlike(m, latest) != "" })
+	unlike := len(base) - len(like)
+	like = like[max(0, len(like)-o.Last):]
+
+	// A lost SLO is said even of cells that cannot be compared.
+	if len(like) > 0 {
+		c.noteSLO(o, like, next)
+	} else {
+		c.noteSLO(o, base, next)
+	}
+	if base == nil || !usable {
 		return c
 	}
-
-	like := slices.DeleteFunc(slices.Clone(base), func(m measurement) bool { return o.whyUnlike(m, latest) != "" })
 	if len(like) == 0 {
 		c.note(Undecided, "not compared: %s", o.whyUnlike(last(base), latest))
 		return c
 	}
-	if unlike := len(base) - len(like); unlike > 0 {
+	if unlike > 0 {
 		c.note(Pass, "%d of its %d past runs were invalid or unlike it, and were left out", unlike, len(base))
 	}
-	like = like[max(0, len(like)-o.Last):]
-	for _, name := range o.gated(last(like).Cell) {
+	for _, name := range o.gatedIn(last(like).Cell, latest.Cell) {
 		c.testMetric(results.FindMetric(name), like, next)
 	}
 	c.testErrorRate(like, next)

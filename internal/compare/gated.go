@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -23,18 +24,27 @@ var defaultGates = [][]string{
 	{results.LatencyName(metric.TPOT, results.P50), results.LatencyName(metric.TPOT, results.Mean)},
 }
 
-// gated returns the metrics that were asked for, or else the first of each default gate that the cell has.
-func (o Options) gated(c *results.Cell) []string {
+// gated returns the metrics that were asked for. By default they are the first of each default gate that the cell has,
+// and the figures that its SLO judges.
+func (o Options) gated(c *results.Cell) []string { return o.gatedIn(c, c) }
+
+// gatedIn takes the default gates from the base, and the SLO from the new cell if that has one.
+func (o Options) gatedIn(base, next *results.Cell) []string {
 	if o.Metrics != nil {
 		return o.Metrics
 	}
 	var names []string
 	for _, candidates := range defaultGates {
 		for _, name := range candidates {
-			if v := results.FindMetric(name).Of(&c.Figures); v != nil && *v > 0 {
+			if v := results.FindMetric(name).Of(&base.Figures); v != nil && *v > 0 {
 				names = append(names, name)
 				break
 			}
+		}
+	}
+	if slo := cmp.Or(next.SLO, base.SLO).Asked(); slo != nil {
+		for _, limit := range slo.Limits {
+			names = append(names, results.JudgedPrefix+limit.Name)
 		}
 	}
 	return names

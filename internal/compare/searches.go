@@ -2,88 +2,139 @@ package compare
 
 import (
 	"math"
+	"slices"
 
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/results"
 )
 
-// A search is a search's result, and the probe that confirmed its capacity. The probe has no cell if none did.
+// A search is one run's search. Its probe is the one that showed its capacity, or else its last,
+// and has no cell if the run holds neither.
 type search struct {
 	results.Search
 	probe measurement
 }
 
-// searchesOf returns the latest of each search by its matchID, and those IDs in order.
-func (o Options) searchesOf(runs []archive.Run) ([]string, map[string]search) {
-	var ids []string
-	latest := map[string]search{}
-	for _, r := range runs {
-		for _, result := range r.Searches {
-			s := search{Search: result}
-			for i, c := range r.Cells {
-				if c.ID == s.Cell {
-					s.probe = measurement{&r.Cells[i], r}
-				}
-			}
-			id := o.matchID(s.Params)
-			if _, seen := latest[id]; !seen {
-				ids = append(ids, id)
-			}
-			latest[id] = s
-		}
+func newSearch(r archive.Run, result results.Search) search {
+	s := search{Search: result, probe: measurement{run: r}}
+	id := s.Cell
+	if id == "" && len(s.Probes) > 0 {
+		id = s.Probes[len(s.Probes)-1]
 	}
-	return ids, latest
+	if i := slices.IndexFunc(r.Cells, func(c results.Cell) bool { return c.ID == id }); i >= 0 {
+		s.probe.Cell = &r.Cells[i]
+	}
+	return s
 }
 
-// compareSearches compares the capacities of the base's last run with the new ones.
+// bounds returns what the search leaves open for the true capacity. The upper one may be infinite.
+func (s search) bounds() (low, high float64) {
+	if s.Capacity != nil {
+		low = *s.Capacity
+	}
+	above := s.Above
+	if s.Interval != nil && s.Interval.High != nil {
+		above = s.Interval.High
+	}
+	if above == nil {
+		return low, math.Inf(1)
+	}
+	return low, *above
+}
+
+func (s search) foundNone() bool    { return s.Capacity == nil || *s.Capacity <= 0 }
+func (s search) reachedLimit() bool { return s.Above == nil }
+
+// searchesOf returns each search's runs by its matchID, the oldest first, and the IDs of the current ones in order.
+func (o Options) searchesOf(runs []archive.Run) (current []string, all map[string][]search) {
+	all = map[string][]search{}
+	for _, r := range runs {
+		for _, result := range r.Searches {
+			id := o.matchID(result.Params)
+			all[id] = append(all[id], newSearch(r, result))
+		}
+	}
+	for _, r := range archive.Current(runs) {
+		for _, result := range r.Searches {
+			if id := o.matchID(result.Params); !slices.Contains(current, id) {
+				current = append(current, id)
+			}
+		}
+	}
+	return current, all
+}
+
+// compareSearches returns the new side's searches, and then those that only the base has.
 func (o Options) compareSearches(baseRuns, newRuns []archive.Run) []*Cell {
-	ids, base := o.searchesOf(baseRuns[len(baseRuns)-1:])
-	_, next := o.searchesOf(newRuns)
+	baseIDs, base := o.searchesOf(baseRuns)
+	newIDs, next := o.searchesOf(newRuns)
 	var cells []*Cell
-	for _, id := range ids {
+	var added []measurement
+	for _, id := range newIDs {
 		cells = append(cells, o.compareSearch(base[id], next[id]))
+		if base[id] == nil {
+			added = append(added, next[id][0].asCell())
+		}
+	}
+	for _, id := range baseIDs {
+		if next[id] == nil {
+			was := base[id][len(base[id])-1]
+			cell := newCell(was.Name, was.Params)
+			cell.note(Undecided, "the new run lacks this search%s", o.nearestHint(was.asCell(), added))
+			cells = append(cells, cell)
+		}
 	}
 	return cells
 }
 
-// compareSearch takes the zero value for a search that the new runs lack.
-func (o Options) compareSearch(was, is search) *Cell {
-	c := newCell(was.Name, was.Params)
-	unlike := ""
-	if was.probe.Cell != nil && is.probe.Cell != nil {
-		unlike = o.whyUnlike(was.probe, is.probe)
+// asCell has only the search's parameters.
+func (s search) asCell() measurement {
+	return measurement{Cell: &results.Cell{Params: s.Params}, run: s.probe.run}
+}
+
+func (o Options) compareSearch(base, next []search) *Cell {
+	latest := next[len(next)-1]
+	c := newCell(latest.Name, latest.Params)
+	for _, s := range next {
+		if s.Problem != "" {
+			c.note(Invalid, "the new search failed: %s", s.Problem)
+		} else if why := o.whySearchUnlike(s, latest); why != "" {
+			c.note(Undecided, "the new runs are unlike each other: %s", why)
+		}
 	}
-	switch {
-	case is.Problem != "":
-		c.note(Invalid, "the new search failed: %s", is.Problem)
-	case is.Key == "" || was.Capacity == nil:
-		c.note(Undecided, "one side has no capacity to compare")
-	case unlike != "":
-		c.note(Undecided, "not compared: %s", unlike)
-	default:
-		c.judgeCapacity(was.Search, is.Search, o.Threshold)
+	if base == nil {
+		c.note(Pass, "the base lacks this search, so it was not compared")
 	}
+	if base == nil || c.Outcome != Pass {
+		return c
+	}
+
+	like := slices.DeleteFunc(slices.Clone(base), func(s search) bool { return o.whySearchUnlike(s, latest) != "" })
+	if len(like) == 0 {
+		c.note(Undecided, "not compared: %s", o.whySearchUnlike(base[len(base)-1], latest))
+		return c
+	}
+	if unlike := len(base) - len(like); unlike > 0 {
+		c.note(Pass, "%d of its %d past runs were invalid or unlike it, and were left out", unlike, len(base))
+	}
+	c.compareCapacity(like[max(0, len(like)-o.Last):], next, o.Threshold)
 	return c
 }
 
-// judgeCapacity has no repeats to go by, so its evidence of a change is that the two brackets do not overlap.
-func (c *Cell) judgeCapacity(was, is results.Search, threshold float64) {
-	m := &Change{Metric: "capacity", Unit: was.Key, Base: *was.Capacity, Repeats: [2]int{1, 1}, Verdict: Inconclusive}
-	if is.Capacity != nil {
-		m.New = *is.Capacity
-	}
-	change := m.New/m.Base - 1
-	m.Change = &change
-	c.Metrics = append(c.Metrics, m)
+// whySearchUnlike says why a base's search cannot be held against the new one. It is empty if it can.
+func (o Options) whySearchUnlike(was, is search) string {
 	switch {
-	case math.Abs(change) <= threshold:
-		m.Verdict = Same
-	case is.Above != nil && *is.Above <= m.Base:
-		m.Verdict = Worse
-		c.Outcome.worsen(Regression)
-	case was.Above != nil && *was.Above <= m.New:
-		m.Verdict = Better
-	case isLarge(-change, threshold):
-		c.note(Undecided, "the capacity looks %.0f%% lower, but the two brackets overlap", -100*change)
+	case was.Problem != "":
+		return "it failed in the base"
+	case was.LoadUnit() != is.LoadUnit():
+		return "the capacity was in " + was.LoadUnit() + ", and is in " + is.LoadUnit()
+	case was.probe.Cell == nil || is.probe.Cell == nil:
+		return ""
+	case !sameLimits(was.probe.SLO.Asked(), is.probe.SLO.Asked()):
+		return "the two searches had different SLOs"
 	}
+	// A probe that overloads the server may be invalid, and its search none the worse for that.
+	probe := *was.probe.Cell
+	probe.Verdict = ""
+	return o.whyUnlike(measurement{Cell: &probe, run: was.probe.run}, is.probe)
 }

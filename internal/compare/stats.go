@@ -15,33 +15,22 @@ const alpha = 0.05
 // A sample is a metric's values: one list for each run, of one value for each repeat.
 type sample [][]float64
 
+// leastVariance stands in for none. Values that repeat to the last digit have been rounded.
+const leastVariance = 1e-10
+
 // A spread summarises the logarithms of a sample.
 type spread struct {
-	n, runs int
+	n       int
 	mean    float64
 	squares float64 // the sum of the squared distances from the mean
-	between float64 // the variance of whole runs, beyond what their repeats explain
 }
 
 func spreadOf(s sample) spread {
-	var all, means []float64
-	var squaresWithin float64
-	for _, run := range s {
-		logs := make([]float64, len(run))
-		for i, v := range run {
-			logs[i] = math.Log(v)
-		}
-		all = append(all, logs...)
-		means = append(means, stat.Mean(logs, nil))
-		squaresWithin += sumOfSquares(logs)
+	logs := slices.Concat(s...)
+	for i, v := range logs {
+		logs[i] = math.Log(v)
 	}
-	sp := spread{n: len(all), runs: len(s), mean: stat.Mean(all, nil), squares: sumOfSquares(all)}
-	if sp.runs > 1 && sp.n > sp.runs {
-		varianceWithin := squaresWithin / float64(sp.n-sp.runs)
-		explained := varianceWithin * float64(sp.runs) / float64(sp.n)
-		sp.between = max(0, stat.Variance(means, nil)-explained)
-	}
-	return sp
+	return spread{n: len(logs), mean: stat.Mean(logs, nil), squares: sumOfSquares(logs)}
 }
 
 func sumOfSquares(values []float64) float64 {
@@ -54,7 +43,7 @@ func sumOfSquares(values []float64) float64 {
 // A tTest is Student's test of two samples' logarithms.
 type tTest struct {
 	change   float64 // of the mean logarithm
-	variance float64 // of one repeat
+	variance float64 // of one unit of evidence: a repeat, or a run
 	se       float64 // the standard error of the change
 	df       float64 // the degrees of freedom
 }
@@ -64,13 +53,8 @@ func newTTest(base, next spread) tTest {
 	if t.df < 1 {
 		return t
 	}
-	// Values that repeat to the last digit have been rounded, so their variance is small but not 0.
-	t.variance = max((base.squares+next.squares)/t.df, 1e-10)
-	// A run's repeats share its night's conditions, so more of them do not average that part out.
-	between := min(max(base.between, next.between), t.variance)
-	fromRepeats := (t.variance - between) * (1/float64(base.n) + 1/float64(next.n))
-	fromRuns := between * (1/float64(base.runs) + 1/float64(next.runs))
-	t.se = math.Sqrt(fromRepeats + fromRuns)
+	t.variance = max((base.squares+next.squares)/t.df, leastVariance)
+	t.se = math.Sqrt(t.variance * (1/float64(base.n) + 1/float64(next.n)))
 	return t
 }
 
@@ -80,7 +64,10 @@ func student(df float64) distuv.StudentsT { return distuv.StudentsT{Sigma: 1, Nu
 func (t tTest) p() float64 { return 2 * student(t.df).Survival(math.Abs(t.change)/t.se) }
 
 // margin is half of the 95% interval.
-func (t tTest) margin() float64 { return student(t.df).Quantile(1-alpha/2) * t.se }
+func (t tTest) margin() float64 { return t.marginAt(alpha) }
+
+// marginAt is the least change that is significant at that level.
+func (t tTest) marginAt(level float64) float64 { return student(t.df).Quantile(1-level/2) * t.se }
 
 // repeatsFor returns how many repeats on each side would show a change of that size four times in five,
 // among that many tests.

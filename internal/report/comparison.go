@@ -32,7 +32,7 @@ func Comparison(s term.Screen, c *compare.Comparison) {
 		fmt.Fprintln(s, term.Clean(line))
 	}
 	style := term.Red
-	if c.Outcome == compare.Pass {
+	if c.Outcome == compare.Pass && c.LostSLOs == 0 {
 		style = term.Green
 	}
 	fmt.Fprintln(s, s.Paint(style, Conclusion(c)))
@@ -56,7 +56,23 @@ func ComparisonMarkdown(w io.Writer, c *compare.Comparison) error {
 func Conclusion(c *compare.Comparison) string {
 	counts := fmt.Sprintf("%d worse, %d better, %d the same and %d inconclusive",
 		c.Count(compare.Worse), c.Count(compare.Better), c.Count(compare.Same), c.Count(compare.Inconclusive))
-	return fmt.Sprintf("%s: %s, at a threshold of %g%%.", outcomeTitles[c.Outcome], counts, 100*c.Threshold)
+	title := outcomeTitles[c.Outcome]
+	if c.LostSLOs > 0 {
+		title += lostSLOText(c)
+	}
+	return fmt.Sprintf("%s: %s, at a threshold of %g%%.", title, counts, 100*c.Threshold)
+}
+
+func lostSLOText(c *compare.Comparison) string {
+	link := ", and"
+	if c.Outcome == compare.Pass {
+		link = " in the gated metrics, but"
+	}
+	cells := "cells"
+	if c.LostSLOs == 1 {
+		cells = "cell"
+	}
+	return fmt.Sprintf("%s the SLO is lost in %d %s", link, c.LostSLOs, cells)
 }
 
 func changeColumns(cells []*compare.Cell) []term.Column {
@@ -87,6 +103,9 @@ func changeRow(cellName string, m *compare.Change) []term.Text {
 		change = fmt.Sprintf("%+.1f%%", 100*(*m.Change))
 		repeats = fmt.Sprintf("%d+%d", m.Repeats[0], m.Repeats[1])
 	}
+	if m.Runs[0] > 0 {
+		repeats = fmt.Sprintf("%d+%d runs", m.Runs[0], m.Runs[1])
+	}
 	interval := "-"
 	if m.Within != nil {
 		interval = fmt.Sprintf("%+.1f to %+.1f%%", 100*m.Within[0], 100*m.Within[1])
@@ -94,6 +113,9 @@ func changeRow(cellName string, m *compare.Change) []term.Text {
 	verdict := m.Verdict
 	if m.Needed > 0 {
 		verdict += fmt.Sprintf(" (needs n=%d)", m.Needed)
+	}
+	if m.RunsNeeded > 0 {
+		verdict += fmt.Sprintf(" (needs %d runs)", m.RunsNeeded)
 	}
 	style := changeStyles[m.Verdict]
 	return []term.Text{

@@ -37,10 +37,11 @@ func TestPresentShowsOnlyARerun(t *testing.T) {
 	old.Run.Simulated = true
 	old.Searches = []results.Search{{Name: "replaced"}}
 	rerun := stored("new", cellAt(1, 3), cellAt(8, 11))
+	rerun.Searches = []results.Search{{Name: "rerun"}}
 
 	got := Present([]archive.Run{old, rerun})
 	checkCells(t, got, "c1 in new/cells/id1", "c8 in new/cells/id8")
-	if !got.Run.Complete || got.Run.Simulated || len(got.Searches) != 0 {
+	if !got.Run.Complete || got.Run.Simulated || len(got.Searches) != 1 || got.Searches[0].Name != "rerun" {
 		t.Errorf("the replaced run shows in %+v, or in %+v", got.Run, got.Searches)
 	}
 	checkCells(t, rerun.Results, "c1 in cells/id1", "c8 in cells/id8")

@@ -116,7 +116,7 @@ func FindMetric(name string) *Metric {
 			return &Metrics[i]
 		}
 	}
-	return nil
+	return judgedMetric(name)
 }
 
 // Samples returns a metric's value in each of the cell's repeats that has it.
