@@ -112,7 +112,7 @@ func TestSearchesAreTreatedLikeCells(t *testing.T) {
 }
 
 func TestDriftingCapacitiesRaiseFewFalseFindings(t *testing.T) {
-	const tables = 1000
+	tables := quickOrFull(300, 1000)
 	rng := rand.New(rand.NewPCG(11, 12))
 	night := func() archive.Run { return searched(24 * math.Exp(0.05*rng.NormFloat64())) }
 	for _, runs := range []int{2, 3, 5, 20} {

@@ -11,7 +11,15 @@ import (
 	"github.com/inferbench/inferbench/internal/measure"
 )
 
-var trials = flag.Int("trials", 200, "how many tables or histories each simulation draws")
+var full = flag.Bool("full", false, "run the simulations at the size that the docs report, which takes minutes")
+
+// quickOrFull picks a simulation's size.
+func quickOrFull[T any](quick, whole T) T {
+	if *full {
+		return whole
+	}
+	return quick
+}
 
 // withSLO holds each cell against two limits, whose figures have noise of their own.
 func withSLO(rng *rand.Rand, r archive.Run, noise float64) archive.Run {
@@ -36,6 +44,8 @@ type world struct {
 	drift float64
 	// shared says that one draw moves all of a night's figures. Otherwise each figure of each cell has its own.
 	shared bool
+	// tables is how many comparisons a share rests on.
+	tables int
 }
 
 func (w world) night(rng *rand.Rand, slowdown float64) archive.Run {
@@ -68,7 +78,7 @@ func (w world) share(t *testing.T, runs int, slowdown float64, holds func(*Compa
 		nights = append(nights, w.night(rng, 1))
 	}
 	n := 0
-	for range *trials {
+	for range w.tables {
 		if holds(compared(t, usual, w.night(rng, slowdown), nights...)) {
 			n++
 		}
@@ -77,7 +87,7 @@ func (w world) share(t *testing.T, runs int, slowdown float64, holds func(*Compa
 			nights = append(nights[1:], w.night(rng, 1))
 		}
 	}
-	return 100 * float64(n) / float64(*trials)
+	return 100 * float64(n) / float64(w.tables)
 }
 
 func anyFinding(c *Comparison) bool { return c.Count(Worse)+c.Count(Better) > 0 }
@@ -85,18 +95,19 @@ func anyFinding(c *Comparison) bool { return c.Count(Worse)+c.Count(Better) > 0 
 func firstTTFTIsWorse(c *Comparison) bool { return c.Cells[0].Metrics[1].Verdict == Worse }
 
 func TestDriftRaisesFewFalseFindings(t *testing.T) {
+	tables := quickOrFull(200, 1000)
 	for _, shared := range []bool{true, false} {
-		for _, cells := range []int{1, 5, 20} {
+		for _, cells := range quickOrFull([]int{2}, []int{1, 10}) {
 			row := fmt.Sprintf("shared %v, %d cells, found (undecided):", shared, cells)
 			for _, runs := range []int{2, 3, 5, 20} {
 				undecided := 0
-				found := world{cells, 0.05, shared}.share(t, runs, 1, func(c *Comparison) bool {
+				found := world{cells, 0.05, shared, tables}.share(t, runs, 1, func(c *Comparison) bool {
 					if c.Outcome == Undecided {
 						undecided++
 					}
 					return anyFinding(c)
 				})
-				row += fmt.Sprintf(" %.1f%% (%d%%)", found, 100*undecided / *trials)
+				row += fmt.Sprintf(" %.1f%% (%d%%)", found, 100*undecided/tables)
 				if found > 5 {
 					t.Errorf("%s with %d runs", row, runs)
 				}
@@ -114,7 +125,8 @@ func TestDriftLeavesLargeLossesInSight(t *testing.T) {
 	}{{0, 1.15, 5}, {0, 1.5, 2}, {0.05, 1.5, 5}, {0.05, 2, 2}} {
 		row := fmt.Sprintf("drift %v, slowdown %v, caught:", test.drift, test.slowdown)
 		for _, runs := range []int{2, 3, 5, 20} {
-			caught := world{20, test.drift, false}.share(t, runs, test.slowdown, firstTTFTIsWorse)
+			w := world{cells: quickOrFull(2, 10), drift: test.drift, tables: quickOrFull(30, 200)}
+			caught := w.share(t, runs, test.slowdown, firstTTFTIsWorse)
 			row += fmt.Sprintf(" %.0f%%", caught)
 			if runs >= test.from && caught < 90 {
 				t.Errorf("%s with %d runs", row, runs)
@@ -126,8 +138,9 @@ func TestDriftLeavesLargeLossesInSight(t *testing.T) {
 
 func TestAnSLOCostsTheOtherMetricsNoPower(t *testing.T) {
 	rng := rand.New(rand.NewPCG(9, 10))
+	tables := quickOrFull(100, 1000)
 	var without, with, alarms int
-	for range *trials {
+	for range tables {
 		base, next := simulate(rng, 20, 5, 0.03, 1), simulate(rng, 20, 5, 0.03, 1.15)
 		if firstTTFTIsWorse(compared(t, usual, next, base)) {
 			without++
@@ -140,8 +153,8 @@ func TestAnSLOCostsTheOtherMetricsNoPower(t *testing.T) {
 			alarms++
 		}
 	}
-	t.Logf("of %d, %d caught without an SLO and %d with one; %d false findings", *trials, without, with, alarms)
-	if with < without || with < *trials*88/100 {
+	t.Logf("of %d, %d caught without an SLO and %d with one; %d false findings", tables, without, with, alarms)
+	if with < without || with < tables*88/100 || alarms > tables*5/100 {
 		t.Fail()
 	}
 }

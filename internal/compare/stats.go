@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/stat"
 	"gonum.org/v1/gonum/stat/distuv"
@@ -30,6 +31,10 @@ func spreadOf(s sample) spread {
 	for i, v := range logs {
 		logs[i] = math.Log(v)
 	}
+	return spreadOfLogs(logs)
+}
+
+func spreadOfLogs(logs []float64) spread {
 	return spread{n: len(logs), mean: stat.Mean(logs, nil), squares: sumOfSquares(logs)}
 }
 
@@ -67,7 +72,21 @@ func (t tTest) p() float64 { return 2 * student(t.df).Survival(math.Abs(t.change
 func (t tTest) margin() float64 { return t.marginAt(alpha) }
 
 // marginAt is the least change that is significant at that level.
-func (t tTest) marginAt(level float64) float64 { return student(t.df).Quantile(1-level/2) * t.se }
+func (t tTest) marginAt(level float64) float64 { return criticalT(t.df, level) * t.se }
+
+// criticalValues remembers what criticalT found. Finding one is slow, and a table asks for the same few.
+var criticalValues sync.Map
+
+// criticalT returns the least t that is significant at that level, two-sided.
+func criticalT(df, level float64) float64 {
+	key := [2]float64{df, level}
+	if known, ok := criticalValues.Load(key); ok {
+		return known.(float64)
+	}
+	t := student(df).Quantile(1 - level/2)
+	criticalValues.Store(key, t)
+	return t
+}
 
 // repeatsFor returns how many repeats on each side would show a change of that size four times in five,
 // among that many tests.

@@ -104,7 +104,7 @@ func noiseBand(earlier []float64) *Band {
 	earlier = earlier[max(0, len(earlier)-maxBandRuns):]
 	n := float64(len(earlier))
 	mean, sd := stat.MeanStdDev(earlier, nil)
-	margin := student(n-1).Quantile(1-alpha/2) * sd * math.Sqrt(1+1/n)
+	margin := criticalT(n-1, alpha) * sd * math.Sqrt(1+1/n)
 	return &Band{
 		Low:  term.Round(max(0, mean-margin), trendDigits),
 		High: term.Round(mean+margin, trendDigits),
