@@ -28,9 +28,10 @@ func engines(t *testing.T) string {
 func TestCommandLines(t *testing.T) {
 	dir := engines(t)
 	const (
-		listen = " --host 127.0.0.1 --port 1234"
-		docker = "docker run --rm --init --name ID --publish 127.0.0.1:1234:"
-		cache  = " --volume hf:/root/.cache/huggingface"
+		listen  = " --host 127.0.0.1 --port 1234"
+		details = " --enable-prompt-tokens-details"
+		docker  = "docker run --rm --init --name ID --publish 127.0.0.1:1234:"
+		cache   = " --volume hf:/root/.cache/huggingface"
 	)
 	for _, c := range []struct {
 		server              plan.Server
@@ -41,26 +42,27 @@ func TestCommandLines(t *testing.T) {
 				Engine: "vllm", Model: "a/b", TensorParallel: 4,
 				Args: args("max-model-len=9", "eager=true", "off=false", "q=awq", "-dp=2"),
 			},
-			command: "vllm serve a/b" + listen + " --tensor-parallel-size 4 --max-model-len 9 --eager -q awq -dp 2",
-			model:   "a/b",
+			command: "vllm serve a/b" + listen + details +
+				" --tensor-parallel-size 4 --max-model-len 9 --eager -q awq -dp 2",
+			model: "a/b",
 		},
 		{
 			server: plan.Server{
 				Engine: "vllm", Model: "a/b", Args: args("served_model_name=c", "tensor-parallel-size=2"),
 			},
-			command: "vllm serve a/b" + listen + " --served_model_name c --tensor-parallel-size 2",
+			command: "vllm serve a/b" + listen + details + " --served_model_name c --tensor-parallel-size 2",
 			model:   "c",
 		},
 		{
 			server:  plan.Server{Engine: "sglang", Model: "a/b", TensorParallel: 2},
-			command: "sglang serve --model-path a/b" + listen + " --enable-metrics --tp-size 2",
+			command: "sglang serve --model-path a/b" + listen + " --enable-metrics --enable-cache-report --tp-size 2",
 			model:   "a/b",
 		},
 		{
 			server: plan.Server{
 				Engine: "sglang", Model: "a/b", Program: "python3", Args: args("enable-metrics=false"),
 			},
-			command: "python3 -m sglang.launch_server --model-path a/b" + listen,
+			command: "python3 -m sglang.launch_server --model-path a/b" + listen + " --enable-cache-report",
 			model:   "a/b",
 		},
 		{

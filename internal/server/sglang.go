@@ -27,6 +27,7 @@ var sglang = preset{
 		}
 		words = append(words, "--model-path", l.model)
 		words = slices.Concat(words, l.listenFlags(), l.unlessGiven("--enable-metrics"))
+		words = append(words, l.unlessGiven("--enable-cache-report")...)
 		if l.TensorParallel > 0 {
 			words = append(words, "--tp-size", strconv.Itoa(int(l.TensorParallel)))
 		}

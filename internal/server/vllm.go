@@ -18,6 +18,7 @@ var vllm = preset{
 	configure: func(l *launch) ([]string, error) {
 		l.served = cmp.Or(l.arg("served-model-name"), l.model)
 		words := append([]string{"serve", l.model}, l.listenFlags()...)
+		words = append(words, l.unlessGiven("--enable-prompt-tokens-details")...)
 		if l.TensorParallel > 0 {
 			words = append(words, "--tensor-parallel-size", strconv.Itoa(int(l.TensorParallel)))
 		}
