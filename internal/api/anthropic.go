@@ -8,16 +8,19 @@ import (
 )
 
 var anthropic = Protocol{
-	Path:       fixedPath("/v1/messages"),
-	Framing:    SSE,
-	Prompts:    true,
-	Roles:      true,
-	Images:     true,
-	NeedsModel: true,
-	Lists:      true,
-	Generates:  true,
-	build:      buildAnthropic,
-	read:       withErrorCheck(readAnthropic),
+	Path:        fixedPath("/v1/messages"),
+	Framing:     SSE,
+	Prompts:     true,
+	Roles:       true,
+	Images:      true,
+	Tools:       true,
+	NeedsModel:  true,
+	Lists:       true,
+	Generates:   true,
+	build:       buildAnthropic,
+	fields:      anthropicFields,
+	otherFields: ownFields,
+	read:        withErrorCheck(readAnthropic),
 	authorize: func(h http.Header, apiKey string) {
 		h.Set("Anthropic-Version", "2023-06-01")
 		if apiKey != "" {
@@ -35,7 +38,7 @@ func buildAnthropic(o Options, r Request) object {
 			system = append(system, m.Text())
 			continue
 		}
-		messages = append(messages, object{"role": m.Role, "content": m.content("text", anthropicImage)})
+		messages = append(messages, anthropicMessage(m))
 	}
 	body := object{"model": o.Model, "messages": messages, "stream": o.Stream}
 	if system != nil {
@@ -43,6 +46,54 @@ func buildAnthropic(o Options, r Request) object {
 	}
 	o.setLimit(body, "max_tokens", r)
 	return body
+}
+
+// anthropicMessage makes a user's message of each tool result. The server joins messages of one role in a row.
+func anthropicMessage(m Message) object {
+	if result, isResult := m.toolResult(); isResult {
+		block := object{"type": "tool_result", "tool_use_id": result.ID, "content": result.Text}
+		return object{"role": "user", "content": append([]object{block}, m.contentParts("text", anthropicImage)...)}
+	}
+	calls := m.ToolCalls()
+	if calls == nil {
+		return object{"role": m.Role, "content": m.content("text", anthropicImage)}
+	}
+	blocks := m.contentParts("text", anthropicImage)
+	for _, call := range calls {
+		blocks = append(blocks, object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": arguments(call)})
+	}
+	return object{"role": m.Role, "content": blocks}
+}
+
+var anthropicFields = map[string]fieldWriter{
+	"temperature": at("temperature"),
+	"top_p":       at("top_p"),
+	"top_k":       at("top_k"),
+	"stop":        asList("stop_sequences"),
+	"tools": eachFunction(func(function gjson.Result) object {
+		tool := members(function)
+		delete(tool, "parameters")
+		tool["input_schema"] = parameters(function)
+		return tool
+	}),
+	"tool_choice": func(body object, choice gjson.Result) {
+		name := choice.Get("function.name")
+		switch {
+		case name.Exists():
+			body["tool_choice"] = object{"type": "tool", "name": name.Str}
+		case choice.Str == "required":
+			body["tool_choice"] = object{"type": "any"}
+		case choice.IsObject():
+			body["tool_choice"] = encoded(choice)
+		default:
+			body["tool_choice"] = object{"type": choice.Str}
+		}
+	},
+	"response_format": func(body object, format gjson.Result) {
+		if schema := formatSchema(format); schema != nil {
+			put(body, object{"type": "json_schema", "schema": schema}, "output_config", "format")
+		}
+	},
 }
 
 func anthropicImage(image Media) object {

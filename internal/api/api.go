@@ -9,6 +9,8 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+
+	"github.com/tidwall/gjson"
 )
 
 var protocols = map[string]*Protocol{
@@ -55,6 +57,8 @@ type Protocol struct {
 	Prompts    bool // it takes a prompt
 	Roles      bool // it takes messages, and the server applies a chat template to them
 	Images     bool // it takes images
+	Tools      bool // its messages hold tool calls and their results
+	RawChat    bool // it sends a message of OpenAI's chat as it is, whatever that holds
 	NeedsModel bool // the request names a model
 	Lists      bool // its servers list their models at /v1/models
 	IgnoresEOS bool // it can ask for the whole length
@@ -63,6 +67,9 @@ type Protocol struct {
 
 	// build returns the body, before the user's extra fields are merged into it.
 	build func(Options, Request) object
+	// fields write a request's fields into the body, and one that is nil refuses its field.
+	fields      map[string]fieldWriter
+	otherFields fieldPolicy
 	// read takes one message of the reply, which is valid JSON. Without it, replies are not looked at.
 	read func(r *Reply, data string) error
 	// cumulative says that each message repeats the output so far.
@@ -118,7 +125,16 @@ func (p *Protocol) Encode(o Options, r Request) (Body, error) {
 		return nil, err
 	}
 	r, images := liftImages(r)
+	o.Model = cmp.Or(r.Model, o.Model)
+	o.IgnoreEOS = o.IgnoreEOS && !r.Fields.Constrained()
 	body := p.build(o, r)
+	for _, name := range slices.Sorted(maps.Keys(r.Fields)) {
+		write := p.fieldWriter(name)
+		if write == nil {
+			return nil, errors.New("this protocol takes no " + name)
+		}
+		write(body, r.Fields.Get(name))
+	}
 	merge(body, o.Extra)
 	data, err := json.Marshal(body)
 	if err != nil {
@@ -131,7 +147,8 @@ func (p *Protocol) Encode(o Options, r Request) (Body, error) {
 func (p *Protocol) checkParts(r Request) error {
 	for _, m := range r.Messages {
 		for _, part := range m.Parts {
-			takes := part.Kind == TextPart || part.Kind == ImagePart && p.Images
+			ofTools := part.Kind == ToolCallPart || part.Kind == ToolResultPart
+			takes := part.Kind == TextPart || part.Kind == ImagePart && p.Images || ofTools && p.Tools
 			if !takes {
 				return errors.New("this protocol takes no " + partNames[part.Kind])
 			}
@@ -168,6 +185,9 @@ func (o Options) generatePath() string {
 func merge(into, from object) {
 	for key, value := range from {
 		inner, isObject := value.(object)
+		if raw, isRaw := into[key].(json.RawMessage); isRaw && isObject && raw[0] == '{' {
+			into[key] = members(gjson.ParseBytes(raw))
+		}
 		existing, wasObject := into[key].(object)
 		switch {
 		case value == nil:

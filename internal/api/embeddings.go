@@ -8,6 +8,11 @@ var embeddings = Protocol{
 	Prompts:    true,
 	NeedsModel: true,
 	Lists:      true,
+	fields: map[string]fieldWriter{
+		"dimensions":      at("dimensions"),
+		"encoding_format": at("encoding_format"),
+		"user":            at("user"),
+	},
 	build: func(o Options, r Request) object {
 		body := object{"model": o.Model, "input": r.Text()}
 		o.setLimit(body, "", r)

@@ -9,6 +9,19 @@ var llamaCpp = Protocol{
 	Lists:      true,
 	IgnoresEOS: true,
 	Generates:  true,
+	fields: map[string]fieldWriter{
+		"response_format":    schemaAt("json_schema"),
+		"temperature":        at("temperature"),
+		"top_p":              at("top_p"),
+		"top_k":              at("top_k"),
+		"min_p":              at("min_p"),
+		"seed":               at("seed"),
+		"stop":               asList("stop"),
+		"presence_penalty":   at("presence_penalty"),
+		"frequency_penalty":  at("frequency_penalty"),
+		"repetition_penalty": at("repeat_penalty"),
+	},
+	otherFields: ownFields,
 	build: func(o Options, r Request) object {
 		body := object{"prompt": r.Text(), "stream": o.Stream}
 		if o.Model != "" { // only a server of several models needs it

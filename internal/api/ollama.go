@@ -8,15 +8,16 @@ var ollama = Protocol{
 	Prompts:    true,
 	Roles:      true,
 	Images:     true,
+	Tools:      true,
 	NeedsModel: true,
 	Lists:      true,
 	Generates:  true,
+	fields:     ollamaFields(at("tools")),
 	read:       withErrorCheck(readOllama),
 	build: func(o Options, r Request) object {
 		messages := make([]object, len(r.Messages))
 		for i, m := range r.Messages {
-			messages[i] = object{"role": m.Role, "content": m.Text()}
-			addOllamaImages(messages[i], m)
+			messages[i] = ollamaMessage(m)
 		}
 		body := ollamaBody(o, r)
 		body["messages"] = messages
@@ -32,6 +33,7 @@ var ollamaGenerate = Protocol{
 	NeedsModel: true,
 	Lists:      true,
 	Generates:  true,
+	fields:     ollamaFields(nil),
 	read:       withErrorCheck(readOllama),
 	build: func(o Options, r Request) object {
 		body := ollamaBody(o, r)
@@ -39,6 +41,38 @@ var ollamaGenerate = Protocol{
 		addOllamaImages(body, r.Messages...)
 		return body
 	},
+}
+
+func ollamaMessage(m Message) object {
+	message := object{"role": m.Role, "content": m.Text()}
+	addOllamaImages(message, m)
+	if result, isResult := m.toolResult(); isResult && result.Name != "" {
+		message["tool_name"] = result.Name
+	}
+	var calls []object
+	for _, call := range m.ToolCalls() {
+		calls = append(calls, object{"function": object{"name": call.Name, "arguments": arguments(call)}})
+	}
+	if calls != nil {
+		message["tool_calls"] = calls
+	}
+	return message
+}
+
+func ollamaFields(tools fieldWriter) map[string]fieldWriter {
+	return map[string]fieldWriter{
+		"tools":              tools,
+		"response_format":    schemaAt("format"),
+		"temperature":        at("options", "temperature"),
+		"top_p":              at("options", "top_p"),
+		"top_k":              at("options", "top_k"),
+		"min_p":              at("options", "min_p"),
+		"seed":               at("options", "seed"),
+		"stop":               asList("options", "stop"),
+		"presence_penalty":   at("options", "presence_penalty"),
+		"frequency_penalty":  at("options", "frequency_penalty"),
+		"repetition_penalty": at("options", "repeat_penalty"),
+	}
 }
 
 func ollamaBody(o Options, r Request) object {

@@ -9,16 +9,19 @@ import (
 )
 
 var chat = Protocol{
-	Path:       fixedPath("/v1/chat/completions"),
-	Framing:    SSE,
-	Prompts:    true,
-	Roles:      true,
-	Images:     true,
-	NeedsModel: true,
-	Lists:      true,
-	IgnoresEOS: true,
-	Generates:  true,
-	read:       readOpenAI,
+	Path:        fixedPath("/v1/chat/completions"),
+	Framing:     SSE,
+	Prompts:     true,
+	Roles:       true,
+	Images:      true,
+	Tools:       true,
+	RawChat:     true,
+	NeedsModel:  true,
+	Lists:       true,
+	IgnoresEOS:  true,
+	Generates:   true,
+	read:        readOpenAI,
+	otherFields: allFields,
 	build: func(o Options, r Request) object {
 		// Ollama knows only the first name of the limit, and OpenAI's reasoning models only the second.
 		body := openAIBody(o, r, "max_tokens", "max_completion_tokens")
@@ -32,14 +35,16 @@ var chat = Protocol{
 }
 
 var completions = Protocol{
-	Path:       fixedPath("/v1/completions"),
-	Framing:    SSE,
-	Prompts:    true,
-	NeedsModel: true,
-	Lists:      true,
-	IgnoresEOS: true,
-	Generates:  true,
-	read:       readOpenAI,
+	Path:        fixedPath("/v1/completions"),
+	Framing:     SSE,
+	Prompts:     true,
+	NeedsModel:  true,
+	Lists:       true,
+	IgnoresEOS:  true,
+	Generates:   true,
+	read:        readOpenAI,
+	fields:      map[string]fieldWriter{"tools": nil, "tool_choice": nil, "parallel_tool_calls": nil},
+	otherFields: allFields,
 	build: func(o Options, r Request) object {
 		body := openAIBody(o, r, "max_tokens")
 		body["prompt"] = r.Text()
@@ -49,7 +54,7 @@ var completions = Protocol{
 
 func chatMessage(m Message) object {
 	if m.Raw == nil {
-		return object{"role": m.Role, "content": m.content("text", chatImage)}
+		return chatMessageOfParts(m)
 	}
 	images := m.Images()
 	if len(images) == 0 {
@@ -66,6 +71,22 @@ func chatMessage(m Message) object {
 	}
 	message := maps.Clone(m.Raw)
 	message["content"] = parts
+	return message
+}
+
+func chatMessageOfParts(m Message) object {
+	message := object{"role": m.Role, "content": m.content("text", chatImage)}
+	if result, isResult := m.toolResult(); isResult {
+		message["tool_call_id"] = result.ID
+	}
+	var calls []object
+	for _, call := range m.ToolCalls() {
+		function := object{"name": call.Name, "arguments": call.Text}
+		calls = append(calls, object{"id": call.ID, "type": "function", "function": function})
+	}
+	if calls != nil {
+		message["tool_calls"] = calls
+	}
 	return message
 }
 

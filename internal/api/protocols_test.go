@@ -148,7 +148,8 @@ func TestPartsAreNotDroppedInSilence(t *testing.T) {
 		for _, name := range Names() {
 			_, err := Lookup(name).Encode(Options{}, request)
 			want := "this protocol takes no " + partNames[kind]
-			if name != "raw" && fmt.Sprint(err) != want {
+			takes := name == "raw" || kind != AudioPart && Lookup(name).Tools
+			if !takes && fmt.Sprint(err) != want {
 				t.Errorf("%s: got %v, want %s", name, err, want)
 			}
 		}

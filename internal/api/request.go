@@ -9,6 +9,9 @@ import (
 type Request struct {
 	Messages  []Message
 	MaxTokens int
+	// Model replaces the one that the cell's requests name, unless it is empty.
+	Model  string
+	Fields Fields
 	// Raw is the whole body, for the protocol that takes no prompt.
 	Raw []byte
 	// Header holds this request's own headers. They replace those of the same name that every request has.
@@ -30,14 +33,15 @@ type Message struct {
 	Role  string
 	Parts []Part
 	// Raw is the message as a user's file gave it, where it holds more than a role and text.
-	// It is in the shape of OpenAI's chat, so only that protocol sends it, in place of the text parts.
+	// It is in the shape of OpenAI's chat, so only that protocol sends it, in place of all parts but images.
 	Raw map[string]any
 }
 
 // A PartKind says what a part of a message holds.
 type PartKind uint8
 
-// The kinds of part. Encode refuses a kind that its protocol cannot send, and none sends the last three.
+// The kinds of part. Encode refuses a kind that its protocol cannot send.
+// Tool calls are parts of an assistant's message. A tool's result is the one part of a message whose role is tool.
 const (
 	TextPart PartKind = iota
 	ImagePart
@@ -60,6 +64,8 @@ type Part struct {
 	Text string
 	// Media is the content of an image part or an audio part.
 	Media Media `json:",omitzero"`
+	// ID ties a tool's result to its call, and Name is the tool's.
+	ID, Name string `json:",omitzero"`
 }
 
 // Media is an image or a sound, already encoded. Bodies share its bytes, so they must not change.
@@ -75,15 +81,39 @@ func TextMessage(role, text string) Message {
 	return Message{Role: role, Parts: []Part{{Kind: TextPart, Text: text}}}
 }
 
-// Text joins the message's text parts.
+// Text joins the message's text parts, or is the result of a tool.
 func (m Message) Text() string {
 	var text string
 	for _, part := range m.Parts {
-		if part.Kind == TextPart {
+		if part.Kind == TextPart || part.Kind == ToolResultPart {
 			text += part.Text
 		}
 	}
 	return text
+}
+
+// ToolCalls returns the message's tool call parts.
+func (m Message) ToolCalls() []Part {
+	var calls []Part
+	for _, part := range m.Parts {
+		if part.Kind == ToolCallPart {
+			calls = append(calls, part)
+		}
+	}
+	return calls
+}
+
+// ToolResultMessage returns the message that answers a tool call.
+func ToolResultMessage(call Part, result string) Message {
+	return Message{Role: "tool", Parts: []Part{{Kind: ToolResultPart, Text: result, ID: call.ID, Name: call.Name}}}
+}
+
+// toolResult returns the result that the message holds, if it answers a tool call.
+func (m Message) toolResult() (Part, bool) {
+	if len(m.Parts) == 0 || m.Parts[0].Kind != ToolResultPart {
+		return Part{}, false
+	}
+	return m.Parts[0], true
 }
 
 // Images returns the content of the message's image parts.
@@ -102,11 +132,17 @@ func (m Message) content(textType string, imagePart func(Media) object) any {
 	if len(m.Images()) == 0 {
 		return m.Text()
 	}
+	return m.contentParts(textType, imagePart)
+}
+
+// contentParts returns the message's text and images as a list.
+func (m Message) contentParts(textType string, imagePart func(Media) object) []object {
 	var parts []object
 	for _, part := range m.Parts {
-		if part.Kind == ImagePart {
+		switch {
+		case part.Kind == ImagePart:
 			parts = append(parts, imagePart(part.Media))
-		} else if part.Text != "" { // Anthropic refuses an empty part
+		case part.Kind == TextPart && part.Text != "": // Anthropic refuses an empty part
 			parts = append(parts, object{"type": textType, "text": part.Text})
 		}
 	}

@@ -7,29 +7,77 @@ import (
 )
 
 var responses = Protocol{
-	Path:       fixedPath("/v1/responses"),
-	Framing:    SSE,
-	Prompts:    true,
-	Roles:      true,
-	Images:     true,
-	NeedsModel: true,
-	Lists:      true,
-	IgnoresEOS: true,
-	Generates:  true,
-	build:      buildResponses,
-	read:       withErrorCheck(readResponses),
+	Path:        fixedPath("/v1/responses"),
+	Framing:     SSE,
+	Prompts:     true,
+	Roles:       true,
+	Images:      true,
+	Tools:       true,
+	NeedsModel:  true,
+	Lists:       true,
+	IgnoresEOS:  true,
+	Generates:   true,
+	build:       buildResponses,
+	fields:      responsesFields,
+	otherFields: ownFields,
+	read:        withErrorCheck(readResponses),
 }
 
 func buildResponses(o Options, r Request) object {
-	input := make([]object, len(r.Messages))
-	for i, m := range r.Messages {
-		// llama.cpp refuses an assistant's turn that has no type.
-		input[i] = object{"type": "message", "role": m.Role, "content": m.content("input_text", responsesImage)}
+	input := []object{}
+	for _, m := range r.Messages {
+		input = append(input, responsesItems(m)...)
 	}
 	body := object{"model": o.Model, "input": input, "stream": o.Stream}
 	o.setLimit(body, "max_output_tokens", r)
 	o.setIgnoreEOS(body, "ignore_eos")
 	return body
+}
+
+// responsesItems returns a message as items of the input, where each tool call and result is one of its own.
+func responsesItems(m Message) []object {
+	if result, isResult := m.toolResult(); isResult {
+		output := m.content("input_text", responsesImage)
+		return []object{{"type": "function_call_output", "call_id": result.ID, "output": output}}
+	}
+	var items []object
+	calls := m.ToolCalls()
+	if calls == nil || m.Text() != "" {
+		// llama.cpp refuses an assistant's turn that has no type.
+		items = append(items,
+			object{"type": "message", "role": m.Role, "content": m.content("input_text", responsesImage)})
+	}
+	for _, call := range calls {
+		items = append(items,
+			object{"type": "function_call", "call_id": call.ID, "name": call.Name, "arguments": call.Text})
+	}
+	return items
+}
+
+var responsesFields = map[string]fieldWriter{
+	"temperature":         at("temperature"),
+	"top_p":               at("top_p"),
+	"top_logprobs":        at("top_logprobs"),
+	"user":                at("user"),
+	"parallel_tool_calls": at("parallel_tool_calls"),
+	"reasoning_effort":    at("reasoning", "effort"),
+	"tools": eachFunction(func(function gjson.Result) object {
+		tool := members(function)
+		tool["type"] = "function"
+		tool["parameters"] = parameters(function)
+		return tool
+	}),
+	"tool_choice": func(body object, choice gjson.Result) {
+		body["tool_choice"] = encoded(choice)
+		if name := choice.Get("function.name"); name.Exists() {
+			body["tool_choice"] = object{"type": "function", "name": name.Str}
+		}
+	},
+	"response_format": func(body object, format gjson.Result) {
+		flat := members(format.Get("json_schema"))
+		flat["type"] = format.Get("type").Str
+		put(body, flat, "text", "format")
+	},
 }
 
 func responsesImage(image Media) object {

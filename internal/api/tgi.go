@@ -7,7 +7,19 @@ var tgi = Protocol{
 	Framing:   SSE,
 	Prompts:   true,
 	Generates: true,
-	read:      withErrorCheck(readTGI),
+	fields: map[string]fieldWriter{
+		"top_k":              at("parameters", "top_k"),
+		"seed":               at("parameters", "seed"),
+		"stop":               asList("parameters", "stop"),
+		"repetition_penalty": at("parameters", "repetition_penalty"),
+		"frequency_penalty":  at("parameters", "frequency_penalty"),
+		"temperature": func(body object, temperature gjson.Result) {
+			if temperature.Num > 0 { // It refuses 0, and is greedy where none is given.
+				put(body, encoded(temperature), "parameters", "temperature")
+			}
+		},
+	},
+	read: withErrorCheck(readTGI),
 	build: func(o Options, r Request) object {
 		// Without the details there is no count and no finish reason.
 		parameters := object{"details": true}
