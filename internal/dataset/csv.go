@@ -77,6 +77,9 @@ func openTable(file io.Reader, out sink) (*tableReader, error) {
 		}
 	}
 	limit := &rowLimiter{LimitedReader: io.LimitedReader{R: source}, separator: []byte(string(shape.separator))}
+	if shape.separator == '\t' {
+		limit.R = newTSVQuoter(source)
+	}
 	reader := csv.NewReader(limit)
 	reader.Comma = shape.separator
 	reader.FieldsPerRecord = -1

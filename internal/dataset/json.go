@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"unicode/utf8"
 
@@ -38,11 +39,40 @@ func readJSONLines(file io.Reader, out sink) error {
 
 func readJSON(file io.Reader, out sink) error {
 	r := jsonReader{window: newWindow(file), out: out}
-	if first, err := r.peek(); err == nil && first == '[' {
-		return r.array()
+	first, err := r.peek()
+	if err != nil && !errors.Is(err, io.EOF) {
+		return out.fault(r.line, err)
+	}
+	if first == '[' {
+		return r.array("")
+	}
+	if start := wrappedRows(r.text); start > 0 {
+		r.take(start)
+		return r.array(`{"data":[]`)
 	}
 	return r.sequence()
 }
+
+// wrappedRows returns where the rows start in a file that is one object, with its rows in a list named data, as
+// GuideLLM's and AIPerf's are. It returns 0 for any other file. The head may end anywhere in the list.
+func wrappedRows(head []byte) int {
+	if !bytes.HasPrefix(head, []byte{'{'}) {
+		return 0
+	}
+	end, err := valueEnd(head)
+	alone := errors.Is(err, errCutShort) || err == nil && len(bytes.TrimSpace(head[end:])) == 0
+	if !alone {
+		return 0
+	}
+	list := gjson.GetBytes(head, "data")
+	holdsRows := list.IsArray() && wrappedRow.MatchString(list.Raw)
+	if !holdsRows || !gjson.Valid(string(head[:list.Index])+"[]}") {
+		return 0
+	}
+	return list.Index
+}
+
+var wrappedRow = regexp.MustCompile(`^\[\s*[{"]`)
 
 // sequence reads rows that follow one another, on one line each or several.
 func (r *jsonReader) sequence() error {
@@ -60,8 +90,9 @@ func (r *jsonReader) sequence() error {
 	}
 }
 
-// array reads the rows of a file that is one array. Rows and commas must take turns.
-func (r *jsonReader) array() error {
+// array reads the rows of an array, in which rows and commas must take turns. The array is the whole file, unless
+// there is a wrapper, which stands for the text up to its end.
+func (r *jsonReader) array(wrapper string) error {
 	r.take(1)
 	for wantRow := true; ; wantRow = !wantRow {
 		next, err := r.peek()
@@ -72,10 +103,7 @@ func (r *jsonReader) array() error {
 			return r.out.fault(r.line, err)
 		case next == ']':
 			r.take(1)
-			if _, err := r.peek(); !errors.Is(err, io.EOF) {
-				return r.out.fault(r.line, errors.New("there is more after the array's closing ]"))
-			}
-			return nil
+			return r.afterArray(wrapper)
 		case wantRow:
 			if more, err := r.row(); !more {
 				return err
@@ -86,6 +114,26 @@ func (r *jsonReader) array() error {
 			return r.out.fault(r.line, errors.New("a comma or ] must follow the row before"))
 		}
 	}
+}
+
+// afterArray checks that nothing follows the rows but the rest of their wrapper.
+func (r *jsonReader) afterArray(wrapper string) error {
+	if wrapper == "" {
+		if _, err := r.peek(); !errors.Is(err, io.EOF) {
+			return r.out.fault(r.line, errors.New("there is more after the array's closing ]"))
+		}
+		return nil
+	}
+	for !r.ended {
+		if err := r.extend(); err != nil {
+			return r.out.fault(r.line, err)
+		}
+	}
+	if !json.Valid(append([]byte(wrapper), r.text...)) {
+		return r.out.fault(r.line, errors.New("the object around the rows does not end here as JSON must; "+
+			"if the file has a row on each line, name it .jsonl"))
+	}
+	return nil
 }
 
 // row sends the value at the start of the window, and reports whether to go on.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"iter"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unsafe"
 )
@@ -54,7 +55,8 @@ func Rows(path string) iter.Seq2[Row, error] {
 			return readParquet(out)
 		default:
 			return fmt.Errorf("%s: unknown kind of file; "+
-				"the name must end in .jsonl, .ndjson, .json, .csv, .tsv, .parquet or .txt", path)
+				"the name must end in .jsonl, .ndjson, .json, .csv, .tsv, .parquet or .txt, "+
+				"with .gz after it if the file is gzipped", path)
 		}
 		file, err := openText(path)
 		if err != nil {
@@ -97,6 +99,12 @@ func alias(text []byte) string {
 	return unsafe.String(unsafe.SliceData(text), len(text))
 }
 
+// extension returns the one that names a file's format, in lower case. That of gzipped text is the one before .gz.
 func extension(path string) string {
-	return strings.ToLower(filepath.Ext(path))
+	name := strings.ToLower(path)
+	inner := filepath.Ext(strings.TrimSuffix(name, gzipped))
+	if inner != ".parquet" && !slices.Contains(imageExtensions, inner) {
+		return inner
+	}
+	return filepath.Ext(name)
 }
