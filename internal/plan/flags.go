@@ -3,9 +3,12 @@ package plan
 import (
 	"errors"
 	"fmt"
+	"math/bits"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -60,7 +63,32 @@ func (k *Key) fromFlag(uses []string) (*yaml.Node, error) {
 	if r, ok := k.zero().(flagReader); ok {
 		return r.fromFlag(uses)
 	}
+	if err := k.checkThousands(uses); err != nil {
+		return nil, err
+	}
 	return k.flagNode(k.splitAxis(uses), scalar), nil
+}
+
+var (
+	paddedGroup = regexp.MustCompile(`(^|[,~]|\.\.)\s*[1-9]\d{0,2},0\d\d($|\D)`)
+	oneGroup    = regexp.MustCompile(`^[1-9]\d{0,2},\d{3}$`)
+)
+
+// checkThousands refuses a comma that is meant to part thousands, as in 1,024, where it would part two values.
+// No list has a value that starts with 0. A length that is a power of two, such as 8,192, is refused too.
+func (k *Key) checkThousands(uses []string) error {
+	if !k.isAxis() || k.typ.Kind() == reflect.String {
+		return nil
+	}
+	for _, use := range uses {
+		n, _ := strconv.ParseUint(strings.ReplaceAll(use, ",", ""), 10, 64) // 0 where it is no number
+		roundLength := strings.HasSuffix(k.Name, "_tokens") && oneGroup.MatchString(use) && bits.OnesCount64(n) == 1
+		if paddedGroup.MatchString(use) || roundLength {
+			return fmt.Errorf("a comma parts the values of a sweep, so %q is not one number\n"+
+				"Write thousands without a comma, as in 1024; to sweep these values, give the flag once for each", use)
+		}
+	}
+	return nil
 }
 
 // splitAxis splits the uses of a flag at their commas, if the key may be an axis.
