@@ -97,6 +97,9 @@ func (d dryRun) preview(ctx context.Context, cell plan.Cell) (*Preview, error) {
 			return nil, err
 		}
 	}
+	for _, note := range work.Notes(client.Model()) {
+		p.Notes = append(p.Notes, "Note: "+note.Message+". "+note.Fix)
+	}
 	p.Requests, err = trial.Preview(ctx, cell, client, work, d.salt, d.watcher)
 	return p, err
 }

@@ -9,7 +9,8 @@ import (
 
 // A tsvQuoter lets encoding/csv read tab-separated text of either kind. Spreadsheets quote a field as in CSV, but
 // most programs write quotes as plain text, where one that opens a field would swallow the rows below it.
-// So a line that has all the header's fields is one row, and a field of it that is not properly quoted is put in quotes.
+// So a line that has all the header's fields is one row. Any field of it that is not properly quoted is put in
+// quotes.
 type tsvQuoter struct {
 	lines   *bufio.Scanner
 	tabs    int      // in the header

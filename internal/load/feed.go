@@ -82,8 +82,9 @@ func prepareStep(transport Transport, step workload.Step) (ticket, error) {
 	if err != nil {
 		return ticket{}, err
 	}
-	step.Messages = nil // the call has them, and they may be large
-	return ticket{step: step, call: call}, nil
+	unforced := step.Fields.Constrained()
+	step.Messages, step.Fields = nil, nil // the call has them, and they may be large
+	return ticket{step: step, call: call, unforced: unforced}, nil
 }
 
 // covers reports whether the phase has a request for that time after its start.

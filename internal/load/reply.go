@@ -176,6 +176,10 @@ func (r *reply) count(item workload.Item) {
 		guessed = !item.Counted
 	}
 
+	if rec.Turn <= 1 { // A later turn's is the server's count of the turn before.
+		rec.Reusable = item.ReusableOf(rec.Input)
+	}
+
 	// A count of 0 is not believed of a reply that had output.
 	serverCounted := r.usage.Output > 0 || r.usage.Output == 0 && r.estimated == 0
 	switch {

@@ -10,12 +10,13 @@ import (
 
 // A ticket is a request that is ready to send.
 type ticket struct {
-	index   int // the session's, in its phase
-	warmup  bool
-	session *sharedSession // nil if nothing follows the first request
-	step    workload.Step
-	call    Call
-	until   time.Duration // no later step starts after this; 0 for no limit
+	index    int // the session's, in its phase
+	warmup   bool
+	session  *sharedSession // nil if nothing follows the first request
+	step     workload.Step
+	call     Call
+	unforced bool          // the request's tools or format let the reply end early
+	until    time.Duration // no later step starts after this; 0 for no limit
 
 	due    time.Duration // after the job's start
 	held   time.Duration // how long the cap kept it waiting

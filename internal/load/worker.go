@@ -114,6 +114,7 @@ func (t ticket) newRecord() *record.Record {
 		Held:        record.From(t.held),
 		AskedInput:  t.step.AskedInput,
 		AskedOutput: t.step.MaxTokens,
+		Unforced:    t.unforced,
 		Images:      t.step.Images,
 		ImageHit:    t.step.ImageHit,
 		Reusable:    t.step.Reusable,

@@ -117,8 +117,10 @@ func alwaysShared(r *record.Record, w WorkloadSpec) int {
 
 func (e *evidence) addInputLength(r *record.Record) {
 	asked := r.AskedInput
-	// A later turn is at least as long as the one before, whose length is in Reusable.
-	least := cmp.Or(asked, r.Counted, r.Reusable)
+	least := cmp.Or(asked, r.Counted)
+	if r.Turn > 1 { // It is at least as long as the turn before, whose length is in Reusable.
+		least = cmp.Or(least, r.Reusable)
+	}
 	// Where no length was asked for, the client's count may be a few tokens off.
 	cut := r.Input < least-least/10 && (asked > 0 || r.Input < least-8)
 	grown := asked > 0 && r.Images == 0 && r.Input > asked+asked/10+templateTokens
@@ -137,7 +139,7 @@ func (e *evidence) addOutputLength(r *record.Record, w WorkloadSpec) {
 	switch {
 	case r.Output-r.Reasoning > asked+choices:
 		e.tooLong.add(asked, r.Output)
-	case r.Output < asked-choices && w.IgnoreEOS:
+	case r.Output < asked-choices && w.IgnoreEOS && !r.Unforced:
 		e.tooShort.add(asked, r.Output)
 	}
 }

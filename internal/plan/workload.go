@@ -14,7 +14,7 @@ type Workload struct {
 	IgnoreEOS    bool   `key:"ignore_eos" default:"true" help:"ask the server to generate the whole length"`
 	ExtraBody    Object `key:"extra_body" help:"JSON to merge into each request; null removes a field"`
 
-	Dataset         string `key:"dataset" is:"path" file:"upload,input" help:"a JSONL, JSON, CSV, Parquet or text file, hf:owner/name/config/split, sharegpt or ultrachat"`
+	Dataset         string `key:"dataset" is:"path" file:"upload,input" help:"prompts or logged requests: a JSONL, JSON, CSV, Parquet or text file, hf:owner/name/config/split, sharegpt or ultrachat"`
 	MoreDatasets    List   `key:"more_datasets" is:"path" file:"upload,input" help:"further datasets, whose rows follow those of the first"`
 	Where           Object `key:"where" help:"leave out rows that have another value in one of these columns, as JSON"`
 	Prompt          string `key:"prompt" help:"the prompt's text; with a dataset, {column} in it is filled from each row"`
@@ -45,7 +45,14 @@ type Workload struct {
 
 	Body        string `key:"body" is:"path" file:"upload,input" help:"the file that --api raw posts"`
 	ContentType string `key:"content_type" help:"its type (default: by its extension)"`
+
+	// ModelGiven says that the user named the model of a running server, which then overrides the rows' own.
+	// Where inferbench starts the server, the model only says what to load.
+	ModelGiven bool `json:",omitempty"`
 }
+
+// ForcesLength reports whether replies are to run to their limit. Those of requests with tools or a format cannot.
+func (w Workload) ForcesLength() bool { return w.IgnoreEOS && !api.FieldsOf(w.ExtraBody).Constrained() }
 
 const (
 	// DefaultLength is a prompt's or a reply's length in tokens where nothing gives one.
@@ -107,6 +114,7 @@ func (c *Cell) resolveWorkload() *keyError {
 	c.Load.Replay = w.Trace != ""
 
 	lengthsFromFile := w.Dataset != "" || w.Trace != ""
+	w.ModelGiven = lengthsFromFile && c.Server.Model != "" && !c.Server.Managed()
 	if w.InputTokens.IsZero() && protocol.Prompts && !lengthsFromFile && w.Prompt == "" {
 		w.InputTokens = Fixed(DefaultLength)
 	}

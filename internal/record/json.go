@@ -39,6 +39,7 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	b = optional(b, `,"counted_input":`, r.Counted)
 	b = optional(b, `,"asked_input":`, r.AskedInput)
 	b = optional(b, `,"asked_output":`, r.AskedOutput)
+	b = flag(b, `,"unforced":true`, r.Unforced)
 	b = optional(b, `,"reasoning_tokens":`, r.Reasoning)
 	b = optional(b, `,"hidden_tokens":`, r.Hidden)
 	b = optional(b, `,"shown_tokens":`, r.Shown)

@@ -41,6 +41,7 @@ type Record struct {
 	Counted     int  `json:"counted_input,omitempty"` // the prompt as a tokenizer counted it here
 	AskedInput  int  `json:"asked_input,omitempty"`   // 0 where the workload set no length
 	AskedOutput int  `json:"asked_output,omitempty"`  // the limit sent
+	Unforced    bool `json:"unforced,omitempty"`      // its own tools or format let the reply end before the limit
 
 	// How the output tokens relate to what the reply showed.
 	Reasoning       int  `json:"reasoning_tokens,omitempty"` // the part of Output that the server calls reasoning

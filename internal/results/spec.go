@@ -19,7 +19,7 @@ func SpecOf(cell plan.Cell) measure.Spec {
 			IgnoresEOS: protocol.IgnoresEOS,
 		},
 		Workload: measure.WorkloadSpec{
-			IgnoreEOS:    w.IgnoreEOS,
+			IgnoreEOS:    w.ForcesLength(),
 			FixedSalt:    cell.Salt,
 			SaltOff:      cell.Salt == plan.SaltOff,
 			UnsaltedText: !w.SaltText,
@@ -27,7 +27,7 @@ func SpecOf(cell plan.Cell) measure.Spec {
 			Images:       w.Images != "",
 			RawBody:      w.Body != "",
 			Prefix:       w.PrefixTokens > 0,
-			Shares:       w.ImageHitRate > 0 || w.PrefixTokens > 0 || w.Trace != "",
+			Shares:       w.ImageHitRate > 0 || w.PrefixTokens > 0 || w.Trace != "" || w.Dataset != "",
 		},
 		Load: measure.LoadSpec{
 			OpenLoop:    l.Scheduled(),

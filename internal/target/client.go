@@ -37,6 +37,7 @@ type Client struct {
 	secrets, keys secret.Scrubber
 
 	model  string
+	listed api.Models
 	engine api.Engine
 }
 
@@ -116,6 +117,9 @@ func (c *Client) ScrubKeys(text string) string { return c.keys.Scrub(text) }
 
 // Model is the name to send in requests.
 func (c *Client) Model() string { return c.model }
+
+// Listed returns the models that the server lists, if it was asked.
+func (c *Client) Listed() []string { return c.listed }
 
 // Version is the engine's, or empty where it does not tell.
 func (c *Client) Version() string { return c.engine.Version }

@@ -53,6 +53,7 @@ func (c *Client) findModel(ctx context.Context, s plan.Server) (string, error) {
 		return "", fmt.Errorf("the protocol %s needs the model's name: pass --model", s.API)
 	}
 	listed, err := api.ListModels(ctx, c.Ask)
+	c.listed = listed
 	if refused, ok := errors.AsType[refusedError](err); ok && refused.status == http.StatusUnauthorized {
 		return "", fmt.Errorf("%s answered %w\n%s", c, err, api.Advice(refused.status, refused.message))
 	}

@@ -123,7 +123,7 @@ func newTransport(cell plan.Cell, clients []*target.Client) (*transport.HTTP, er
 			Stream:      server.Stream,
 			LengthField: first.LengthField(server),
 			InputName:   server.InputName,
-			IgnoreEOS:   cell.Workload.IgnoreEOS,
+			IgnoreEOS:   cell.Workload.ForcesLength(),
 			Extra:       cell.Workload.ExtraBody,
 		},
 		Timeout: cell.Load.Timeout,

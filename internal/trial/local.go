@@ -114,6 +114,7 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 	})
 	endLog(&outcome)
 	outcome.Findings = append(outcome.Findings, s.Target.Health()...)
+	outcome.Findings = append(outcome.Findings, s.Workload.Findings(s.Target.Clients()[0].Model())...)
 	return outcome, err
 }
 

@@ -9,7 +9,9 @@ import (
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/hub"
+	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/target"
 	"github.com/inferbench/inferbench/internal/tokenizer"
 	"github.com/inferbench/inferbench/internal/workload"
@@ -30,6 +32,16 @@ type Workload struct {
 
 // Tokenizer names what counts the workload's tokens: the tokenizer that the cell names, "server" or "estimate".
 func (w Workload) Tokenizer() string { return w.tokenizer.name }
+
+// Findings returns the workload's notes, for a cell whose requests name that model unless their rows name another.
+func (w Workload) Findings(model string) []results.Finding {
+	var findings []results.Finding
+	for _, note := range w.Notes(model) {
+		warning := measure.Warning{Code: note.Code, Verdict: measure.Valid, Message: note.Message, Fix: note.Fix}
+		findings = append(findings, results.Finding{Warning: warning})
+	}
+	return findings
+}
 
 // A tokenCounter is one way to count tokens.
 type tokenCounter struct {
@@ -65,6 +77,9 @@ func (all *Workloads) Open(ctx context.Context, cell plan.Cell, server *target.C
 		return Workload{}, err
 	}
 	spec := workload.SpecOf(cell)
+	if server != nil && len(server.Listed()) > 1 && spec.Dataset+spec.Trace != "" {
+		spec.Models = server.Listed()
+	}
 	key := fmt.Sprintf("%p %#v", counter, spec)
 	if all.opened[key] == nil {
 		w, err := workload.Open(ctx, spec, counter.vocabulary, all.hub)

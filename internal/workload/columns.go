@@ -12,9 +12,7 @@ import (
 )
 
 var (
-	promptColumns = []string{"conversations", "messages", "prompt", "text", "question"}
-	lengthColumns = []string{"output_tokens", "max_tokens", "max_completion_tokens"}
-	underscored   = strings.NewReplacer(" ", "_", "-", "_")
+	underscored = strings.NewReplacer(" ", "_", "-", "_")
 	// placeholder matches a {column} of a template, or a doubled brace, which stands for one.
 	placeholder = regexp.MustCompile(`\{\{|\}\}|\{[\pL_][\pL\pN_ .-]*\}`)
 )
@@ -23,6 +21,7 @@ var (
 type columns struct {
 	names  []string
 	values []gjson.Result
+	read   []bool // what has been used, so that the user can be told of the rest
 }
 
 func columnsOf(row string) columns {
@@ -31,6 +30,7 @@ func columnsOf(row string) columns {
 		c.names = append(c.names, name.Str)
 		c.values = append(c.values, value)
 	}
+	c.read = make([]bool, len(c.names))
 	return c
 }
 
@@ -45,20 +45,56 @@ func (c columns) index(name string) int {
 	})
 }
 
-// find returns the first of those columns that has a value. If all that exist are null, it returns a null that exists.
+// peek returns the first of those columns that has a value. If all that exist are null, it returns a null that exists.
+func (c columns) peek(names ...string) gjson.Result {
+	if i := c.first(names); i >= 0 {
+		return c.values[i]
+	}
+	return gjson.Result{}
+}
+
+// find is peek for a value that is used.
 func (c columns) find(names ...string) gjson.Result {
-	var found gjson.Result
+	if i := c.first(names); i >= 0 {
+		c.read[i] = true
+	}
+	return c.peek(names...)
+}
+
+func (c columns) first(names []string) int {
+	found := -1
 	for _, name := range names {
 		i := c.index(name)
 		if i < 0 {
 			continue
 		}
-		found = c.values[i]
-		if found.Type != gjson.Null {
+		found = i
+		if c.values[i].Type != gjson.Null {
 			break
 		}
 	}
 	return found
+}
+
+// text finds the first of those columns that holds any text.
+func (c columns) text(names ...string) string {
+	for _, name := range names {
+		if c.peek(name).Str != "" {
+			return c.find(name).Str
+		}
+	}
+	return ""
+}
+
+// unread names the columns that hold something, and have not been used.
+func (c columns) unread() []string {
+	var names []string
+	for i, name := range c.names {
+		if !c.read[i] && c.values[i].String() != "" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func (c columns) need(name string) (gjson.Result, error) {
@@ -78,29 +114,6 @@ func (c columns) match(wanted plan.Object) bool {
 		}
 	}
 	return true
-}
-
-// prompt returns the value that the request is made from, and checks that the other columns are there.
-func (c columns) prompt(spec *Spec) (gjson.Result, error) {
-	outputColumn := spec.OutputColumn + spec.LengthColumn // A plan has at most one of them.
-	if outputColumn != "" {
-		if _, err := c.need(outputColumn); err != nil {
-			return gjson.Result{}, err
-		}
-	}
-	switch {
-	case spec.Prompt != "":
-		return c.fill(spec.Prompt)
-	case spec.PromptColumn != "":
-		return c.need(spec.PromptColumn)
-	}
-	value := c.find(promptColumns...)
-	if !value.Exists() {
-		return gjson.Result{}, fmt.Errorf(
-			"no column %s; there are: %.500s\nName one with --prompt-column, or fill them into --prompt",
-			strings.Join(promptColumns, " or "), strings.Join(c.names, ", "))
-	}
-	return value, nil
 }
 
 // fill puts the row's values into a template.

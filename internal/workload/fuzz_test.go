@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
+
+	"github.com/inferbench/inferbench/internal/api"
 	"unicode/utf8"
 )
 
@@ -32,20 +34,26 @@ func FuzzScriptsCanBeSent(f *testing.F) {
 		if !json.Valid([]byte(row)) || row[0] != '{' {
 			return
 		}
-		c := columnsOf(row)
-		spec := new(Spec)
+		spec := &Spec{API: "chat"}
+		if turns >= 128 {
+			spec.API = "anthropic"
+		}
 		spec.Turns = 1 + int(turns%3)
-		prompt, err := c.prompt(spec)
+		found, err := findRequest(spec, columnsOf(row))
 		if err != nil {
 			return
 		}
-		s, err := c.script(spec, prompt)
+		s, err := found.script()
 		if err != nil || s.Turns == nil {
 			return
 		}
 		for _, turn := range s.Turns {
 			if len(s.Turns) != spec.Turns || len(turn.Messages) == 0 || turn.Output < 0 || turn.Output > 1e7 {
 				t.Fatalf("%d turns were asked for: %+v", spec.Turns, s)
+			}
+			request := api.Request{Messages: turn.Messages, Fields: s.Fields}
+			if _, err := spec.protocol().Encode(api.Options{}, request); err != nil {
+				t.Fatal(err)
 			}
 		}
 	})

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/dataset"
 	"github.com/inferbench/inferbench/internal/hub"
@@ -28,30 +26,65 @@ const (
 type rows struct {
 	w        *Workload
 	scripts  []blob
-	measured int // how many the measured requests use; the rest are spare
+	measured int   // how many the measured requests use; the rest are spare
+	reusable []int // of each of those, the leading tokens that an earlier one has too
 }
 
-// get returns the turns of a request's row.
-func (r *rows) get(index int, warmup bool) ([]Item, error) {
-	row := index % r.measured
+// get returns the turns of a request's row, and how many times the rows have been gone through before it.
+func (r *rows) get(index int, warmup bool) (items []Item, lap int, err error) {
+	row, lap := index%r.measured, index/r.measured
 	if warmup {
 		// The warm-up takes rows from the end: the spare ones, or the measured ones if there are none.
 		available := cmp.Or(len(r.scripts)-r.measured, r.measured)
-		row = len(r.scripts) - 1 - index%available
+		row, lap = len(r.scripts)-1-index%available, index/available
 	}
 	s, err := r.load(r.scripts[row])
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
+	items = r.w.itemsOf(s)
+	if !warmup && r.reusable != nil {
+		items[0].Reusable = r.reusable[row]
+	}
+	return items, lap, nil
+}
+
+// itemsOf returns the requests of a script that was admitted, each with only its own messages, and no salt.
+func (w *Workload) itemsOf(s script) []Item {
+	// How a template writes tools is not known here, so their tokens are only estimated.
+	exact := w.vocabulary.counter != nil && s.Fields["tools"] == nil
 	items := make([]Item, len(s.Turns))
 	for i, t := range s.Turns {
 		items[i] = Item{
-			Request: api.Request{Messages: t.Messages, MaxTokens: t.Output},
+			Request: api.Request{Messages: t.Messages, MaxTokens: t.Output, Model: w.spec.model(s), Fields: s.Fields},
 			Tokens:  t.Tokens,
-			Counted: r.w.vocabulary.counter != nil,
+			Counted: exact,
 		}
 	}
-	return items, nil
+	return items
+}
+
+// survey goes through the measured rows in their order, for their ideal reuse and for what they leave unsent.
+func (r *rows) survey(ctx context.Context) error {
+	index := reuseIndex{vocabulary: r.w.vocabulary}
+	defer index.close()
+	for _, b := range r.scripts[:r.measured] {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		s, err := r.load(b)
+		if err != nil {
+			return err
+		}
+		first := r.w.itemsOf(s)[0]
+		reusable, err := index.add(first.Request)
+		if err != nil {
+			return err
+		}
+		r.reusable = append(r.reusable, min(reusable, first.Tokens))
+		r.w.omitted.add(s, &r.w.spec)
+	}
+	return nil
 }
 
 func (r *rows) store(s script) (blob, error) {
@@ -94,7 +127,7 @@ func (r *rows) admit(s script) error {
 	}
 	filter := defaultFilter(s, &r.w.spec)
 	for i := range s.Turns {
-		passes, err := r.admitTurn(&s.Turns[i], filter)
+		passes, err := r.admitTurn(&s.Turns[i], s.countedText(i), filter)
 		if !passes {
 			return err
 		}
@@ -108,10 +141,10 @@ func (r *rows) admit(s script) error {
 }
 
 // admitTurn sets a turn's lengths, and reports whether they pass the plan's filters, or else the default ones.
-func (r *rows) admitTurn(t *turn, defaults lengthFilter) (bool, error) {
+func (r *rows) admitTurn(t *turn, text string, defaults lengthFilter) (bool, error) {
 	spec := &r.w.spec
 	var err error
-	t.Tokens, err = r.w.vocabulary.count(api.Request{Messages: t.Messages}.Text())
+	t.Tokens, err = r.w.vocabulary.count(text)
 	if err != nil {
 		return false, err
 	}
@@ -185,7 +218,7 @@ func (w *Workload) openDataset(ctx context.Context, h *hub.Client, items int) er
 	}
 	r.measured = min(want, len(r.scripts))
 	w.rows = r
-	return nil
+	return r.survey(ctx)
 }
 
 func (s Spec) checkRowCount(found, needed int) error {
@@ -204,9 +237,9 @@ func (s Spec) checkRowCount(found, needed int) error {
 // draw admits rows from all over the files, in a random order, until it has that many.
 func (r *rows) draw(ctx context.Context, paths []string, count int) error {
 	scan := func(offer offer[blob]) error {
-		return r.scan(ctx, paths, func(c columns, prompt gjson.Result) error {
+		return r.scan(ctx, paths, func(found *row) error {
 			return offer(func() (blob, error) {
-				s, err := c.script(&r.w.spec, prompt)
+				s, err := found.script()
 				if err != nil {
 					return blob{}, err
 				}
@@ -233,8 +266,8 @@ var errEnough = errors.New("enough rows")
 
 // drawFromStart admits the first usable rows, as many as the sample space holds, and shuffles them.
 func (r *rows) drawFromStart(ctx context.Context, paths []string) error {
-	err := r.scan(ctx, paths, func(c columns, prompt gjson.Result) error {
-		s, err := c.script(&r.w.spec, prompt)
+	err := r.scan(ctx, paths, func(found *row) error {
+		s, err := found.script()
 		if err != nil {
 			return err
 		}
@@ -256,7 +289,7 @@ func (r *rows) drawFromStart(ctx context.Context, paths []string) error {
 }
 
 // scan calls each for every row that matches the plan's where.
-func (r *rows) scan(ctx context.Context, paths []string, each func(columns, gjson.Result) error) error {
+func (r *rows) scan(ctx context.Context, paths []string, each func(*row) error) error {
 	for _, path := range paths {
 		for row, err := range dataset.Rows(path) {
 			if err != nil {
@@ -269,9 +302,9 @@ func (r *rows) scan(ctx context.Context, paths []string, each func(columns, gjso
 			if !c.match(r.w.spec.Where) {
 				continue
 			}
-			prompt, err := c.prompt(&r.w.spec)
+			found, err := findRequest(&r.w.spec, c)
 			if err == nil {
-				err = each(c, prompt)
+				err = each(found)
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", row.Where(), err)

@@ -2,10 +2,8 @@ package workload
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -18,13 +16,32 @@ import (
 type script struct {
 	Turns    []turn
 	ShareGPT bool
+	// Model and Fields are the row's own, and hold for every turn.
+	Model  string
+	Fields api.Fields
+	// Unused names what the row holds and its requests do not.
+	Unused []string
+	// DefaultLength says that the row holds a whole request, which is to get a limit that it did not have.
+	DefaultLength bool
 }
 
 type turn struct {
 	Messages []api.Message // those that it adds to the conversation
 	Reply    string        // the reply that the row gives, if any
 	Output   int           // the tokens to ask for
-	Tokens   int           // in Messages
+	Tokens   int           // in Messages, and for the first turn in the tools too
+}
+
+// countedText returns the text whose tokens are a turn's.
+func (s script) countedText(turn int) string {
+	var texts []string
+	if tools := s.Fields["tools"]; turn == 0 && tools != nil {
+		texts = append(texts, string(tools))
+	}
+	for _, m := range s.Turns[turn].Messages {
+		texts = append(texts, promptText(m))
+	}
+	return strings.Join(texts, "\n\n")
 }
 
 // userTurn returns the turns of a script that is one message of the user's.
@@ -32,93 +49,138 @@ func userTurn(text, reply string) []turn {
 	return []turn{{Messages: userSays(text).Messages, Reply: reply}}
 }
 
-// script reads a row. One that is blank, or has too few turns, gives a script with none.
-func (c columns) script(spec *Spec, prompt gjson.Result) (script, error) {
-	s, err := promptScript(prompt, spec.Turns)
-	if err != nil || s.Turns == nil {
-		return s, err
-	}
-	first := s.Turns[0].Messages
-	noText := strings.TrimSpace(api.Request{Messages: first}.Text()) == ""
-	if noText && first[0].Raw == nil {
-		return script{}, nil
-	}
-	if spec.OutputColumn != "" {
-		for i := range s.Turns {
-			s.Turns[i].Reply = c.find(spec.OutputColumn).String()
-		}
-		return s, nil
-	}
-	length, err := c.outputLength(spec)
-	if err != nil {
+// script reads the row. One that is blank, or has too few turns, gives a script with none.
+func (r *row) script() (script, error) {
+	s, err := r.promptScript()
+	if err != nil || s.Turns == nil || isBlank(s.Turns[0].Messages) {
 		return script{}, err
 	}
-	for i := range s.Turns {
-		s.Turns[i].Output = length
+	first := &s.Turns[0]
+	if !instructs(first.Messages[0]) {
+		first.Messages = append(r.system(), first.Messages...)
+	}
+	if err := r.readOutputs(s.Turns); err != nil {
+		return script{}, err
+	}
+	s.Model = r.request.text("model")
+	s.Fields = r.fields()
+	r.checkEndpoint()
+	s.Unused = r.unused()
+	s.DefaultLength = r.logged && r.spec.Generates && r.spec.OutputTokens.IsZero() &&
+		first.Output == 0 && first.Reply == ""
+	return s, nil
+}
+
+func instructs(m api.Message) bool { return m.Role == "system" || m.Role == "developer" }
+
+func isBlank(messages []api.Message) bool {
+	return !slices.ContainsFunc(messages, func(m api.Message) bool {
+		return m.Raw != nil || len(m.Parts) > 1 || strings.TrimSpace(m.Text()) != ""
+	})
+}
+
+// readOutputs gives each turn the length to ask for, or a reply that has that length, where the row has either.
+func (r *row) readOutputs(turns []turn) error {
+	if r.spec.OutputColumn != "" {
+		for i := range turns {
+			turns[i].Reply = r.all.find(r.spec.OutputColumn).String()
+			turns[i].Output = 0
+		}
+		return nil
+	}
+	length, err := r.outputLength()
+	for i := range turns {
+		turns[i].Output = cmp.Or(turns[i].Output, length)
+	}
+	return err
+}
+
+func (r *row) promptScript() (script, error) {
+	prompt := r.prompt
+	if r.spec.Prompt == "" {
+		var err error
+		prompt, err = promptValue(r.shape.prompt, prompt)
+		if err != nil {
+			return script{}, err
+		}
+	}
+	switch {
+	case prompt.IsArray() && r.shape.prompt == "turns" && !prompt.Get("0.content").Exists():
+		return r.listedTurns(prompt)
+	case prompt.IsArray():
+		return r.conversation(prompt)
+	case prompt.IsObject():
+		return script{}, errors.New("the prompt is neither text nor a list of messages")
+	case r.spec.Turns > 1:
+		return script{}, errors.New("--turns needs a list of messages in each row")
+	}
+	text := r.shape.compose(r.request, prompt.String())
+	return script{Turns: userTurn(text, r.request.text(r.shape.replies...))}, nil
+}
+
+// listedTurns makes a script from a list of the user's turns: texts as in MT-Bench, or objects as in AIPerf.
+func (r *row) listedTurns(list gjson.Result) (script, error) {
+	values := list.Array()
+	if len(values) < r.spec.Turns {
+		return script{}, nil
+	}
+	if len(values) > r.spec.Turns {
+		r.drop("the later turns, which --turns sends")
+	}
+	var s script
+	for _, value := range values[:r.spec.Turns] {
+		if !value.IsObject() {
+			s.Turns = append(s.Turns, userTurn(value.String(), "")...)
+			continue
+		}
+		c := columnsOf(value.Raw)
+		text, err := c.need("text")
+		if err != nil {
+			return script{}, errors.New("a turn has " + err.Error())
+		}
+		length, err := lengthIn(c, slices.Concat(lengthColumns, limitColumns))
+		if err != nil {
+			return script{}, err
+		}
+		for _, name := range c.unread() {
+			r.drop("turns." + name)
+		}
+		s.Turns = append(s.Turns, turn{Messages: userSays(text.String()).Messages, Output: length})
 	}
 	return s, nil
 }
 
-// outputLength returns the length that the row asks for, or 0.
-func (c columns) outputLength(spec *Spec) (int, error) {
-	given := c.find(lengthColumns...)
-	if spec.LengthColumn != "" {
-		given = c.find(spec.LengthColumn)
+// conversation makes a script from a list of messages.
+func (r *row) conversation(list gjson.Result) (script, error) {
+	messages, err := r.messages(list)
+	if err != nil {
+		return script{}, err
 	}
-	text := strings.TrimSpace(given.String())
-	if text == "" {
-		return 0, nil
-	}
-	length, err := strconv.Atoi(strings.TrimSuffix(text, ".0"))
-	if err != nil || length < 1 || length > 1e7 {
-		return 0, fmt.Errorf("the output length %.40q is not a whole number from 1 to 10000000", text)
-	}
-	return length, nil
-}
-
-func promptScript(prompt gjson.Result, turns int) (script, error) {
-	switch {
-	case prompt.IsArray():
-		return conversation(prompt, turns)
-	case prompt.IsObject():
-		return script{}, errors.New("the prompt is neither text nor a list of messages")
-	case turns > 1:
-		return script{}, errors.New("--turns needs a list of messages in each row")
-	}
-	return script{Turns: userTurn(prompt.String(), "")}, nil
-}
-
-// conversation makes a script of that many turns from a list of messages.
-func conversation(list gjson.Result, turns int) (script, error) {
-	var s script
-	var messages []api.Message
-	for _, value := range list.ForEach {
-		m, err := message(value)
-		if err != nil {
-			return script{}, err
-		}
-		messages = append(messages, m)
-		if len(messages) == 1 {
-			s.ShareGPT = value.Get("from").Exists()
-		}
-		if s.ShareGPT && turns == 1 && len(messages) == 2 {
-			// Other tools take the first two as the prompt and the reply, whatever their roles.
-			s.Turns = userTurn(messages[0].Text(), m.Text())
-			return s, nil
-		}
-	}
+	s := script{ShareGPT: list.Get("0.from").Exists()}
 	last := len(messages) - 1
 	switch {
-	case turns > 1:
-		s.Turns = firstTurns(messages, turns)
-	case len(messages) == 0 || s.ShareGPT:
-		// There is no prompt, or none of the reply that a ShareGPT row must have.
-	case last > 0 && messages[last].Role == "assistant":
-		s.Turns = []turn{{Messages: messages[:last], Reply: messages[last].Text()}}
+	case r.spec.Turns > 1:
+		s.Turns = firstTurns(messages, r.spec.Turns)
+	case s.ShareGPT:
+		s.Turns = shareGPTTurn(messages)
+	case len(messages) == 0:
+	case last > 0 && messages[last].Role == "assistant" && !r.logged:
+		s.Turns = []turn{{Messages: messages[:last], Reply: promptText(messages[last])}}
 	default:
 		s.Turns = []turn{{Messages: messages}}
 	}
 	return s, nil
+}
+
+// shareGPTTurn takes the two messages after any system prompt as the prompt and the reply, whatever their roles,
+// as other tools do. It returns nil for a row with no reply.
+func shareGPTTurn(messages []api.Message) []turn {
+	prompt := slices.IndexFunc(messages, func(m api.Message) bool { return !instructs(m) })
+	if prompt < 0 || prompt+1 == len(messages) {
+		return nil
+	}
+	sent := slices.Concat(messages[:prompt], userSays(messages[prompt].Text()).Messages)
+	return []turn{{Messages: sent, Reply: messages[prompt+1].Text()}}
 }
 
 // firstTurns returns a conversation's first turns, without the replies that the server is to give.
@@ -141,35 +203,4 @@ func firstTurns(messages []api.Message, count int) []turn {
 		return nil
 	}
 	return turns[:count]
-}
-
-var shareGPTRoles = map[string]string{
-	"human":   "user",
-	"gpt":     "assistant",
-	"chatgpt": "assistant",
-	"bing":    "assistant",
-	"bard":    "assistant",
-}
-
-// message reads a message in ShareGPT's form or in OpenAI's.
-func message(value gjson.Result) (api.Message, error) {
-	c := columnsOf(value.Raw)
-	from := c.find("from")
-	if from.Exists() {
-		return api.TextMessage(cmp.Or(shareGPTRoles[from.Str], from.Str), c.find("value").Str), nil
-	}
-	content := c.find("content")
-	m := api.TextMessage(strings.ToLower(c.find("role").Str), content.Str)
-	if m.Role == "" {
-		return m, errors.New(`a message has no role: it should be like {"role": "user", "content": "…"}`)
-	}
-	if content.Type == gjson.String && len(c.names) == 2 {
-		return m, nil
-	}
-	// A message with more than a role and a text is sent as it is. Its text is gathered for counting tokens.
-	for _, part := range content.Get("#.text").Array() {
-		m.Parts[0].Text += part.Str
-	}
-	err := json.Unmarshal([]byte(value.Raw), &m.Raw)
-	return m, err
 }

@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"strings"
 
@@ -18,9 +17,9 @@ type Sequence struct {
 	w         *Workload
 	draw      Draw
 	turns     int
-	prefixes  sharing // which prefix each item has
-	imageSets sharing // which set of images each item has
-	encoded   spool   // holds the data of images
+	prefixes  *sharing // which prefix each item has
+	imageSets *sharing // which set of images each item has
+	encoded   spool    // holds the data of images
 	images    []encodedImage
 }
 
@@ -33,9 +32,9 @@ func (w *Workload) Draw(ctx context.Context, d Draw) (*Sequence, error) {
 	} else if w.trace != nil {
 		s.Len = len(w.trace)
 	}
-	var order func() *rand.Rand
+	var order func(window int) *rand.Rand
 	if w.spec.HitOrder == "shuffled" {
-		order = func() *rand.Rand { return s.rng("order", 0) }
+		order = func(window int) *rand.Rand { return s.rng("order", window) }
 	}
 	s.prefixes = share(s.Len, w.spec.PrefixHitRate, order)
 	if w.spec.Images != "" {
@@ -88,8 +87,11 @@ func (s *Sequence) Item(index int) (Item, error) {
 
 	item := turns[0]
 	item.Next = turns[1:s.turnsOf(index)]
+	if spec.PrefixTokens > 0 && spec.PrefixHitRate < 1 {
+		item.Reusable = 0 // The rows that begin as this one does may have had another prefix.
+	}
 	if prefixHit {
-		item.Reusable = spec.PrefixTokens
+		item.Reusable += spec.PrefixTokens
 	}
 	if s.images != nil {
 		images, err := s.imageSet(content)
@@ -167,32 +169,15 @@ func userSays(text string) api.Request {
 
 // row returns the turns of a dataset's row, with the prefix in start and then the salt before the first.
 func (s *Sequence) row(start *strings.Builder, index int) ([]Item, error) {
-	turns, err := s.w.rows.get(index, s.draw.Warmup)
+	turns, lap, err := s.w.rows.get(index, s.draw.Warmup)
 	if err != nil {
 		return nil, err
 	}
-	first := &turns[0]
-	salt := s.salt("text", index)
-	if salt != nil {
-		first.Tokens += s.w.vocabulary.writeSalt(start, salt)
+	if err := s.saltRequest(&turns[0], start, lap); err != nil {
+		return nil, err
 	}
-	if start.Len() > 0 {
-		first.Tokens += s.w.spec.PrefixTokens + 1 // and the line break
-		first.Messages[0] = prepend(first.Messages[0], start.String()+"\n")
+	for i := range turns {
+		turns[i].Fields = turns[0].Fields
 	}
 	return turns, nil
-}
-
-// prepend puts text at the start of a message that holds only text.
-func prepend(m api.Message, text string) api.Message {
-	m.Parts = []api.Part{{Kind: api.TextPart, Text: text + m.Text()}}
-	if m.Raw != nil {
-		m.Raw = maps.Clone(m.Raw)
-		if parts, isList := m.Raw["content"].([]any); isList {
-			m.Raw["content"] = append([]any{map[string]any{"type": "text", "text": text}}, parts...)
-		} else {
-			m.Raw["content"] = m.Text()
-		}
-	}
-	return m
 }

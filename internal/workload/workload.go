@@ -34,20 +34,35 @@ type Item struct {
 	Next []Item
 }
 
+// ReusableOf returns Reusable for a prompt that the server counted as that many tokens.
+// Where the item's own length is an estimate, only the share that is reusable can be believed.
+func (i Item) ReusableOf(input int) int {
+	if i.Counted || i.AskedInput > 0 || i.Images > 0 || i.Tokens == 0 {
+		return i.Reusable
+	}
+	return i.Reusable * input / i.Tokens
+}
+
 // A Spec is the part of a cell that its workload depends on.
 type Spec struct {
 	plan.Workload
+	API       string
 	Generates bool // the protocol has output
-	Dir       string
-	Seed      int
-	Requests  int           // 0 where only time ends the cell
-	Span      time.Duration // how much of a trace is needed; 0 for all
+	Stream    bool
+	// Models are those that the server lists, where it lists several. A row that names one is sent to it.
+	Models   []string
+	Dir      string
+	Seed     int
+	Requests int           // 0 where only time ends the cell
+	Span     time.Duration // how much of a trace is needed; 0 for all
 }
 
 // SpecOf returns a cell's spec. Cells with the same one can share a workload.
 func SpecOf(c plan.Cell) Spec {
 	s := Spec{
 		Workload:  c.Workload,
+		API:       c.Server.API,
+		Stream:    c.Server.Stream,
 		Generates: api.Lookup(c.Server.API).Generates,
 		Dir:       c.Dir,
 		Seed:      c.Seed,
@@ -59,6 +74,8 @@ func SpecOf(c plan.Cell) Spec {
 	return s
 }
 
+func (s *Spec) protocol() *api.Protocol { return api.Lookup(s.API) }
+
 // A Workload is ready to make items.
 type Workload struct {
 	spec       Spec
@@ -68,6 +85,7 @@ type Workload struct {
 	images     []sourceImage
 	trace      []arrival
 	body       []byte
+	omitted    omissions
 }
 
 const maxBody = 256 << 20

@@ -359,20 +359,20 @@ func TestBadInput(t *testing.T) {
 	huge := file(t, "huge.gif", "GIF89a\xff\xff\xff\xff\x00\x00\x00")
 	cut := file(t, "cut.gif", "GIF89a\x08\x00\x08\x00\x00\x00\x00")
 	for say, values := range map[string]plan.Values{
-		"rows.jsonl:1: no column conversations or": {"dataset": rows},
-		`no column "z"; there are: q, b`:           {"dataset": rows, "prompt": "{z}"},
-		`rows.jsonl:2: the output length "-5"`:     {"dataset": rows, "prompt_column": "q"},
-		"has 300 usable rows, and 301 are needed":  {"dataset": shareGPT(t), "requests": 301},
-		"has no usable row":                        {"dataset": file(t, "a.txt", "a"), "min_input_tokens": 5},
-		"has 3 distinct images, and 4 are needed":  {"images": imageFolder(t), "requests": 8, "image_hit_rate": 0.5},
-		"65535x65535 pixels":                       {"images": huge, "requests": 1},
-		"is not a JPEG":                            {"images": file(t, "a.png", "text"), "requests": 1},
-		"has no {column}":                          {"dataset": rows, "prompt": "Summarise."},
-		"cut.gif: gif:":                            {"images": cut, "requests": 1},
-		"from 0 to 1":                              {"images": "synthetic", "image_hit_rate": 1.5},
-		"needs images":                             {"image_hit_rate": 0.5},
-		"does not apply to the protocol":           {"images": "synthetic", "api": "completions"},
-		"set requests":                             {"images": "synthetic", "duration": "1m"},
+		"rows.jsonl:1: no column is known to hold a prompt": {"dataset": rows},
+		`no column "z"; there are: q, b`:                    {"dataset": rows, "prompt": "{z}"},
+		`rows.jsonl:2: the output length "-5"`:              {"dataset": rows, "prompt_column": "q"},
+		"has 300 usable rows, and 301 are needed":           {"dataset": shareGPT(t), "requests": 301},
+		"has no usable row":                                 {"dataset": file(t, "a.txt", "a"), "min_input_tokens": 5},
+		"has 3 distinct images, and 4 are needed":           {"images": imageFolder(t), "requests": 8, "image_hit_rate": 0.5},
+		"65535x65535 pixels":                                {"images": huge, "requests": 1},
+		"is not a JPEG":                                     {"images": file(t, "a.png", "text"), "requests": 1},
+		"has no {column}":                                   {"dataset": rows, "prompt": "Summarise."},
+		"cut.gif: gif:":                                     {"images": cut, "requests": 1},
+		"from 0 to 1":                                       {"images": "synthetic", "image_hit_rate": 1.5},
+		"needs images":                                      {"image_hit_rate": 0.5},
+		"does not apply to the protocol":                    {"images": "synthetic", "api": "completions"},
+		"set requests":                                      {"images": "synthetic", "duration": "1m"},
 	} {
 		_, err := open(t, values)
 		if err == nil || !strings.Contains(err.Error(), say) {
