@@ -28,6 +28,18 @@ func (r Run) Title() string {
 	return cmp.Or(r.Run.Label, r.Run.Started.UTC().Format("2006-01-02 15:04"))
 }
 
+// FullTitle gives the run's label, if it has one, and its time.
+func (r Run) FullTitle() string {
+	started := r.Run.Started.UTC().Format("2006-01-02 15:04 UTC")
+	switch {
+	case r.Run.Started.IsZero(): // Another tool's file may not say.
+		return cmp.Or(r.Run.Label, filepath.Base(r.Path))
+	case r.Run.Label == "":
+		return started
+	}
+	return r.Run.Label + " (" + started + ")"
+}
+
 // Host returns the host that a cell ran on, as far as it is known.
 func (r Run) Host(c *results.Cell) results.Host {
 	return r.Results.Host(c.Host)

@@ -11,6 +11,10 @@ import (
 // larger or smaller. Two or three runs can agree by luck.
 const usualDrift = 0.05
 
+// luck is how often a few runs may agree so well that the ceiling on their drift is too low. It need not be rare:
+// a false finding then still takes a new run that is far off.
+const luck = 0.25
+
 // A history is one metric's evidence where a side has several runs. A run's repeats share its night's conditions,
 // so more of them do not average those out, and the run is the unit of evidence.
 type history struct {
@@ -99,7 +103,7 @@ func driftCeiling(histories []*history) float64 {
 	// The repeats' noise may hide some drift. And all of a night's cells may drift together,
 	// so a larger table gives no more degrees of freedom.
 	hidden := 2 * math.Sqrt(doubt) / n
-	bound := (seen + hidden) * df / distuv.ChiSquared{K: df}.Quantile(alpha)
+	bound := (seen + hidden) * df / distuv.ChiSquared{K: df}.Quantile(luck)
 	return min(bound, max(seen, usualDrift*usualDrift))
 }
 

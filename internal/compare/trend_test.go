@@ -95,11 +95,11 @@ func TestABandGoesByTheLastTenRuns(t *testing.T) {
 	}
 }
 
-func TestTwoRunsOnOneSideAreANewLevel(t *testing.T) {
+func TestABandStartsAfreshAtAStep(t *testing.T) {
 	// Without a fresh start, the step down from 100 would leave a band wide enough to hide the step down to 2.
 	runs := observed(100, 100, 100, 100, 100, 100, 100, 100, 100, 100, 9, 10, 11, 2)
 	points := Trend(runs, true)[10:]
-	want := []string{Worse, Worse, "", Worse}
+	want := []string{Worse, Worse, Worse, Worse}
 	if got := verdictsOf(points); !slices.Equal(got, want) {
 		t.Errorf("the verdicts are %q, want %q", got, want)
 	}

@@ -132,6 +132,9 @@ func (a *Answer) addCaveatsOfBest(candidates []*results.Cell) {
 	if n := len(unlike); n > 0 {
 		a.addCaveat("%d other cells had prompts or replies of quite another length, so they did other work.", n)
 	}
+	if a.Best.FromRun != "" {
+		a.addCaveat("That cell's figures are%s.", fromRunText(a.Best.FromRun))
+	}
 	for _, w := range a.Best.Warnings {
 		if w.Verdict != measure.Valid {
 			a.addCaveat("That cell is %s (%s): %s.", w.Verdict, w.Code, strings.TrimSuffix(w.Message, "."))

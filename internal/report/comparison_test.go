@@ -2,6 +2,7 @@ package report
 
 import (
 	"io"
+	"strings"
 	"testing"
 
 	"github.com/inferbench/inferbench/internal/compare"
@@ -51,4 +52,15 @@ func TestComparisonMarkdownLeadsWithWhatDidNotPass(t *testing.T) {
 |  | error_rate % | 0 | 1.00 | - | - | - | - | inconclusive (needs n=3) |
 | a | requests_per_s | 10.0 | 10.1 | +1.0% | -2.0 to +4.0% | 0.500 | 5+5 | same |
 `)
+}
+
+func TestTheConclusionSaysThatAnSLOIsLost(t *testing.T) {
+	for outcome, want := range map[compare.Outcome]string{
+		compare.Pass:       "No regression in the gated metrics, but the SLO is lost in 1 cell: ",
+		compare.Regression: "Regression, and the SLO is lost in 1 cell: ",
+	} {
+		if got := Conclusion(&compare.Comparison{Outcome: outcome, LostSLOs: 1}); !strings.HasPrefix(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
 }

@@ -87,7 +87,7 @@ func Benchmarks(w io.Writer, r *results.Results, bigger bool) error {
 			Name:  v.metric.Name + " " + seriesName(r, v.cell),
 			Unit:  v.metric.Unit,
 			Value: v.value,
-			Extra: string(v.cell.Verdict),
+			Extra: string(v.cell.Verdict) + fromRunText(v.cell.FromRun),
 		}
 		if repeats := v.cell.Samples(v.metric); len(repeats) > 1 {
 			e.Range = fmt.Sprintf("± %.3g", stat.StdDev(repeats, nil))

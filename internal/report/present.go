@@ -9,13 +9,17 @@ import (
 )
 
 // Present joins the runs that no later one replaces, and names their cells so that they can be told apart.
-// Each cell's Dir then includes its run's folder.
+// Each cell's Dir then includes its run's folder, and whatever is not from the latest run names its own.
 func Present(runs []archive.Run) *results.Results {
 	current := archive.Current(runs)
 	all := results.New(current[len(current)-1].Run)
 	all.Run.Hosts = nil
-	for _, r := range current {
-		addRun(all, r)
+	for i, r := range current {
+		fromRun := ""
+		if i < len(current)-1 {
+			fromRun = r.FullTitle()
+		}
+		addRun(all, r, fromRun)
 	}
 	if len(current) > 1 {
 		varying := varyingParams(all.Cells)
@@ -26,9 +30,10 @@ func Present(runs []archive.Run) *results.Results {
 	return all
 }
 
-func addRun(all *results.Results, r archive.Run) {
+func addRun(all *results.Results, r archive.Run, fromRun string) {
 	for _, c := range r.Cells {
 		c.Dir = r.Path + "/" + c.Dir
+		c.FromRun = cmp.Or(c.FromRun, fromRun)
 		all.Cells = append(all.Cells, c)
 	}
 	for _, h := range r.Run.Hosts {
@@ -37,7 +42,18 @@ func addRun(all *results.Results, r archive.Run) {
 			all.Run.Hosts = append(all.Run.Hosts, h)
 		}
 	}
-	all.Searches = append(all.Searches, r.Searches...)
+	for _, s := range r.Searches {
+		s.FromRun = cmp.Or(s.FromRun, fromRun)
+		all.Searches = append(all.Searches, s)
+	}
 	all.Run.Simulated = all.Run.Simulated || r.Run.Simulated
 	all.Run.Complete = all.Run.Complete && r.Run.Complete
+}
+
+// fromRunText follows a figure that is not from the latest run. It starts with a space, or is empty.
+func fromRunText(fromRun string) string {
+	if fromRun == "" {
+		return ""
+	}
+	return " from the earlier run " + fromRun
 }

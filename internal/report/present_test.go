@@ -2,8 +2,11 @@ package report
 
 import (
 	"fmt"
+	"io"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/results"
@@ -65,5 +68,30 @@ func TestPresentJoinsRunsOfDifferentCells(t *testing.T) {
 	}
 	if len(got.Searches) != 1 {
 		t.Errorf("the searches are %+v, want the first run's", got.Searches)
+	}
+}
+
+func TestWhatAPartialRunLacksNamesItsOwnRun(t *testing.T) {
+	whole := stored("monday", cellAt(1, 2), cellAt(8, 10))
+	whole.Run.Started = time.Date(2026, 3, 2, 2, 0, 0, 0, time.UTC)
+	whole.Searches = []results.Search{{Key: "rate", Capacity: new(24.0), Above: new(25.0)}}
+	got := Present([]archive.Run{whole, stored("tuesday", cellAt(1, 3))})
+
+	const run = "monday (2026-03-02 02:00 UTC)"
+	checkCells(t, got, "concurrency=8 in monday/cells/id8", "concurrency=1 in tuesday/cells/id1")
+	if got.Cells[0].FromRun != run || got.Cells[1].FromRun != "" || whole.Cells[1].FromRun != "" {
+		t.Errorf("the cells are from %q and %q", got.Cells[0].FromRun, got.Cells[1].FromRun)
+	}
+	comment := written(t, func(w io.Writer) error { return Markdown(w, got) })
+	export := written(t, func(w io.Writer) error { return Benchmarks(w, got, true) })
+	for _, want := range []string{
+		"Capacity from the earlier run " + run + ": ",
+		"That cell's figures are from the earlier run " + run,
+		"| valid | " + run + " |",
+		`"extra": "valid from the earlier run ` + run,
+	} {
+		if !strings.Contains(comment+export, want) {
+			t.Errorf("%q is not in\n%s%s", want, comment, export)
+		}
 	}
 }

@@ -15,10 +15,11 @@ func SearchAnswer(s results.Search, named bool) string {
 		}
 		return "concurrency " + plan.Format(v)
 	}
-	lead := "Capacity: "
+	lead := "Capacity"
 	if named {
-		lead = "Capacity of " + s.Name + ": "
+		lead += " of " + s.Name
 	}
+	lead += fromRunText(s.FromRun) + ": "
 	switch {
 	case s.Problem != "":
 		return lead + "unknown: " + s.Problem

@@ -123,6 +123,9 @@ func tableColumns(cells []results.Cell, varying []string, priority int) []term.C
 	t.addCost()
 	t.add(term.Column{Title: "SLO", Left: true}, sloText)
 	t.add(term.Column{Title: "verdict", Left: true}, verdictText)
+	t.add(term.Column{Title: "earlier run", Left: true}, func(c *results.Cell) term.Text {
+		return term.Text{Value: c.FromRun}
+	})
 	return t.columns
 }
 

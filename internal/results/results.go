@@ -70,6 +70,8 @@ type Cell struct {
 	Salt    string    `json:"salt"`
 	// Flags are the arguments of 'inferbench run' that measure the cell again.
 	Flags []string `json:"flags"`
+	// FromRun is set only in a report of many runs. It names the cell's own, if that is not the latest.
+	FromRun string `json:"from_run,omitempty"`
 	// Finished is false for a cell that was cut short or never run, which a resumed run does again.
 	Finished bool `json:"finished"`
 	measure.Result
@@ -143,6 +145,8 @@ type Search struct {
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
 	// Problem says why a search has no answer at all.
 	Problem string `json:"problem,omitempty"`
+	// FromRun is as for a cell.
+	FromRun string `json:"from_run,omitempty"`
 }
 
 // New returns the results of a run that has no cell yet.

@@ -26,6 +26,7 @@ type cell struct {
 	Errors    []measure.ErrorKind `json:"errors,omitempty"`
 	Facts     []fact              `json:"facts"`
 	Command   string              `json:"command,omitempty"`
+	FromRun   string              `json:"from_run,omitempty"`
 	detail
 }
 
@@ -40,6 +41,7 @@ func newCell(c *results.Cell, varying []string, figures []figure) cell {
 		Warnings:  c.Warnings,
 		Errors:    c.Errors,
 		Facts:     facts(c),
+		FromRun:   c.FromRun,
 		detail:    readDetail(c.Dir),
 	}
 	for _, name := range varying {
@@ -63,6 +65,7 @@ func facts(c *results.Cell) []fact {
 			all = append(all, fact{name, value})
 		}
 	}
+	add("From the earlier run", c.FromRun)
 	add("Host", c.Host)
 	add("Price", price(c))
 	if n := c.Cost.TargetMachines; n != nil {

@@ -17,6 +17,8 @@ type history struct {
 	// Runs are each run's title and time.
 	Runs   []fact  `json:"runs"`
 	Tracks []track `json:"tracks"`
+	// Steps are those of the main trends, the latest first.
+	Steps []trackStep `json:"steps,omitzero"`
 }
 
 // A track is one cell, or one search, through the runs that have it.
@@ -51,6 +53,7 @@ type trend struct {
 	Main bool `json:"main,omitzero"`
 	// Verdicts has "better" or "worse" for each point that lies outside its band, by the point's index.
 	Verdicts map[int]string `json:"verdicts,omitempty"`
+	Steps    []step         `json:"steps,omitzero"`
 }
 
 // A point is the mean, the least and the most of a run's repeats, then the two ends of its noise band if it has one.
@@ -104,6 +107,7 @@ func newHistory(runs []archive.Run) *history {
 		}
 		h.Tracks = append(h.Tracks, *t)
 	}
+	h.describeSteps(runs)
 	return h
 }
 
@@ -156,10 +160,14 @@ func (t *track) describeSearch() {
 		capacity.Unit = "req/s"
 	}
 	t.addTrend(capacity, func(m measurement) []float64 {
-		if m.search.Capacity == nil {
-			return nil
+		s := m.search
+		switch {
+		case s.Capacity != nil:
+			return []float64{*s.Capacity}
+		case s.Problem == "" && !s.Implied:
+			return []float64{0} // No load met the SLO, which is a finding and no gap.
 		}
-		return []float64{*m.search.Capacity}
+		return nil
 	})
 }
 
@@ -184,6 +192,9 @@ func (t *track) addTrend(next trend, samples func(measurement) []float64) {
 		next.Points = append(next.Points, newPoint(p))
 		if p != nil && p.Verdict != "" {
 			next.Verdicts[i] = p.Verdict
+		}
+		if p != nil && p.Step != nil {
+			next.Steps = append(next.Steps, step{At: i, Verdict: p.Step.Verdict, size: *p.Step})
 		}
 	}
 	next.Main = next.isMain()

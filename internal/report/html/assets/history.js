@@ -23,19 +23,35 @@ function drawHistory() {
       el('div.choosers', {},
         chooser('Cell', 'history', tracks.map((t) => [t.key, trackTitle(t)]), track.key),
         trends.length > main.length && chooser('Metrics', 'metrics', metricOptions, wantsAll ? 'all' : ''))),
+    stepList(),
     el('div.grid.wide', {}, shown.map((trend) => trendCard(track, trend, titles))),
     !trends.length && note('No run has figures for this cell.'),
     historyNote(track, titles));
 }
 
+/** Lists the steps of every cell, so that one is seen whichever cell is showing. */
+function stepList() {
+  const lines = (page.history?.steps ?? []).map((step) => {
+    const link = el('a', { href: `#${new URLSearchParams({ history: step.key })}` }, step.name);
+    link.onclick = (event) => {
+      event.preventDefault();
+      choose('history', step.key);
+    };
+    return el('p.step', {}, el(`span.badge.${step.verdict}`, {}, step.verdict), link, `: ${step.text}`);
+  });
+  return lines.length && el('div.steps', {}, el('h3', {}, 'Lasting steps'), folded(lines, 'steps'));
+}
+
 /** @param {Track} track @param {Fact[]} titles the title and time of each measurement's run */
 function historyNote(track, titles) {
+  const stale = track.measurements.at(-1)?.run !== (page.history?.runs.length ?? 0) - 1;
   const changes = titles.filter((_, i) => track.measurements[i].new_hardware).map(([title]) => title);
   return note(
+    stale && `The latest run lacks this cell, so its last figures are from the run ${titles.at(-1)?.[0]}.`,
     "The line is the mean of each run's repeats, and the whiskers are their range.",
     'The shaded noise band is where a run should fall 19 times in 20, going by the 3 to 10 valid runs before it;',
     'a diamond lies outside it.',
-    'After two in a row on one side, the band starts afresh at the new level.',
+    'A dashed line is a step that lasted. The band starts afresh three runs after it.',
     track.measurements.some((m) => m.invalid) && 'A cross is an invalid run.',
     changes.length && `The hardware changed at ${clip(changes.join(', '), 200)}, where the band starts afresh.`,
     'For a verdict, use inferbench compare.');
@@ -55,7 +71,9 @@ function trackTitle(track) {
   const last = track.measurements.length - 1;
   if (track.measurements[last].invalid) return `${track.name} (last run invalid)`;
   const worse = track.trends?.some((t) => t.main && runState(track, t, last) === 'worse');
-  return worse ? `${track.name} (last run worse than its band)` : track.name;
+  if (worse) return `${track.name} (last run worse than its band)`;
+  const steppedDown = track.trends?.some((t) => t.main && t.steps?.at(-1)?.verdict === 'worse');
+  return steppedDown ? `${track.name} (last step for the worse)` : track.name;
 }
 
 /** @param {Track} track @param {Trend} trend @param {Fact[]} titles the title and time of each measurement's run */
@@ -73,13 +91,14 @@ function trendCard(track, trend, titles) {
     chart(`trend-${trend.name}`, `${trend.title} in ${trend.unit}, run by run`, {
       type: 'line',
       data: { labels: titles.map(([title]) => clip(title, 16)), datasets: trendDatasets(trend, states) },
-      plugins: [whiskers(trend.points, colour('whisker'))],
+      plugins: [whiskers(trend.points, colour('whisker')), stepLines(trend.steps ?? [])],
       options: {
         interaction: { mode: 'index', intersect: false },
         scales: trendScales(trend),
         plugins: { legend: { display: false }, tooltip: trendTooltip(trend, states, titles) },
       },
-    }));
+    }),
+    (trend.steps ?? []).map((step) => note(step.text)));
 }
 
 /**
@@ -169,6 +188,27 @@ function whiskers(points, lineColour) {
         ctx.lineTo(x.getPixelForValue(i), y.getPixelForValue(p[pointParts.most]));
       });
       ctx.stroke();
+      ctx.restore();
+    },
+  };
+}
+
+/** Returns a plugin that draws a line before the first run of each new level. @param {Step[]} steps */
+function stepLines(steps) {
+  const colours = { better: colour('good'), worse: colour('bad') };
+  return {
+    id: 'steps',
+    beforeDatasetsDraw(/** @type {any} */ { ctx, chartArea, scales: { x } }) {
+      ctx.save();
+      ctx.setLineDash([4, 4]);
+      for (const { at, verdict } of steps) {
+        const left = (x.getPixelForValue(at - 1) + x.getPixelForValue(at)) / 2;
+        ctx.strokeStyle = colours[verdict];
+        ctx.beginPath();
+        ctx.moveTo(left, chartArea.top);
+        ctx.lineTo(left, chartArea.bottom);
+        ctx.stroke();
+      }
       ctx.restore();
     },
   };

@@ -21,6 +21,8 @@ function cellCounts() {
     const n = page.cells.filter((cell) => cell.verdict === verdict).length;
     if (n) counts.push(`${exact(n)} ${verdict}`);
   }
+  const carried = page.cells.filter((cell) => cell.from_run).length;
+  if (carried) counts.push(`${exact(carried)} from earlier runs`);
   return counts.join(', ');
 }
 

@@ -14,19 +14,21 @@
  * @typedef {{key: string, name: string, params?: string[], values: Record<string, number>, estimated?: boolean,
  *   best?: boolean, verdict: string, slo?: {met: boolean, limits: ?Limit[]}, facts: Fact[], command?: string,
  *   warnings?: Warning[], errors?: {kind: string, count: number, message: string}[],
- *   detail?: Detail, telemetry?: Readings[], unread?: string[]}} Cell
+ *   detail?: Detail, telemetry?: Readings[], unread?: string[], from_run?: string}} Cell
  * @typedef {{x: string, y: string, title: string, front: number[], limits?: number[]}} Plot
  * @typedef {{name: string, price: string, best?: number}} HostCost
  * @typedef {{key: string, name: string, invalid: number, series?: {name: string, cells: number[]}[], joined: boolean,
  *   latencies?: Plot[], per_user?: Plot, cost: string, hosts: HostCost[]}} Workload
+ * @typedef {{at: number, verdict: 'better' | 'worse', text: string}} Step
+ * @typedef {Step & {key: string, name: string}} TrackStep
  * @typedef {{name: string, title: string, unit: string, higher: boolean, points: Array<?number[]>,
- *   main?: boolean, verdicts?: Record<number, 'better' | 'worse'>}} Trend
+ *   main?: boolean, verdicts?: Record<number, 'better' | 'worse'>, steps?: Step[]}} Trend
  * @typedef {{run: number, invalid?: boolean, new_hardware?: boolean}} Measurement
  * @typedef {{key: string, name: string, measurements: Measurement[], trends?: Trend[]}} Track
  * @typedef {{workload: string, sentence: string, caveats?: string[], best?: number}} Answer
  * @typedef {{title: string, byline: string, simulated?: string, answers: Answer[], searches: string[],
  *   varying: string[], shared: Fact[], hosts: Fact[], figures: Figure[], cells: Cell[], workloads: Workload[],
- *   latencies: Fact[], statistics: string[], history?: {runs: Fact[], tracks: Track[]}}} Page
+ *   latencies: Fact[], statistics: string[], history?: {runs: Fact[], tracks: Track[], steps?: TrackStep[]}}} Page
  * @typedef {Node | string | false | 0 | null | undefined} Child
  */
 

@@ -28,11 +28,20 @@ const verdictColumn = {
   show: verdictBadge,
 };
 
+/** @type {Column} */
+const runColumn = {
+  name: 'run',
+  title: 'Run',
+  key: (cell) => cell.from_run,
+  show: (cell) => cell.from_run ?? 'latest',
+};
+
 /** @returns {Column[]} */
 function tableColumns() {
   const columns = page.varying.length ? page.varying.map(paramColumn) : [nameColumn];
   if (page.cells.some((cell) => cell.slo)) columns.push(sloColumn);
   columns.push(verdictColumn);
+  if (page.cells.some((cell) => cell.from_run)) columns.push(runColumn);
   columns.push(...page.figures.filter((f) => f.column && addsInformation(f)).map(figureColumn));
   return columns;
 }

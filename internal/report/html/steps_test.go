@@ -1,0 +1,32 @@
+package html
+
+import (
+	"testing"
+
+	"github.com/inferbench/inferbench/internal/results"
+)
+
+func TestAStepSaysWhenHowLargeAndUnderWhichLabel(t *testing.T) {
+	runs := nights(1, 9)
+	runs[5].Run.Label = "v2"
+	for i, rate := range []float64{100, 101, 99, 100, 100, 70, 71, 69, 70} {
+		c := &runs[i].Cells[0]
+		for j := range c.Repeats {
+			c.Repeats[j].Throughput.Requests = &rate
+		}
+	}
+	h := pageOf(runs...).History
+	want := results.FindMetric(results.RequestRate).Title +
+		" fell by 30%, from 100 to 70.0 req/s, with the run v2 (2026-03-06 02:00 UTC), and stayed there for 4 runs."
+	if len(h.Steps) != 1 || h.Steps[0].Text != want || h.Steps[0].At != 5 || h.Steps[0].Key != h.Tracks[0].Key {
+		t.Errorf("the steps are %+v, want %q", h.Steps, want)
+	}
+}
+
+func TestACarriedCellNamesItsRun(t *testing.T) {
+	whole := sweep(2, 0)
+	cells := pageOf(whole, sweep(1, 1)).Cells
+	if cells[0].FromRun != whole.FullTitle() || cells[0].Facts[0][1] != whole.FullTitle() || cells[1].FromRun != "" {
+		t.Errorf("the cells are from %q and %q", cells[0].FromRun, cells[1].FromRun)
+	}
+}
