@@ -59,6 +59,9 @@ func (r cellRunner) measure(ctx context.Context, t trial.Trial) (results.Cell, e
 }
 
 func (r cellRunner) search(ctx context.Context, t trial.Trial) error {
+	if r.recorder.hasAnswer(t.Cell.Index) {
+		return nil
+	}
 	found, err := search.Capacity(ctx, t.Cell, prober{r, t})
 	if err != nil {
 		return err
@@ -78,6 +81,9 @@ func (p prober) Probe(ctx context.Context, cell plan.Cell) (results.Cell, error)
 	result, err := p.runner.measure(ctx, p.place)
 	if err == nil && ctx.Err() != nil {
 		return result, trial.ErrInterrupted // A probe that was cut short says nothing of capacity.
+	}
+	if err == nil {
+		p.runner.trials.Note(result.Name + " " + search.Outcome(&result))
 	}
 	return result, err
 }

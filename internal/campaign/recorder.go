@@ -107,6 +107,14 @@ func (r *recorder) has(index int) bool {
 	return r.byIndex[index].cells != nil
 }
 
+// hasAnswer reports whether the search of that index was kept whole from an earlier release.
+func (r *recorder) hasAnswer(index int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.byIndex[index].search
+	return s != nil && s.Interval == nil && s.Problem == ""
+}
+
 func upsert[T any](list []T, v T, same func(T) bool) []T {
 	if i := slices.IndexFunc(list, same); i >= 0 {
 		list[i] = v

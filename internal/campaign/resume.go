@@ -199,6 +199,8 @@ func (r *recorder) restore(before *results.Results) error {
 	r.run.Label = cmp.Or(r.run.Label, before.Run.Label)
 	r.run.Hosts = before.Run.Hosts
 
+	r.restoreEarlySearches(before)
+
 	byStart := func(a, b results.Cell) int { return a.Started.Compare(b.Started) }
 	for _, stored := range slices.SortedFunc(maps.Values(r.kept), byStart) {
 		kept, err := r.underPlansSLO(stored)
@@ -207,7 +209,7 @@ func (r *recorder) restore(before *results.Results) error {
 		}
 		r.kept[kept.ID] = kept
 		// A search on this machine puts its probes back itself, as it retraces its steps.
-		if s := r.byIndex[kept.Index]; s != nil && (s.Host.Remote() || !kept.IsProbe()) {
+		if s := r.byIndex[kept.Index]; s != nil && (s.Host.Remote() || s.search != nil || !kept.IsProbe()) {
 			s.cells = append(s.cells, kept)
 		}
 	}
@@ -217,6 +219,28 @@ func (r *recorder) restore(before *results.Results) error {
 		}
 	}
 	return nil
+}
+
+// restoreEarlySearches deals with the searches of releases that stored no blocks. No search can retrace their steps,
+// so one that ended keeps its answer, and any other begins again.
+func (r *recorder) restoreEarlySearches(before *results.Results) {
+	lost := func(id string) bool { return !r.kept[id].Finished }
+	answered := map[string]bool{}
+	for _, search := range before.Searches {
+		s := r.byIndex[search.Index]
+		if s == nil || search.Interval != nil || search.Problem != "" || slices.ContainsFunc(search.Probes, lost) {
+			continue
+		}
+		s.search = &search
+		for _, id := range search.Probes {
+			answered[id] = true
+		}
+	}
+	maps.DeleteFunc(r.kept, func(id string, c results.Cell) bool {
+		s := r.byIndex[c.Index]
+		local := s != nil && !s.Host.Remote()
+		return local && c.IsProbe() && c.Blocks == nil && !answered[id]
+	})
 }
 
 func (c *Campaign) announceResume(before *results.Results, inputsChecked bool) {

@@ -30,6 +30,8 @@ type Job struct {
 	// Pause, if set, is called between them, on the goroutine that calls emit. By then every request of the warm-up
 	// has ended, and its record has been emitted. The measured part begins when Pause returns.
 	Pause func()
+	// Hopeless, if set, is shown each record. Once it reports true no session is started, and those under way end.
+	Hopeless func(*record.Record) bool
 }
 
 // A Phase is the warm-up or the measured part. It ends when it reaches its number of requests or its duration.
@@ -92,6 +94,7 @@ func Run(ctx context.Context, job Job, gauges *Gauges, emit func(*record.Record)
 		Stopped:     stopped,
 		Interrupted: ctx.Err() != nil,
 		Stalled:     stalls.share(),
+		Hopeless:    r.tickets.withdrawn.Load(),
 	}
 	if outcome.Interrupted || outcome.Stopped != "" {
 		return outcome, nil
@@ -123,6 +126,9 @@ func (r *runner) emitAll(emit func(*record.Record) error) string {
 		}
 		if err := emit(rec); err != nil {
 			r.fail(err)
+		}
+		if r.Hopeless != nil && r.Hopeless(rec) {
+			r.tickets.withdrawn.Store(true)
 		}
 		if stopped != "" {
 			continue

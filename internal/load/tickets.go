@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/workload"
@@ -34,6 +35,8 @@ type tickets struct {
 	began      time.Duration // the current phase's start
 	unsent     int
 	warmupOnly bool // the measured part may not begin before the pause
+	// withdrawn says that no more tickets are to be dealt.
+	withdrawn atomic.Bool
 }
 
 // newTickets returns once both phases have their first requests ready.
@@ -67,6 +70,9 @@ func (t *tickets) scheduled(blocked time.Duration) (ticket, bool) {
 func (t *tickets) next(when func() time.Duration) (ticket, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if t.withdrawn.Load() {
+		return ticket{}, false
+	}
 	for {
 		due := when()
 		if t.current.covers(due - t.began) {

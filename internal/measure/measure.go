@@ -15,11 +15,12 @@ type Meter struct {
 	series    *timeSeries // of the current repeat
 	repeats   []Figures
 	timelines []Timeline
+	blocks    *blockTally // nil but for a probe
 }
 
 // New returns a meter for the cell's records.
 func New(spec Spec) *Meter {
-	m := &Meter{spec: spec, pooled: newTally(spec)}
+	m := &Meter{spec: spec, pooled: newTally(spec), blocks: newBlockTally(spec)}
 	m.beginRepeat()
 	return m
 }
@@ -42,6 +43,7 @@ func (m *Meter) eachTally(do func(*tally)) {
 // Add takes a record of the current repeat, in any order.
 func (m *Meter) Add(r *record.Record) {
 	m.series.add(r)
+	m.blocks.add(r)
 	m.eachTally(func(t *tally) { t.add(r) })
 }
 
@@ -49,6 +51,7 @@ func (m *Meter) Add(r *record.Record) {
 func (m *Meter) EndRepeat(outcome record.Outcome) {
 	spans := m.series.spans(&m.repeat.latency[metric.E2E], outcome)
 	m.eachTally(func(t *tally) { t.endRepeat(spans, outcome) })
+	m.blocks.endRepeat()
 	m.repeats = append(m.repeats, m.repeat.figures())
 	if len(m.timelines) < maxTimelines {
 		m.timelines = append(m.timelines, m.series.timeline())
@@ -65,6 +68,8 @@ func (m *Meter) Result() Result {
 		Warnings: warnings,
 		Figures:  figures,
 		Repeats:  m.repeats,
+		Blocks:   m.blocks.result(),
+		Hopeless: m.pooled.outcome.Hopeless,
 	}
 }
 

@@ -147,6 +147,10 @@ type Result struct {
 	Warnings []Warning `json:"warnings"`
 	Figures
 	Repeats []Figures `json:"repeats"`
+	// Blocks has an entry for each of the SLO's limits, in their order. Only a search's probes have it.
+	Blocks []LimitBlocks `json:"blocks,omitempty"`
+	// Hopeless says that a probe was ended early, because it could no longer meet its SLO.
+	Hopeless bool `json:"hopeless,omitempty"`
 }
 
 // ratio is null where there is nothing to divide by.

@@ -57,7 +57,7 @@ func (t *tally) judgeSLO() *SLOResult {
 		return nil
 	}
 	keptUp := t.requests.Unsent == 0 && !t.spans.growth.grew()
-	result := &SLOResult{Met: keptUp, Good: t.good}
+	result := &SLOResult{Met: keptUp && !t.outcome.Hopeless, Good: t.good}
 	for _, limit := range slo.Limits {
 		value := t.statistic(limit)
 		if value == nil {

@@ -17,6 +17,8 @@ type Spec struct {
 	Workload WorkloadSpec `json:"workload"`
 	Load     LoadSpec     `json:"load"`
 	SLO      *SLO         `json:"slo,omitempty"`
+	// Probe says that the cell is a step of a search, whose result therefore has Blocks.
+	Probe bool `json:"probe,omitempty"`
 }
 
 // A ProtocolSpec says what the cell's requests and replies can hold.

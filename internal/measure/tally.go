@@ -127,5 +127,6 @@ func (t *tally) endRepeat(s spans, outcome record.Outcome) {
 	t.requests.Unsent += outcome.Unsent
 	t.outcome.Stopped = cmp.Or(t.outcome.Stopped, outcome.Stopped)
 	t.outcome.Interrupted = t.outcome.Interrupted || outcome.Interrupted
+	t.outcome.Hopeless = t.outcome.Hopeless || outcome.Hopeless
 	t.outcome.Stalled = max(t.outcome.Stalled, outcome.Stalled)
 }

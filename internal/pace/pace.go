@@ -2,6 +2,9 @@
 package pace
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"time"
@@ -31,16 +34,19 @@ type Ramp struct {
 	Requests    int
 }
 
-// pcgStream picks one of the generator's sequences. It was chosen so that the default seed,
-// which most runs use, starts with no unusual burst or lull.
-const pcgStream = 2279
+// Seed returns the seed of one stream of arrivals. Each probe of a search, each repeat and each warm-up has its own,
+// since a second pass over the same bursts would be no new evidence. A cell that is no probe has the number 0.
+func Seed(planSeed, probe, repeat int, warmup bool) uint64 {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%d %d %d %t", planSeed, probe, repeat, warmup))
+	return binary.LittleEndian.Uint64(sum[:])
+}
 
 // never caps a due time. It is beyond the end of any run, and small enough that adding to it does not overflow.
 const never = 100 * 365 * 24 * time.Hour
 
 // Schedule returns the arrivals. The first is at 0.
 func (a Arrivals) Schedule() Schedule {
-	gaps := distuv.Gamma{Alpha: a.Burstiness, Beta: a.Burstiness, Src: rand.NewPCG(a.Seed, pcgStream)}
+	gaps := distuv.Gamma{Alpha: a.Burstiness, Beta: a.Burstiness, Src: rand.NewPCG(a.Seed, 0)}
 	span := a.rampSpan()
 	var expected float64 // the integral of the rate, up to the next due time
 	return func() time.Duration {

@@ -7,6 +7,8 @@ type Outcome struct {
 	// Stopped says why the repeat ended early, if it did.
 	Stopped     string `json:"stopped,omitempty"`
 	Interrupted bool   `json:"interrupted,omitempty"`
+	// Hopeless says that a probe stopped sending once it could no longer meet its SLO. What it had sent was answered.
+	Hopeless bool `json:"hopeless,omitempty"`
 	// FullUntil, if set, is when the load began to fall off, before its last send.
 	FullUntil Micros `json:"full_until_us,omitempty"`
 	// Stalled is the share of the client's timers that fired over 5 ms late.

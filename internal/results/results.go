@@ -140,9 +140,11 @@ type Search struct {
 	Saturated bool     `json:"saturated"`
 	Probes    []string `json:"probes"`
 	// Implied says that the probes were run for another SLO, and have only been judged by this one.
-	// Unconfirmed then says that Capacity met it only once.
-	Implied     bool `json:"implied,omitempty"`
+	Implied bool `json:"implied,omitempty"`
+	// Unconfirmed says that Capacity met the SLO only once, or on too few requests to show that it holds.
 	Unconfirmed bool `json:"unconfirmed,omitempty"`
+	// Advice says what would narrow an interval that is wide.
+	Advice string `json:"advice,omitempty"`
 	// Problem says why a search has no answer at all.
 	Problem string `json:"problem,omitempty"`
 	// FromRun is as for a cell.

@@ -10,7 +10,7 @@ const (
 
 // An Interval is the range of loads that a search's probes leave open for the true capacity.
 type Interval struct {
-	// Low is the search's capacity, or 0 where it has none. High is null where no probe was too much.
+	// Low is the search's capacity, or 0 where none was shown to hold. High is null where the probes set no bound.
 	Low  float64  `json:"low"`
 	High *float64 `json:"high"`
 	// Confidence is the share of searches in which each end is meant to be right.

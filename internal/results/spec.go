@@ -37,7 +37,8 @@ func SpecOf(cell plan.Cell) measure.Spec {
 			Duration:    l.Duration,
 			Offline:     l.Offline,
 		},
-		SLO: SLOOf(cell.SLO),
+		SLO:   SLOOf(cell.SLO),
+		Probe: cell.Probe > 0,
 	}
 	if l.Level() {
 		spec.Load.Rate = float64(l.Rate)

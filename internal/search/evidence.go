@@ -10,12 +10,27 @@ import (
 	"github.com/inferbench/inferbench/internal/results"
 )
 
-// evidence is what a search's probes have shown so far.
+const (
+	// confidence is the share of searches in which each end of the interval is right. docs/capacity.md shows it.
+	confidence = 0.9
+	// A probe begins with a queue that is nearly empty, and is too short for the rarest long queues. Both make a rate
+	// look better than it is, so the lower end of its estimate is moved down by this factor.
+	shortRunBias = 0.97
+)
+
+// evidence is what the probes of one setting have shown. It chooses no probe.
 type evidence struct {
-	bracket
-	// metBy holds, for each load, the IDs of the probes that met the SLO there.
-	metBy  map[float64][]string
-	diedAt float64
+	scale
+	// slo has each probe's own verdict on the whole SLO.
+	slo bracket
+	// outright has the misses that are not put down to luck: an invalid probe, or a limit that one sample breaks.
+	outright   bracket
+	limits     []limit
+	saturation saturation
+
+	// lastMet holds, for each load, the ID of the last probe that met the SLO there.
+	lastMet map[float64]string
+	diedAt  float64
 }
 
 // excuses gives a server that dies a second chance: only dying twice at one load is the load's doing.
@@ -27,56 +42,126 @@ func (e *evidence) excuses(load float64, probe *results.Cell) bool {
 	return true
 }
 
+func met(probe *results.Cell) bool {
+	return probe.SLO != nil && probe.SLO.Met && probe.Verdict != measure.Invalid
+}
+
 func (e *evidence) count(load float64, probe *results.Cell) {
-	met := probe.SLO != nil && probe.SLO.Met && probe.Verdict != measure.Invalid
-	e.add(load, met, completedRate(probe))
-	if !met {
+	e.slo.add(load, met(probe))
+	if met(probe) {
+		if e.lastMet == nil {
+			e.lastMet = map[float64]string{}
+		}
+		e.lastMet[load] = probe.ID
+	}
+	if !e.whole {
+		e.saturation.add(load, probe)
+	}
+	if probe.SLO == nil || len(probe.Blocks) == 0 || len(probe.Blocks) != len(probe.SLO.Limits) {
+		e.outright.add(load, met(probe)) // An earlier release stored no blocks.
 		return
 	}
-	if e.metBy == nil {
-		e.metBy = map[float64][]string{}
+	passed := probe.Verdict != measure.Invalid
+	for i, judged := range probe.SLO.Limits {
+		l, blocks := e.limit(judged), probe.Blocks[i]
+		if l.absolute() || len(blocks.Samples) == 0 || len(blocks.Samples) != len(blocks.Totals) {
+			passed = passed && judged.Met
+		} else {
+			l.series = append(l.series, newSeries(load, blocks, !e.whole))
+		}
 	}
-	e.metBy[load] = append(e.metBy[load], probe.ID)
+	e.outright.add(load, passed)
 }
 
-// completedRate returns the requests a second that a server managed while its queue grew, or 0.
-func completedRate(c *results.Cell) float64 {
-	if !c.HasWarning("queue_growing") || c.Requests.Failed > 0 {
-		return 0
+func (e *evidence) limit(judged measure.LimitResult) *limit {
+	i := slices.IndexFunc(e.limits, func(l limit) bool { return l.name == judged.Name })
+	if i < 0 {
+		i = len(e.limits)
+		e.limits = append(e.limits, newLimit(judged))
 	}
-	if c.Steady != nil {
-		return max(*c.Steady.Requests, *c.Throughput.Requests)
-	}
-	return *c.Throughput.Requests
+	return &e.limits[i]
 }
 
-// conclude writes the bracket into a search that has no answer yet.
+// estimate pools all the probes. Its high end is a load that is too much.
+func (e *evidence) estimate() Estimate {
+	all := unbounded
+	for i := range e.limits {
+		all = all.and(e.limits[i].estimate())
+	}
+	if len(e.slo.missed) == 0 || all.High > stride*slices.Max(e.slo.missed) {
+		all.High = math.Inf(1) // That far out it is the model that speaks, and no probe.
+	}
+	if !e.whole {
+		all.Low *= shortRunBias
+		completes, _ := e.saturation.estimate()
+		all = all.and(completes)
+	}
+	if low, high := e.outright.low(), e.outright.high(); !math.IsInf(high, 1) {
+		all = all.and(Estimate{Low: low, Middle: max(math.Sqrt(low*high), high/stride), High: high})
+	}
+	return all
+}
+
+// conclude writes the answer into a search that has none yet.
 func (e *evidence) conclude(s *results.Search) {
-	if capacity := e.low(); capacity > 0 {
-		probes := e.metBy[capacity]
+	est := e.estimate()
+	s.Unit = s.LoadUnit()
+	s.Interval = &results.Interval{Confidence: confidence}
+
+	capacity := e.slo.highestMet(est.Low, 2)
+	if capacity == 0 || s.Implied {
+		capacity = e.slo.highestMet(est.Low, 1)
+	}
+	s.Interval.Low = capacity
+	if capacity == 0 && len(e.slo.met) > 0 && slices.Min(e.slo.met) < est.High {
+		capacity = slices.Min(e.slo.met) // It met the SLO, but on too few requests to show that it holds.
+	}
+	if capacity > 0 {
 		s.Capacity = &capacity
-		s.Cell = probes[len(probes)-1]
-		s.Unconfirmed = !e.confirmed(capacity)
+		s.Cell = e.lastMet[capacity]
+		s.Unconfirmed = e.slo.passes(capacity) < 2 || s.Interval.Low == 0
 	}
-	if above := e.high(); !math.IsInf(above, 1) {
-		s.Above = &above
-		s.Saturated = !slices.Contains(e.missed, above)
+	if capacity > 0 && !e.whole {
+		s.RequestsPerS = new(e.round(capacity*e.saturation.perSession, math.Floor))
 	}
+	if len(e.slo.met) == 0 {
+		est.High = e.slo.high()
+	}
+	e.concludeAbove(s, est.High, capacity)
+}
+
+func (e *evidence) concludeAbove(s *results.Search, tooMuch, capacity float64) {
+	if math.IsInf(tooMuch, 1) {
+		return
+	}
+	above := e.round(max(tooMuch, e.least), math.Ceil)
+	high := above
+	if e.whole {
+		high--
+	} else if completes, most := e.saturation.estimate(); most > capacity && completes.High == tooMuch {
+		above = e.round(most, math.Ceil)
+		s.Saturated = true
+	}
+	s.Above = &above
+	s.Interval.High = &high
 }
 
 // Implied returns what a search's probes imply once they have been judged by another SLO. They are among cells.
-// No further probe is run, so the bracket may be wide and its lower end unconfirmed.
+// No further probe is run, so the interval may be wide and its lower end unconfirmed.
 func Implied(stored results.Search, cells []results.Cell) (results.Search, error) {
 	if stored.Problem != "" {
 		return stored, nil
 	}
-	s := stored
-	s.Capacity, s.Above = nil, nil
-	s.Saturated, s.Unconfirmed = false, false
-	s.Cell = ""
-	s.Implied = true
-
-	e := evidence{bracket: bracket{whole: s.Key != "rate"}}
+	s := results.Search{
+		Index:   stored.Index,
+		Name:    stored.Name,
+		ID:      stored.ID,
+		Params:  stored.Params,
+		Key:     stored.Key,
+		Probes:  stored.Probes,
+		Implied: true,
+	}
+	e := evidence{scale: scale{whole: s.Key != "rate", most: math.Inf(1)}}
 	for _, id := range s.Probes {
 		i := slices.IndexFunc(cells, func(c results.Cell) bool { return c.ID == id })
 		if i < 0 {
@@ -84,7 +169,7 @@ func Implied(stored results.Search, cells []results.Cell) (results.Search, error
 		}
 		probe := &cells[i]
 		load, err := strconv.ParseFloat(probe.Params.Text(s.Key), 64)
-		if err != nil {
+		if err != nil || !(load > 0) || math.IsInf(load, 1) {
 			return s, fmt.Errorf("the probe %s has no %s", probe.Name, s.Key)
 		}
 		if !e.excuses(load, probe) {
@@ -92,5 +177,8 @@ func Implied(stored results.Search, cells []results.Cell) (results.Search, error
 		}
 	}
 	e.conclude(&s)
+	if stored.Interval == nil {
+		s.Interval = nil // Its probes have no blocks, so no confidence can be stated.
+	}
 	return s, nil
 }

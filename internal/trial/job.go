@@ -24,16 +24,16 @@ type job struct {
 
 // newJob prepares a repeat. The caller must close the job, even after an error.
 func newJob(
-	ctx context.Context, cell plan.Cell, clients []*target.Client, w Workload, salt string, watcher Watcher,
+	ctx context.Context, cell plan.Cell, clients []*target.Client, w Workload, repeat Repeat, watcher Watcher,
 ) (*job, error) {
-	l := cell.Load
+	l, salt := cell.Load, repeat.Salt
 	j := &job{Job: load.Job{
 		Count:       w.tokenizer.countReply,
 		Concurrency: l.Concurrency,
 		Warmup:      load.Phase{Requests: warmupRequests(cell), Duration: l.Warm().Duration},
 		Measured:    load.Phase{Requests: l.Requests, Duration: l.Duration},
 	}}
-	j.Warmup.Schedule, j.Measured.Schedule = schedules(cell, w.Workload)
+	j.Warmup.Schedule, j.Measured.Schedule = schedules(cell, repeat.Number, w.Workload)
 	if l.Burst() {
 		// Every request goes at once, so only a warm-up that has ended has warmed anything.
 		j.Pause = func() {}
@@ -44,7 +44,8 @@ func newJob(
 		}
 	}
 	encoded := func(done, total int) { watcher.Prepare("Encoding images", int64(done), int64(total)) }
-	if err := j.draw(ctx, &j.Measured, w, workload.Draw{Salt: salt, Encoded: encoded}); err != nil {
+	measured := workload.Draw{Salt: salt, Probe: cell.Probe, Encoded: encoded}
+	if err := j.draw(ctx, &j.Measured, w, measured); err != nil {
 		return j, err
 	}
 	var err error
@@ -81,7 +82,7 @@ func warmupRequests(cell plan.Cell) int {
 }
 
 // schedules returns nils for a closed loop.
-func schedules(cell plan.Cell, w *workload.Workload) (warmup, measured pace.Schedule) {
+func schedules(cell plan.Cell, repeat int, w *workload.Workload) (warmup, measured pace.Schedule) {
 	l := cell.Load
 	if !l.Scheduled() {
 		return nil, nil
@@ -89,12 +90,13 @@ func schedules(cell plan.Cell, w *workload.Workload) (warmup, measured pace.Sche
 	if l.Replay {
 		return pace.Replay(w.Time, l.Speed), pace.Replay(w.Time, l.Speed)
 	}
-	arrivals := pace.Arrivals{Rate: float64(l.Rate), Burstiness: l.Burstiness, Seed: uint64(cell.Seed)}
+	arrivals := pace.Arrivals{Rate: float64(l.Rate), Burstiness: l.Burstiness}
 	if l.Arrival == "even" {
 		arrivals.Burstiness = math.Inf(1)
 	}
 	warmupArrivals := arrivals
-	warmupArrivals.Seed = ^arrivals.Seed
+	warmupArrivals.Seed = pace.Seed(cell.Seed, cell.Probe, repeat, true)
+	arrivals.Seed = pace.Seed(cell.Seed, cell.Probe, repeat, false)
 	arrivals.Ramp = pace.Ramp{
 		To:          l.RampTo,
 		Exponential: l.Ramp == "exponential",

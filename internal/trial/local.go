@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/load"
+	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/results"
@@ -79,7 +80,7 @@ func (s *LocalSender) Close(ctx context.Context) error { return s.Target.Close(c
 
 // Send implements Sender.
 func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (results.Outcome, error) {
-	j, err := newJob(ctx, s.Cell, s.Target.Clients(), s.Workload, repeat.Salt, s.Watcher)
+	j, err := newJob(ctx, s.Cell, s.Target.Clients(), s.Workload, repeat, s.Watcher)
 	defer j.close()
 	if ctx.Err() != nil {
 		return results.Outcome{Outcome: record.Outcome{Interrupted: true}}, nil
@@ -90,6 +91,11 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 	wholeIndex, err := s.takePart(&j.Job)
 	if err != nil {
 		return results.Outcome{}, err
+	}
+
+	// A shard that stopped alone would lighten the load that the others measure.
+	if s.Cell.Probe > 0 && s.Part == nil {
+		j.Hopeless = measure.NewLookout(results.SpecOf(s.Cell), s.Cell.Load.Requests, s.Cell.Workload.Turns).Hopeless
 	}
 
 	stopSampling := func() {}

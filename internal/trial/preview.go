@@ -41,7 +41,7 @@ func Preview(
 ) ([]Request, error) {
 	repeat := repeatOf(cell, cmp.Or(cell.Salt, salt), 0)
 	clients := []*target.Client{client}
-	j, err := newJob(ctx, cell, clients, w, repeat.Salt, watcher)
+	j, err := newJob(ctx, cell, clients, w, repeat, watcher)
 	defer j.close()
 	if err != nil {
 		return nil, err

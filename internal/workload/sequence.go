@@ -52,6 +52,9 @@ func (s *Sequence) Close() { s.encoded.close() }
 
 // rng returns the seeded generator for one purpose of one item.
 func (s *Sequence) rng(purpose string, index int) *rand.Rand {
+	if s.draw.Probe > 0 {
+		purpose += fmt.Sprint(" of probe ", s.draw.Probe)
+	}
 	return generator(fmt.Sprint(s.w.spec.Seed, s.draw.Warmup, purpose), index)
 }
 

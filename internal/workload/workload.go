@@ -183,6 +183,8 @@ type Draw struct {
 	Warmup bool
 	// Requests is how many are wanted, or 0 where only time ends them.
 	Requests int
+	// Probe numbers a search's probes from 1. Each draws lengths of its own, so that it is fresh evidence.
+	Probe int
 	// Encoded, if set, is told how many of the images are ready.
 	Encoded func(done, total int)
 }
