@@ -27,6 +27,19 @@ func TestSearchSentences(t *testing.T) {
 			Key: "rate", Capacity: new(9.0), Problem: "the server died",
 		},
 		"Capacity: unknown.": {},
+		"Capacity: 25 requests a second, confirmed. " +
+			"The true capacity is between 25 and 31 (90% confidence at each end).": {
+			Key: "rate", Capacity: new(25.0), Above: new(31.0),
+			Interval: &results.Interval{Low: 25, High: new(31.0), Confidence: 0.9},
+		},
+		"Capacity: at least 2 conversations a second (8 requests a second), not confirmed. Try longer.": {
+			Key: "rate", Unit: results.ConversationsPerSecond, Capacity: new(2.0), RequestsPerS: new(8.0),
+			Interval: &results.Interval{Confidence: 0.9}, Unconfirmed: true, Advice: "Try longer.",
+		},
+		"Capacity: concurrency 6, confirmed. 7 misses the SLO.": {
+			Key: "concurrency", Capacity: new(6.0), Above: new(7.0),
+			Interval: &results.Interval{Low: 6, High: new(6.0), Confidence: 0.9},
+		},
 	} {
 		checkText(t, SearchAnswer(search, false), want)
 	}

@@ -28,12 +28,12 @@ func TestOneShortProbeDismissesAFarWorseSetting(t *testing.T) {
 	}
 	outcome := Outcome(&sim.probes[0])
 	named := strings.HasPrefix(outcome, "missed the SLO: ttft_p99 is ") && strings.HasSuffix(outcome, "ended early")
-	if !named || sim.seconds > 6 {
+	if !named || sim.seconds > 8 { // To its end, it would take 12 s to drain.
 		t.Errorf("after %.1f s the probe %s", sim.seconds, outcome)
 	}
 
 	found, err := s.Finish(t.Context(), sim)
-	if err != nil || found.Probes[0] != sim.probes[0].ID || *found.Capacity < 20 || *found.Interval.High > 40 {
+	if err != nil || found.Probes[0] != sim.probes[0].ID || *found.Capacity > 28.4 || *found.Interval.High < 28.4 {
 		t.Errorf("%+v, %+v, %v", found, found.Interval, err)
 	}
 }

@@ -23,7 +23,11 @@ func main() {
 	var s server
 	flag.DurationVar(&s.ttft, "ttft", 200*time.Millisecond, "the wait before the first token")
 	flag.DurationVar(&s.itl, "itl", 25*time.Millisecond, "the wait between tokens")
+	slots := flag.Uint("slots", 0, "how many chat requests are served at once, while the rest queue; 0 is no limit")
 	flag.Parse()
+	if *slots > 0 {
+		s.slots = make(chan struct{}, *slots)
+	}
 
 	config := net.ListenConfig{Control: askForStamps}
 	config.SetMultipathTCP(false) // its sockets give no stamps

@@ -33,6 +33,7 @@ var (
 
 type server struct {
 	ttft, itl time.Duration
+	slots     chan struct{} // nil for no limit
 	recorder  recorder
 }
 
@@ -83,6 +84,10 @@ func (s *server) chat(conn net.Conn, request *http.Request, body []byte, arrived
 	s.recorder.begin(arrived)
 	if _, err := io.WriteString(conn, streamHead); err != nil {
 		return err
+	}
+	if s.slots != nil {
+		s.slots <- struct{}{}
+		defer func() { <-s.slots }()
 	}
 	sent := make([]time.Duration, cmp.Or(asked.MaxCompletionTokens, asked.MaxTokens, 16))
 	due := time.Now().Add(s.ttft)
