@@ -147,17 +147,21 @@ func tracksOf(runs []archive.Run) []*track {
 
 func (t *track) last() measurement { return t.Measurements[len(t.Measurements)-1] }
 
+var capacityUnits = map[string]string{
+	results.RequestsPerSecond:      "req/s",
+	results.ConversationsPerSecond: "conversations/s",
+	results.ConcurrentRequests:     "requests in flight",
+	results.ConcurrentSessions:     "conversations at once",
+}
+
 // describeSearch gives a search's track its name and its trend.
 func (t *track) describeSearch() {
 	s := t.last().search
 	t.Name = "Search: " + s.Name
-	capacity := trend{Name: capacityTrend, Title: "Capacity", Unit: "requests in flight", Higher: true}
+	capacity := trend{Name: capacityTrend, Title: "Capacity", Unit: capacityUnits[s.LoadUnit()], Higher: true}
 	reachedLimit := func(m measurement) bool { return m.search.Capacity != nil && m.search.Above == nil }
 	if slices.ContainsFunc(t.Measurements, reachedLimit) {
 		capacity.Title += ", or the search's limit where it was reached"
-	}
-	if s.Key == "rate" {
-		capacity.Unit = "req/s"
 	}
 	t.addTrend(capacity, func(m measurement) []float64 {
 		s := m.search

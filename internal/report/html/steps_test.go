@@ -30,3 +30,16 @@ func TestACarriedCellNamesItsRun(t *testing.T) {
 		t.Errorf("the cells are from %q and %q", cells[0].FromRun, cells[1].FromRun)
 	}
 }
+
+func TestASearchsTrendKeepsItsUnitAndShowsALostCapacity(t *testing.T) {
+	runs := nights(0, 2)
+	for i, capacity := range []*float64{new(24.0), nil} {
+		runs[i].Searches = []results.Search{
+			{Key: "rate", Unit: results.ConversationsPerSecond, Capacity: capacity, Above: new(25.0)},
+		}
+	}
+	got := pageOf(runs...).History.Tracks[0].Trends[0]
+	if got.Unit != "conversations/s" || got.Points[1] == nil || got.Points[1][0] != 0 {
+		t.Errorf("the trend is %+v", got)
+	}
+}
