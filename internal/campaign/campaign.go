@@ -62,7 +62,8 @@ func Prepare(ctx context.Context, p *plan.Plan, o Options) (*Campaign, error) {
 	if err != nil {
 		return nil, err
 	}
-	return prepare(ctx, cells, text, renumber, o)
+	settle := func(cells []plan.Cell) []plan.Cell { return renumber(dropAlike(cells, o.Watcher.Note)) }
+	return prepare(ctx, cells, text, settle, o)
 }
 
 // renumber drops the cells that have turned out the same as others, and names and numbers the rest afresh.

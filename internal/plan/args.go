@@ -21,7 +21,7 @@ type Args []Arg
 type Arg struct {
 	Name   string
 	Values []string
-	// Switch says that the one value is true or false: a bare flag, or none.
+	// Switch says that the one value is true or false: a bare flag, or the engine's way to turn it off.
 	Switch bool
 }
 

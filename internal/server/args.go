@@ -8,7 +8,7 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-// flags turns args into the words of a command line.
+// flags turns args into the words of a command line. It leaves out those that are false.
 func flags(args plan.Args) []string {
 	var words []string
 	for _, arg := range args {
@@ -42,12 +42,16 @@ func (l *launch) arg(names ...string) string {
 	return ""
 }
 
-// unlessGiven returns a switch that we turn on by default, or nothing if the user's args turn it on or off.
-func (l *launch) unlessGiven(flag string) []string {
-	if slices.ContainsFunc(l.Args, func(arg plan.Arg) bool { return bare(arg.Name) == bare(flag) }) {
-		return nil
+// defaultSwitches returns those of the preset's switches that the user's args turn neither on nor off.
+func (l *launch) defaultSwitches() []string {
+	var words []string
+	for _, flag := range l.preset.switches {
+		decides := func(arg plan.Arg) bool { return strings.TrimPrefix(bare(arg.Name), "no-") == bare(flag) }
+		if !slices.ContainsFunc(l.Args, decides) {
+			words = append(words, l.ifKnown(flag)...)
+		}
 	}
-	return []string{flag}
+	return words
 }
 
 func (l *launch) listenFlags() []string { return []string{"--host", l.host, "--port", l.port} }

@@ -32,6 +32,7 @@ type launch struct {
 	variables     []variable
 	devices       []string // the GPUs to use, where that is not simply all
 	volumes       []string // for a container
+	optionalFlags []string // those that we chose, and that the server can start without
 }
 
 // newLaunch plans a server that we reach at a port.
@@ -136,7 +137,7 @@ func (l *launch) engineCommand() ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return append(words, flags(l.Args)...), nil
+	return append(words, l.engineFlags()...), nil
 }
 
 func (l *launch) engineProgram() (string, error) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,6 +18,31 @@ var llamaCpp = preset{
 		"ts": "tensor_parallel", "tensor-split": "tensor_parallel",
 	},
 	configure: configureLlamaCpp,
+	switches:  []string{"--metrics"},
+	twin:      llamaCppTwin,
+}
+
+// llamaCppPairs are the switches that llama-server also has with "no-" in front.
+var llamaCppPairs = []string{
+	"cache-idle-slots", "cache-prompt", "cont-batching", "context-shift", "direct-io", "escape", "jinja", "kv-offload",
+	"kv-unified", "log-prefix", "log-timestamps", "mmap", "mmproj-auto", "mmproj-offload", "models-autoload",
+	"op-offload", "perf", "prefill-assistant", "repack", "skip-chat-parsing", "slots", "ui", "ui-mcp-proxy", "warmup",
+	"webui", "webui-mcp-proxy",
+}
+
+// llamaCppShort gives the long names of those pairs' short ones.
+var llamaCppShort = map[string]string{
+	"cb": "cont-batching", "nocb": "no-cont-batching", "dio": "direct-io", "ndio": "no-direct-io",
+	"kvo": "kv-offload", "nkvo": "no-kv-offload", "kvu": "kv-unified", "no-kvu": "no-kv-unified",
+	"e": "escape", "nr": "no-repack",
+}
+
+func llamaCppTwin(name string) string {
+	name = cmp.Or(llamaCppShort[name], name)
+	if !slices.Contains(llamaCppPairs, strings.TrimPrefix(name, "no-")) {
+		return ""
+	}
+	return opposite(name)
 }
 
 func configureLlamaCpp(l *launch) ([]string, error) {
@@ -32,7 +58,7 @@ func configureLlamaCpp(l *launch) ([]string, error) {
 		sourceFlag = "--hf-repo"
 		name = l.Model
 	}
-	words := slices.Concat([]string{sourceFlag, l.model}, l.listenFlags(), l.unlessGiven("--metrics"))
+	words := slices.Concat([]string{sourceFlag, l.model}, l.listenFlags(), l.defaultSwitches())
 	if l.arg("alias", "a") == "" { // otherwise the server knows best which of the aliases is the name
 		l.served = strings.ReplaceAll(name, ",", "-")
 		words = append(words, "--alias", l.served)

@@ -41,14 +41,34 @@ func (l *launch) findModel() error {
 		l.model = file
 	}
 	if l.Image != "" {
-		l.model = path.Join("/models", filepath.Base(file))
-		if firstPart.MatchString(file) { // the other parts lie beside it
-			l.volumes = append(l.volumes, filepath.Dir(file)+":/models:ro")
-		} else {
-			l.volumes = append(l.volumes, file+":"+l.model+":ro")
-		}
+		l.mountModel()
 	}
 	return nil
+}
+
+// inSnapshot splits a path in Hugging Face's cache into the repository's folder and the rest.
+var inSnapshot = regexp.MustCompile(`^(.*/models--[^/]+)/(snapshots/.+)$`)
+
+// mountModel makes the local model readable in the container.
+func (l *launch) mountModel() {
+	file := filepath.Clean(l.modelPath)
+	hasParts := firstPart.MatchString(file) // the other parts lie beside it
+	linked := file
+	if resolved, err := filepath.EvalSymlinks(file); err == nil && l.modelIsFolder {
+		linked = resolved
+	}
+	snapshot := inSnapshot.FindStringSubmatch(linked)
+	l.model = path.Join("/models", filepath.Base(file))
+	switch {
+	case snapshot != nil && (l.modelIsFolder || hasParts): // Its files are links to ../../blobs.
+		place := path.Join("/models", filepath.Base(snapshot[1]))
+		l.model = path.Join(place, snapshot[2])
+		l.volumes = append(l.volumes, snapshot[1]+":"+place+":ro")
+	case hasParts:
+		l.volumes = append(l.volumes, filepath.Dir(file)+":/models:ro")
+	default:
+		l.volumes = append(l.volumes, file+":"+l.model+":ro")
+	}
 }
 
 func (l *launch) modelStem() string {

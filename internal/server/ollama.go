@@ -47,9 +47,12 @@ func configureOllama(l *launch) ([]string, error) {
 	// Ollama has no count of GPUs: it can only be told to spread over all that it sees.
 	if n := int(l.TensorParallel); n > 0 {
 		l.keepGPUs(n)
-		if n > 1 {
-			l.set("OLLAMA_SCHED_SPREAD", "1")
-		}
+	}
+	if l.devices != nil {
+		l.setDefault("OLLAMA_VULKAN", "0") // Through Vulkan it would reach the cards that are hidden from CUDA.
+	}
+	if l.TensorParallel > 1 {
+		l.set("OLLAMA_SCHED_SPREAD", "1")
 	}
 	return []string{"serve"}, nil
 }

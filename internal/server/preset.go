@@ -1,9 +1,6 @@
 package server
 
-import (
-	"context"
-	"regexp"
-)
+import "context"
 
 // A preset is what we know of one way to start a server.
 type preset struct {
@@ -22,8 +19,10 @@ type preset struct {
 	detaches bool
 	// defaultGPUs is how many GPUs the engine uses without tensor_parallel. 0 is all that it can see.
 	defaultGPUs int
-	// parallelFlags, if set, matches the flags, without their dashes, that spread the engine over more GPUs.
-	parallelFlags *regexp.Regexp
+	// switches are the flags that we turn on unless the user's args turn them on or off.
+	switches []string
+	// twin, if set, returns the name of the flag that undoes a switch, or "" for a plain switch, which has none.
+	twin func(name string) string
 }
 
 // presets has one for each value of the key engine. Each adds itself, in its own file.

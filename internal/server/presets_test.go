@@ -40,7 +40,7 @@ func TestCommandLines(t *testing.T) {
 		{
 			server: plan.Server{
 				Engine: "vllm", Model: "a/b", TensorParallel: 4,
-				Args: args("max-model-len=9", "eager=true", "off=false", "q=awq", "-dp=2"),
+				Args: args("max-model-len=9", "eager=true", "headless=false", "q=awq", "-dp=2"),
 			},
 			command: "vllm serve a/b" + listen + details +
 				" --tensor-parallel-size 4 --max-model-len 9 --eager -q awq -dp 2",
@@ -85,7 +85,7 @@ func TestCommandLines(t *testing.T) {
 			server:  plan.Server{Engine: "ollama", Model: "qwen3", TensorParallel: 2},
 			command: "ollama serve",
 			model:   "qwen3:latest",
-			env:     "OLLAMA_SCHED_SPREAD=1 CUDA_VISIBLE_DEVICES=0,1",
+			env:     "OLLAMA_VULKAN=0 OLLAMA_SCHED_SPREAD=1 CUDA_VISIBLE_DEVICES=0,1",
 		},
 		{
 			server: plan.Server{

@@ -7,10 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 // A Spec says what to start.
@@ -27,6 +30,9 @@ type Spec struct {
 	Log string
 	// Header goes with health requests, and may hold the API key.
 	Header http.Header
+
+	// unknownFlags are those of our own choosing that this version of the engine has refused.
+	unknownFlags []string
 }
 
 // A Server is one that we started. It runs until Stop, or until our process ends.
@@ -37,12 +43,20 @@ type Server struct {
 	// Command is as started, and holds no secrets.
 	Command []string
 	Startup time.Duration
+	// LeftOut has the flags of our own choosing that this version of the engine does not know.
+	LeftOut []string
 
 	port     int
 	guard    *guard
 	unload   func()
 	stop     sync.Once
 	leftover error
+
+	client     client
+	healthPath string
+	unhealthy  atomic.Pointer[error]
+	log        string
+	secrets    secret.Scrubber
 }
 
 // Check finds what would keep a server from starting. It starts and changes nothing.
@@ -65,6 +79,11 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{URL: "http://" + address(l.localPort), Model: l.served, port: l.localPort}
+	s.LeftOut = spec.unknownFlags
+	s.client = client{s.URL, l.Header}
+	s.healthPath = cmp.Or(l.Health, l.preset.health)
+	s.log = spec.Log
+	s.secrets = l.job.Secrets
 	for _, word := range l.job.Command {
 		s.Command = append(s.Command, l.job.Secrets.Scrub(word))
 	}
@@ -76,10 +95,15 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 	if err := s.await(ctx, l); err != nil {
 		s.Stop()
 		end := s.guard.end
+		refused := refusedFlags(end.Tail, l.optionalFlags)
+		if len(refused) > 0 && s.leftover == nil {
+			spec.unknownFlags = slices.Concat(spec.unknownFlags, refused)
+			return Start(ctx, spec)
+		}
 		if end.Exit != "" {
 			err = fmt.Errorf("the server ended before it was ready: %s", end.Exit)
 		}
-		return nil, withTail(errors.Join(err, s.leftover), end.Tail)
+		return nil, withLog(errors.Join(err, s.leftover), firstExceptions(spec.Log), end.Tail)
 	}
 	s.Startup = time.Since(began)
 	s.unload = l.unload
@@ -99,10 +123,9 @@ func (s *Server) await(parent context.Context, l *launch) error {
 		}
 	}()
 
-	c := client{s.URL, l.Header}
-	err := c.awaitHealth(ctx, cmp.Or(l.Health, l.preset.health))
+	err := s.client.awaitHealth(ctx, s.healthPath)
 	if err == nil && l.preset.ready != nil {
-		err = l.preset.ready(ctx, l, c)
+		err = l.preset.ready(ctx, l, s.client)
 	}
 	switch {
 	case err == nil:
@@ -112,19 +135,7 @@ func (s *Server) await(parent context.Context, l *launch) error {
 	case ctx.Err() != nil:
 		err = fmt.Errorf("the server was not ready within its start_timeout of %v: %w", limit, err)
 	}
-	return errors.New(l.job.Secrets.Scrub(err.Error())) // it may quote a reply
-}
-
-// Died is nil unless the server has ended by itself. Then it gives the exit status and the end of the log.
-func (s *Server) Died() error {
-	select {
-	case <-s.guard.ended:
-		if end := s.guard.end; end.Exit != "" {
-			return withTail(fmt.Errorf("the server ended: %s", end.Exit), end.Tail)
-		}
-	default:
-	}
-	return nil
+	return s.scrubbed(err)
 }
 
 // Stop returns when every process of the server is gone and its port is free. It may be called again.
@@ -144,11 +155,4 @@ func (s *Server) Stop() {
 func (s *Server) Leftover() error {
 	s.Stop()
 	return s.leftover
-}
-
-func withTail(err error, tail string) error {
-	if tail == "" {
-		return err
-	}
-	return fmt.Errorf("%w\nIts log ends:\n%s", err, tail)
 }

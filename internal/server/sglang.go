@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,13 +25,12 @@ var sglang = preset{
 			words = []string{"-m", "sglang.launch_server"}
 		}
 		words = append(words, "--model-path", l.model)
-		words = slices.Concat(words, l.listenFlags(), l.unlessGiven("--enable-metrics"))
-		words = append(words, l.unlessGiven("--enable-cache-report")...)
+		words = slices.Concat(words, l.listenFlags(), l.defaultSwitches())
 		if l.TensorParallel > 0 {
 			words = append(words, "--tp-size", strconv.Itoa(int(l.TensorParallel)))
 		}
 		return words, nil
 	},
-	defaultGPUs:   1,
-	parallelFlags: regexp.MustCompile(`^(tensor|data|pipeline)[-_]parallel|^[tdp]p([-_]size)?$`),
+	defaultGPUs: 1,
+	switches:    []string{"--enable-metrics", "--enable-cache-report"},
 }

@@ -2,7 +2,7 @@ package server
 
 import (
 	"cmp"
-	"regexp"
+	"slices"
 	"strconv"
 )
 
@@ -18,12 +18,26 @@ var vllm = preset{
 	configure: func(l *launch) ([]string, error) {
 		l.served = cmp.Or(l.arg("served-model-name"), l.model)
 		words := append([]string{"serve", l.model}, l.listenFlags()...)
-		words = append(words, l.unlessGiven("--enable-prompt-tokens-details")...)
+		words = append(words, l.defaultSwitches()...)
 		if l.TensorParallel > 0 {
 			words = append(words, "--tensor-parallel-size", strconv.Itoa(int(l.TensorParallel)))
 		}
 		return words, nil
 	},
-	defaultGPUs:   1,
-	parallelFlags: regexp.MustCompile(`^(tensor|data|pipeline)[-_]parallel|^[tdp]p$`),
+	defaultGPUs: 1,
+	switches:    []string{"--enable-prompt-tokens-details"},
+	twin: func(name string) string {
+		if len(name) <= 3 || slices.Contains(vllmWithoutTwin, name) { // A short flag has no twin either.
+			return ""
+		}
+		return opposite(name)
+	},
+}
+
+// vllmWithoutTwin has vLLM's plain switches, and the flags with a value that a sweep often leaves out with false.
+// Any other that has no twin costs a start, which vLLM refuses.
+var vllmWithoutTwin = []string{
+	"disable-log-stats", "headless", "disable-async-output-proc", "disable-mm-preprocessor-cache",
+	"enable-multimodal-encoder-data-parallel",
+	"quantization", "speculative-config", "kv-cache-dtype", "compilation-config", "config",
 }

@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/server"
 	"github.com/inferbench/inferbench/internal/store"
+	"github.com/inferbench/inferbench/internal/telemetry"
 )
 
 // An engine is the processes of a managed server: one for each of its copies.
@@ -22,6 +24,8 @@ type engine struct {
 	copies  []*process
 	ready   bool // All copies have started.
 	startup time.Duration
+	gpus    []telemetry.GPU   // those that it runs on
+	notes   []results.Finding // for each of its cells
 }
 
 // A process is one copy of an engine.
@@ -47,7 +51,12 @@ func newEngine(cell plan.Cell, runDir string) *engine {
 
 // serves reports whether the engine is of use to the cell.
 func (e *engine) serves(cell plan.Cell) bool {
-	return e.key == ProcessKey(cell) && e.ready && e.died() == nil
+	return e.key == ProcessKey(cell) && e.ready
+}
+
+// probe asks every copy for its health.
+func (e *engine) probe(ctx context.Context) error {
+	return inParallel(e.copies, func(p *process) error { return p.Probe(ctx) })
 }
 
 // start starts the first copy alone, so that a model is downloaded once, and then the rest together.
@@ -93,7 +102,7 @@ func (e *engine) nameCopy(p *process, err error) error {
 
 func (p *process) died() bool { return p.Server != nil && p.Died() != nil }
 
-// died is nil unless a copy has ended by itself.
+// died is nil unless a copy has ended by itself, or a probe has found it dead.
 func (e *engine) died() error {
 	for _, p := range e.copies {
 		if p.died() {

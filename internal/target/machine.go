@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/plan"
-	"github.com/inferbench/inferbench/internal/server"
 	"github.com/inferbench/inferbench/internal/telemetry"
 )
 
@@ -37,6 +37,8 @@ func (m *Machine) Fit(ctx context.Context, s *plan.Server) error {
 	}
 	visible := m.gpuCount(*s)
 	switch {
+	case visible == 0 && countsItsOwnGPUs(*s):
+		return nil
 	case s.TensorParallel != 0 && visible == 0:
 		cause := cmp.Or(m.noGPUs, errors.New("see nvidia-smi and CUDA_VISIBLE_DEVICES"))
 		return fmt.Errorf("tensor_parallel needs a GPU, and none is visible: %w", cause)
@@ -53,6 +55,14 @@ func (m *Machine) Fit(ctx context.Context, s *plan.Server) error {
 	s.TensorParallel = size.TensorParallel
 	s.Copies = size.Copies
 	return nil
+}
+
+// countsItsOwnGPUs reports whether a number in tensor_parallel is left for the server to check, on a machine that has
+// no nvidia-smi, such as one with ROCm. Ollama and llama.cpp would run on fewer GPUs without a word, and copies
+// could not be kept apart.
+func countsItsOwnGPUs(s plan.Server) bool {
+	_, err := exec.LookPath("nvidia-smi")
+	return err != nil && s.TensorParallel > 0 && s.Copies == 0 && s.Engine != "ollama" && s.Engine != "llama.cpp"
 }
 
 // deviceList returns the CUDA_VISIBLE_DEVICES that a server is given in place of ours, if any.
@@ -78,10 +88,4 @@ func (m *Machine) gpuCount(s plan.Server) int {
 		return s.Pod.GPUs
 	}
 	return len(m.gpusOf(s))
-}
-
-// gpusUsed returns those whose power is the server's.
-func (m *Machine) gpusUsed(s plan.Server) []telemetry.GPU {
-	gpus := m.gpusOf(s)
-	return gpus[:server.GPUsUsed(s, len(gpus))]
 }

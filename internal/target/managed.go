@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/measure"
@@ -49,6 +51,10 @@ func (p *Pool) startAndConnect(ctx context.Context, cell plan.Cell, dirs Dirs) (
 		if err := p.engine.start(ctx, spec); err != nil {
 			return nil, err
 		}
+		p.engine.gpus, p.engine.notes = p.gpusUsed(ctx, spec)
+		if flags := p.engine.copies[0].LeftOut; len(flags) > 0 {
+			p.engine.notes = append(p.engine.notes, flagsUnknown(flags))
+		}
 	}
 	first := p.engine.copies[0]
 	cell.Server.URL = first.URL
@@ -68,6 +74,15 @@ func (p *Pool) startAndConnect(ctx context.Context, cell plan.Cell, dirs Dirs) (
 		clients = append(clients, client)
 	}
 	return clients, nil
+}
+
+func flagsUnknown(flags []string) results.Finding {
+	return results.Finding{Warning: measure.Warning{
+		Code:    "flags_unknown",
+		Verdict: measure.Valid,
+		Message: "this version of the engine does not know " + strings.Join(flags, " or ") + ", so its default applies",
+		Fix:     "If a feature was to be off, look up this version's flag for that.",
+	}}
 }
 
 func (m managed) Clients() []*Client { return m.clients }
@@ -90,12 +105,16 @@ func (m managed) Sources() []telemetry.Source {
 func (m managed) Health() []results.Finding {
 	err := m.engine.died()
 	if err == nil {
-		return nil
+		return m.engine.notes
 	}
-	return []results.Finding{{
+	return append(slices.Clone(m.engine.notes), results.Finding{
 		Warning: measure.Warning{Code: "server_died", Verdict: measure.Invalid, Message: err.Error()},
 		Log:     m.engine.logOfFailure(),
-	}}
+	})
+}
+
+func (m managed) Dead(ctx context.Context) bool {
+	return m.engine.probe(ctx) != nil && m.engine.died() != nil
 }
 
 func (m managed) Close(context.Context) error { return m.engine.copyLogs(m.dirs) }

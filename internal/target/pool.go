@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"strings"
 
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/server"
@@ -103,7 +104,7 @@ func (p *Pool) Running(cell plan.Cell) *Client { return p.checked[serverKey(cell
 
 // Open makes the server of a checked cell ready. An error other than an UnusableError should end the run.
 func (p *Pool) Open(ctx context.Context, cell plan.Cell, dirs Dirs) (Target, error) {
-	if p.engine != nil && !p.engine.serves(cell) {
+	if p.engine != nil && !p.canReuse(ctx, cell) {
 		if err := p.Close(); err != nil {
 			return nil, err
 		}
@@ -124,13 +125,30 @@ func (p *Pool) Open(ctx context.Context, cell plan.Cell, dirs Dirs) (Target, err
 	return running{p.Running(cell), s}, nil
 }
 
+// canReuse reports whether the running engine is the cell's, and healthy.
+func (p *Pool) canReuse(ctx context.Context, cell plan.Cell) bool {
+	if !p.engine.serves(cell) {
+		return false
+	}
+	err := p.engine.probe(ctx)
+	if err != nil && ctx.Err() == nil {
+		why, _, _ := strings.Cut(err.Error(), "\n")
+		p.note("The server must be started again: " + why)
+	}
+	return err == nil
+}
+
 // HostSources returns the telemetry of this machine, or nothing if the target is on another.
 func (p *Pool) HostSources(t Target, s plan.Server) []telemetry.Source {
 	if !t.Clients()[0].onThisMachine() {
 		return nil
 	}
 	var sources []telemetry.Source
-	if gpus := p.gpusUsed(s); len(gpus) > 0 {
+	gpus := p.Hardware.GPUs
+	if s.Managed() {
+		gpus = p.engine.gpus
+	}
+	if len(gpus) > 0 {
 		sources = append(sources, telemetry.Cards(gpus))
 	}
 	return append(sources, telemetry.Host())

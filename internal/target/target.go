@@ -24,6 +24,12 @@ type Target interface {
 	Close(ctx context.Context) error
 }
 
+// A Prober is a Target that can be asked for its health while it is under load.
+type Prober interface {
+	// Dead asks the server, and reports whether it is past serving. Health then says why.
+	Dead(ctx context.Context) bool
+}
+
 // A Logger is a Target whose log times each request, but does not say which request a line is of.
 // It can tell the measured requests from the warm-up's only if the load pauses between them.
 type Logger interface {

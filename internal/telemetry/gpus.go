@@ -157,3 +157,9 @@ func Visible(ctx context.Context, list string) ([]GPU, error) {
 	gpus, _, err := findGPUs(ctx, list, true)
 	return gpus, err
 }
+
+// AllCards returns every card of the machine, whatever CUDA_VISIBLE_DEVICES hides.
+func AllCards(ctx context.Context) ([]GPU, error) {
+	gpus, _, err := findGPUs(ctx, "", false)
+	return gpus, err
+}

@@ -112,12 +112,15 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 	endLog := s.followLog(ctx, &j.Job, repeat, progress)
 
 	var outcome results.Outcome
-	outcome.Outcome, err = load.Run(ctx, j.Job, &progress.gauges, func(r *record.Record) error {
+	loading, health := watchHealth(ctx, s.Target)
+	outcome.Outcome, err = load.Run(loading, j.Job, &progress.gauges, func(r *record.Record) error {
 		r.Repeat = repeat.Number
 		r.Index = wholeIndex(r.Index)
+		health.add(r)
 		progress.add(r)
 		return sink.Record(r)
 	})
+	health.end(ctx, &outcome)
 	endLog(&outcome)
 	outcome.Findings = append(outcome.Findings, s.Target.Health()...)
 	outcome.Findings = append(outcome.Findings, s.Workload.Findings(s.Target.Clients()[0].Model())...)

@@ -1,0 +1,29 @@
+package campaign
+
+import (
+	"fmt"
+
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/server"
+)
+
+// dropAlike keeps the first of cells that differ only in args which leave the server's command line the same.
+// Measuring the others would show noise as the effect of a setting.
+func dropAlike(cells []plan.Cell, note func(string)) []plan.Cell {
+	var kept []plan.Cell
+	firsts := map[string]plan.Cell{}
+	for _, cell := range cells {
+		effective := cell
+		effective.Server.Args = server.EffectiveArgs(cell.Server)
+		id := effective.Params().ID()
+		first, seen := firsts[id]
+		if !seen {
+			firsts[id] = cell
+			kept = append(kept, cell)
+		} else if first.Params().ID() != cell.Params().ID() {
+			note(fmt.Sprintf("%s is not run: its server's command line and its load are those of %s",
+				cell.Name, first.Name))
+		}
+	}
+	return kept
+}
