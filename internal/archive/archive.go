@@ -146,27 +146,34 @@ func readFile(path string, foreign []Reader, mustBeRun bool) ([]Run, error) {
 
 // Current returns what describes the present: the latest of each cell and each search. One that a rerun
 // left out still counts, until a second one leaves it out too and so shows that it was dropped.
+// The runs come back aligned. A cell is rerun on a copy of its files, and also on an edited file of the same name.
 func Current(runs []Run) []Run {
 	var current []Run
 	laterRuns := map[string][]int{} // for each cell or search, some of the later runs that have it
-	for i, r := range slices.Backward(runs) {
+	for i, r := range slices.Backward(Align(runs)) {
 		reruns := map[int]bool{}
-		wasRerun := func(id string) bool {
-			later := laterRuns[id]
-			for _, rerun := range later {
-				reruns[rerun] = true
+		wasRerun := func(ids ...string) bool {
+			found := false
+			for _, id := range slices.Compact(ids) {
+				later := laterRuns[id]
+				for _, rerun := range later {
+					if rerun != i { // Where two files have swapped names, one cell's ID is the other's MatchID.
+						reruns[rerun] = true
+						found = true
+					}
+				}
+				// Two reruns are enough to drop a cell, so the list need not grow with the history.
+				laterRuns[id] = append(later[:min(2, len(later))], i)
 			}
-			// Two reruns are enough to drop a cell, so the list need not grow with the history.
-			laterRuns[id] = append(later[:min(2, len(later))], i)
-			return later != nil
+			return found
 		}
 
 		rest := *r.Results
 		rest.Searches = slices.DeleteFunc(slices.Clone(r.Searches), func(s results.Search) bool {
-			return wasRerun("search " + s.ID)
+			return wasRerun("search "+s.ID, "search "+s.MatchID())
 		})
 		rest.Cells = slices.DeleteFunc(slices.Clone(r.Cells), func(c results.Cell) bool {
-			rerun := wasRerun(c.ID)
+			rerun := wasRerun(c.ID, c.MatchID())
 			if !c.IsProbe() {
 				return rerun
 			}

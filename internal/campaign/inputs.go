@@ -27,10 +27,11 @@ const (
 )
 
 // readInputs opens every workload that this machine has the files of, so that a fault in one shows before anything
-// is started or paid for. It returns a digest of each input, by its key and name.
+// is started or paid for. It gives each cell its digests, and returns one of each input, by its key and name.
 func (c *Campaign) readInputs(ctx context.Context) (map[string]string, error) {
 	inputs := map[string]string{}
-	for _, cell := range c.cells {
+	files := digester{}
+	for i, cell := range c.cells {
 		images, err := c.checkWorkload(ctx, cell)
 		if err != nil {
 			return nil, err
@@ -44,10 +45,14 @@ func (c *Campaign) readInputs(ctx context.Context) (map[string]string, error) {
 			if _, known := inputs[file.name]; known {
 				continue
 			}
-			inputs[file.name], err = digest(file.path, file.whole)
+			inputs[file.name], err = files.digest(file)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %w", file.name, err)
+				return nil, err
 			}
+		}
+		c.cells[i].Digests, err = files.contentsOf(cell)
+		if err != nil {
+			return nil, err
 		}
 	}
 	maps.DeleteFunc(inputs, func(_, sum string) bool { return sum == "" })
@@ -58,20 +63,30 @@ func (c *Campaign) readInputs(ctx context.Context) (map[string]string, error) {
 type inputFile struct {
 	name, path string
 	whole      bool // It is read whole, and not sampled.
+	images     bool
+}
+
+func newInputFile(cell plan.Cell, file plan.File) inputFile {
+	path := cell.Path(*file.Name)
+	if inFolder := filepath.Join(path, "tokenizer.json"); file.Key == "tokenizer" && isFile(inFolder) {
+		path = inFolder
+	}
+	images := file.Key == "images"
+	return inputFile{
+		name:   file.Key + " " + *file.Name,
+		path:   path,
+		whole:  file.Section == "workload" && !images,
+		images: images,
+	}
 }
 
 // inputFiles leaves out images.
 func (c *Campaign) inputFiles(cell plan.Cell) []inputFile {
 	var files []inputFile
 	for _, file := range cell.Files() {
-		if !file.Input || file.Key == "images" {
-			continue
+		if file.Input && file.Key != "images" {
+			files = append(files, newInputFile(cell, file))
 		}
-		path := cell.Path(*file.Name)
-		if inFolder := filepath.Join(path, "tokenizer.json"); file.Key == "tokenizer" && isFile(inFolder) {
-			path = inFolder
-		}
-		files = append(files, inputFile{file.Key + " " + *file.Name, path, file.Section == "workload"})
 	}
 	for _, path := range c.local.Targets.Programs(cell) {
 		files = append(files, inputFile{name: "program " + filepath.Base(path), path: path})
@@ -145,7 +160,9 @@ func isFile(path string) bool {
 func hashFile(sum io.Writer, path string, whole bool) error {
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrPermission) {
-		return nil // A server in a container may read what we may not.
+		// A server in a container may read what we may not. Only its path then tells one such file from another.
+		fmt.Fprintln(sum, path)
+		return nil
 	}
 	if err != nil {
 		return err

@@ -138,7 +138,11 @@ func (r *recorder) put(index int, c results.Cell) error {
 func (r *recorder) putSearch(s results.Search) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.byIndex[s.Index].search = &s
+	slot := r.byIndex[s.Index]
+	if s.Inputs == nil { // A remote host has given its own.
+		s.Inputs = slot.Digests
+	}
+	slot.search = &s
 }
 
 // underPlansSLO judges a saved cell again if an earlier process held it against another SLO, and saves it so.

@@ -56,6 +56,7 @@ func (c *Campaign) runSharded(ctx context.Context, r *remote, s *fleet.Session) 
 			return err
 		}
 		cell.Server.Model = info.Model
+		cell.Digests = c.cells[cell.Index].Digests
 		if err := c.recorder.checkSame(cell, info.Hardware, info.Version); err != nil {
 			return err
 		}

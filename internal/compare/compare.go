@@ -127,6 +127,7 @@ func Runs(baseRuns, newRuns []archive.Run, o Options) (*Comparison, error) {
 	if err := o.checkIgnored(slices.Concat(baseRuns, newRuns)); err != nil {
 		return nil, err
 	}
+	baseRuns, newRuns = align(baseRuns, newRuns)
 	base, err := o.sideOf(baseRuns)
 	if err != nil {
 		return nil, err

@@ -36,6 +36,12 @@ type side struct {
 	current []string
 }
 
+// align names both sides' files by their contents. The new side's keep the names that they have.
+func align(base, next []archive.Run) (alignedBase, alignedNext []archive.Run) {
+	all := archive.Align(slices.Concat(base, next))
+	return all[:len(base)], all[len(base):]
+}
+
 // sideOf leaves out the probes of searches.
 func (o Options) sideOf(runs []archive.Run) (side, error) {
 	s := side{cells: map[string][]measurement{}}
@@ -115,17 +121,26 @@ func anyCellHas(runs []archive.Run, key string) bool {
 // nearestHint finds the one of the others that is most like the cell, and says what --ignore would match the two.
 func (o Options) nearestHint(m measurement, others []measurement) string {
 	var fewest []string
+	var nearest measurement
 	for _, other := range others[:min(len(others), 1000)] {
 		differing := plan.Varying([]plan.Params{o.withoutIgnored(m.Params), o.withoutIgnored(other.Params)})
 		if fewest == nil || len(differing) < len(fewest) {
 			fewest = differing
+			nearest = other
 		}
 	}
 	if fewest == nil {
 		return ""
 	}
+	differences := slices.Clone(fewest)
+	for i, key := range fewest {
+		was, is := m.Inputs[key], nearest.Inputs[key]
+		if was != is && was != "" && is != "" {
+			differences[i] = "the contents of its " + key
+		}
+	}
 	return fmt.Sprintf("; its nearest differs in %s: to compare them, pass --ignore %s",
-		strings.Join(fewest, " and "), strings.Join(fewest, ","))
+		strings.Join(differences, " and "), strings.Join(fewest, ","))
 }
 
 // whyUnlike says why a base's measurement cannot be held against the new one. It is empty if it can.

@@ -51,6 +51,8 @@ type Cell struct {
 	// Moved holds, by key, the paths that the plan gave for files that have been moved.
 	// The cell's identity keeps those paths.
 	Moved map[string]any
+	// Digests holds, by key, a digest of the files that the cell's parameters name, once a run has read them.
+	Digests map[string]string `json:",omitempty"`
 
 	Host     Host     `key:"hosts" help:"the machines to run on (default: this one)"`
 	Server   Server   `key:"server" help:"the server to measure"`

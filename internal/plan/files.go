@@ -63,6 +63,9 @@ func (t *fileTraits) requires(name string) bool {
 	return !t.optional || t.suffix != "" && strings.HasSuffix(name, t.suffix)
 }
 
+// NamesInput reports whether the key may name a file whose contents are an input of the measurement.
+func (k *Key) NamesInput() bool { return k.file != nil && k.file.input }
+
 // Files returns the cell's values that may name a file, in the order of Keys. Each item of a list stands apart.
 //
 // Copies of a cell share their lists, so Files first gives c lists of its own.

@@ -56,6 +56,10 @@ type Cell struct {
 	Name   string      `json:"name"`
 	ID     string      `json:"id"`
 	Params plan.Params `json:"params"`
+	// Inputs holds a digest of each file that Params names, by the parameter.
+	Inputs map[string]string `json:"inputs,omitempty"`
+	// AlignedID is the ID of Params where archive.Align has renamed a file in them.
+	AlignedID string `json:"-"`
 	// Tokenizer is what counted the prompts' tokens: the one named, "server" or "estimate".
 	Tokenizer string `json:"tokenizer,omitempty"`
 	// Index is its place in the plan, which a search's probes share.
@@ -80,6 +84,9 @@ type Cell struct {
 	Telemetry            telemetry.Summary `json:"telemetry"`
 	JoulesPerOutputToken *float64          `json:"joules_per_output_token"`
 }
+
+// MatchID is the same for the cells of aligned runs that did the same work.
+func (c *Cell) MatchID() string { return cmp.Or(c.AlignedID, c.ID) }
 
 // IsProbe reports whether the cell is one step of a search.
 func (c *Cell) IsProbe() bool { return c.Params["probe"] != nil }
@@ -149,7 +156,13 @@ type Search struct {
 	Problem string `json:"problem,omitempty"`
 	// FromRun is as for a cell.
 	FromRun string `json:"from_run,omitempty"`
+	// Inputs and AlignedID are as in a Cell.
+	Inputs    map[string]string `json:"inputs,omitempty"`
+	AlignedID string            `json:"-"`
 }
+
+// MatchID is the same for the searches of aligned runs that did the same work.
+func (s *Search) MatchID() string { return cmp.Or(s.AlignedID, s.ID) }
 
 // New returns the results of a run that has no cell yet.
 func New(run Run) *Results {

@@ -84,6 +84,7 @@ func NewResult(cell plan.Cell) results.Cell {
 		Name:    cell.Name,
 		ID:      params.ID(),
 		Params:  params,
+		Inputs:  cell.Digests,
 		Index:   cell.Index,
 		Host:    cell.Host.Label(),
 		Flags:   cell.Flags(),

@@ -32,7 +32,7 @@ type cell struct {
 
 func newCell(c *results.Cell, varying []string, figures []figure) cell {
 	shown := cell{
-		Key:       c.ID,
+		Key:       c.MatchID(),
 		Name:      c.Name,
 		Values:    map[string]float64{},
 		Estimated: c.Tokens.Estimated,

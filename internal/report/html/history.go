@@ -126,11 +126,12 @@ func tracksOf(runs []archive.Run) []*track {
 		}
 		t.Measurements = append(t.Measurements, m)
 	}
-	for i, r := range runs {
+	for i, r := range archive.Align(runs) {
 		for j := range r.Searches {
 			s := &r.Searches[j]
 			host := r.Results.Host(cmp.Or(s.Params.Text("host"), plan.LocalHost))
-			add("search-"+s.ID, measurement{Run: i, Invalid: s.Problem != "", hardware: hardware(host), search: s})
+			m := measurement{Run: i, Invalid: s.Problem != "", hardware: hardware(host), search: s}
+			add("search-"+s.MatchID(), m)
 		}
 		for j := range r.Cells {
 			c := &r.Cells[j]
@@ -139,7 +140,7 @@ func tracksOf(runs []archive.Run) []*track {
 				continue
 			}
 			invalid := c.Verdict == measure.Invalid
-			add(c.ID, measurement{Run: i, Invalid: invalid, hardware: hardware(r.Host(c)), cell: c})
+			add(c.MatchID(), measurement{Run: i, Invalid: invalid, hardware: hardware(r.Host(c)), cell: c})
 		}
 	}
 	return tracks

@@ -89,9 +89,9 @@ func (p *page) addCells(cells []results.Cell) {
 		c := &cells[i]
 		shown := newCell(c, p.Varying, p.Figures)
 		// Another tool's file may measure the same thing twice, and each needs a key of its own.
-		seen[c.ID]++
-		if seen[c.ID] > 1 {
-			shown.Key += fmt.Sprint("-", seen[c.ID])
+		seen[shown.Key]++
+		if seen[shown.Key] > 1 {
+			shown.Key += fmt.Sprint("-", seen[shown.Key])
 		}
 		p.Cells = append(p.Cells, shown)
 	}
