@@ -115,7 +115,12 @@ func readPrices(cells []plan.Cell) ([]cost.Price, error) {
 			}
 			lists[path] = list
 		}
-		own := cost.Price{PerHour: cell.Host.USDPerHour, Input: cell.Server.USDInput, Output: cell.Server.USDOutput}
+		own := cost.Price{
+			PerHour:     cell.Host.USDPerHour,
+			Input:       cell.Server.USDInput,
+			CachedInput: cell.Server.USDCached,
+			Output:      cell.Server.USDOutput,
+		}
 		listed := lists[path].Find(cell.Host.Label(), cell.Host.EC2.InstanceType, cell.Server.Model)
 		prices = append(prices, cmp.Or(own, listed))
 	}

@@ -180,6 +180,7 @@ func (r *recorder) results() *results.Results {
 			all.Searches = append(all.Searches, *s.search)
 		}
 	}
+	all.PriceProbes()
 	return all
 }
 

@@ -33,7 +33,7 @@ workload: {output_tokens: 4}`
 		t.Fatal(err)
 	}
 	clitest.Run(t, "run", file, "--out", out, "--target-rate", "1e6").
-		Want(0, "The cheapest cell is host=cheap", "machines and $", "1 other cells have an unknown price", "unknown")
+		Want(0, "The cheapest cell is host=cheap", "machines and $", "1 other cell has an unknown price", "unknown")
 	r, err := store.ReadResults(out)
 	if err != nil {
 		t.Fatal(err)
@@ -134,7 +134,7 @@ func TestGateOnAnotherToolsHistory(t *testing.T) {
 func TestSchema1AlwaysOpens(t *testing.T) {
 	dir, _ := filepath.Abs("testdata/schema1")
 	clitest.Run(t, "report", dir, "--format", "text").
-		Want(0, "Capacity: concurrency 3", "$1.01 per million output tokens", "the queue is full")
+		Want(0, "Capacity: concurrency 3", "$0.00404 per 1,000 requests", "the queue is full")
 	clitest.Run(t, "report", dir, "--format", "csv").Want(0, ",549.602962,", ",6.0195,")
 	clitest.Run(t, "compare", dir, dir).Want(0, "3+3", "capacity")
 	if page := clitest.Run(t, "report", dir).Want(0, "running").Out; strings.Contains(page, "cut off or damaged") {

@@ -11,37 +11,60 @@ import (
 // A Price is what is paid: for a host's hours, or for tokens. The zero Price is unknown.
 type Price struct {
 	PerHour float64 `json:"usd_per_hour,omitempty"`
-	// Input and Output are for a million tokens. They count only where there is no hourly price.
+	// The others are for a million tokens. They count only where there is no hourly price.
 	Input  float64 `json:"usd_per_million_input,omitempty"`
 	Output float64 `json:"usd_per_million_output,omitempty"`
+	// CachedInput is for the input that the server's cache served. Where it is 0, that costs the same as other input.
+	CachedInput float64 `json:"usd_per_million_cached_input,omitempty"`
 }
+
+// ByToken reports whether tokens are paid for, and not hours.
+func (p Price) ByToken() bool { return p.PerHour <= 0 && p != Price{} }
 
 // A Cost is that of a cell's work. What is unknown is null.
 type Cost struct {
-	Price          Price    `json:"price"`
-	MillionOutput  *float64 `json:"usd_per_million_output_tokens"`
-	MillionTotal   *float64 `json:"usd_per_million_total_tokens"`
-	Thousand       *float64 `json:"usd_per_thousand_requests"`
+	Price Price `json:"price"`
+	// Each of these is the whole cost over one count, so MillionOutput includes what the input cost.
+	MillionOutput *float64 `json:"usd_per_million_output_tokens"`
+	MillionTotal  *float64 `json:"usd_per_million_total_tokens"`
+	Thousand      *float64 `json:"usd_per_thousand_requests"`
+	// Capacity is that of the rate search that the cell is a probe of, in requests a second.
+	Capacity       float64  `json:"capacity_per_s,omitempty"`
 	TargetRate     float64  `json:"target_rate,omitempty"`
 	TargetMachines *int     `json:"target_machines,omitempty"`
 	TargetPerHour  *float64 `json:"target_usd_per_hour,omitempty"`
+	// LowerBound says that no arrival rate was shown to hold, so that the target may take more machines and dollars.
+	LowerBound bool `json:"target_is_lower_bound,omitempty"`
+}
+
+// Evidence is what is known of the arrival rate that one machine can take, in requests a second.
+type Evidence struct {
+	// Capacity is what a rate search found, or 0.
+	Capacity float64
+	// Offered is the level rate that the cell was sent, or 0.
+	Offered float64
+	// Held says that the cell was an open loop that kept up and kept its SLO.
+	Held bool
+}
+
+// perMachine credits a cell that did more than its rate by luck with only that rate.
+func (e Evidence) perMachine(throughput float64) float64 {
+	return cmp.Or(e.Capacity, min(throughput, cmp.Or(e.Offered, throughput)))
 }
 
 // Of returns the cost of the figures. The target is in requests a second, or 0 for none.
-// If most is above 0, no machine is given more of the target than that.
-func Of(f *measure.Figures, p Price, target, most float64) Cost {
-	c := Cost{Price: p, TargetRate: target}
+func Of(f *measure.Figures, p Price, target float64, e Evidence) Cost {
+	c := Cost{Price: p, TargetRate: target, Capacity: e.Capacity}
 	requests := value(f.Throughput.Requests)
 	if requests == 0 {
 		return c
 	}
-	perSecond := p.perSecond(f.Throughput)
-	paidByToken := p.PerHour <= 0 && perSecond != 0
-	if target > 0 && !paidByToken {
-		perMachine := min(requests, cmp.Or(most, requests))
+	if target > 0 && !p.ByToken() {
 		// A target is rounded up to whole machines, but not by the noise of floating point.
-		c.TargetMachines = new(int(math.Ceil(target/perMachine - 1e-9)))
+		c.TargetMachines = new(max(1, int(math.Ceil(target/e.perMachine(requests)-1e-9))))
+		c.LowerBound = e.Capacity == 0 && !e.Held
 	}
+	perSecond := p.perSecond(f)
 	if perSecond == 0 {
 		return c
 	}
@@ -64,17 +87,35 @@ func Of(f *measure.Figures, p Price, target, most float64) Cost {
 	return c
 }
 
-// perSecond returns the dollars that a second at that throughput costs, or 0 if that is unknown.
-func (p Price) perSecond(t measure.Throughput) float64 {
+// Ranked is the cost of 1,000 requests that cells are ranked by. A machine whose capacity is known is costed at that,
+// since one probe's throughput may lie on either side of it.
+func (c *Cost) Ranked() *float64 {
+	if c.Capacity > 0 && c.Price.PerHour > 0 {
+		return new(c.Price.PerHour / 3600 / c.Capacity * 1e3)
+	}
+	return c.Thousand
+}
+
+// perSecond returns the dollars that a second of that work costs, or 0 if that is unknown.
+func (p Price) perSecond(f *measure.Figures) float64 {
 	if p.PerHour != 0 {
 		return p.PerHour / 3600
 	}
-	output := value(t.Output)
-	input := cmp.Or(value(t.Input), value(t.Total)-output)
+	output := value(f.Throughput.Output)
+	input := cmp.Or(value(f.Throughput.Input), value(f.Throughput.Total)-output)
 	if input <= 0 && p.Input != 0 {
 		return 0 // Input tokens have a price, but were not counted.
 	}
-	return (input*p.Input + output*p.Output) / 1e6
+	return (input*p.meanInput(f.Tokens) + output*p.Output) / 1e6
+}
+
+// meanInput returns the price of a million input tokens, of which the cache served its share.
+func (p Price) meanInput(t measure.Tokens) float64 {
+	if p.CachedInput == 0 || t.Cached == nil || t.Input <= 0 {
+		return p.Input
+	}
+	cached := min(1, float64(*t.Cached)/float64(t.Input))
+	return cached*p.CachedInput + (1-cached)*p.Input
 }
 
 func value(v *float64) float64 {

@@ -2,6 +2,7 @@ package cost
 
 import (
 	"encoding/json"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,16 +21,28 @@ func TestOf(t *testing.T) {
 		{}: `"usd_per_million_output_tokens":null,"usd_per_million_total_tokens":null,` +
 			`"usd_per_thousand_requests":null,"target_rate":25,"target_machines":3}`,
 	} {
-		got, _ := json.Marshal(Of(f, price, 25, 0))
+		got, _ := json.Marshal(Of(f, price, 25, Evidence{Held: true}))
 		if !strings.HasSuffix(string(got), want) {
 			t.Errorf("got %s, want it to end in %s", got, want)
 		}
 	}
-	if c := Of(f, Price{PerHour: 1}, 100, 9.7); *c.TargetMachines != 11 {
+	if c := Of(f, Price{PerHour: 1}, 100, Evidence{Offered: 9.7}); *c.TargetMachines != 11 {
 		t.Errorf("%d machines of capacity 9.7 for 100", *c.TargetMachines)
 	}
-	if c := Of(&measure.Figures{}, Price{PerHour: 1}, 1, 0); c.Thousand != nil || c.TargetMachines != nil {
+	if c := Of(&measure.Figures{}, Price{PerHour: 1}, 1, Evidence{}); c.Thousand != nil || c.TargetMachines != nil {
 		t.Errorf("no work has the cost %+v", c)
+	}
+}
+
+func TestCachedInputHasItsOwnPrice(t *testing.T) {
+	f := &measure.Figures{
+		Tokens:     measure.Tokens{Input: 4000, Cached: new(int64(3000))},
+		Throughput: measure.Throughput{Requests: new(1.0), Input: new(1000.0)},
+	}
+	for price, want := range map[Price]float64{{Input: 4}: 4, {Input: 4, CachedInput: 1}: 1.75} {
+		if got := *Of(f, price, 0, Evidence{}).Thousand; math.Abs(got-want) > 1e-9 {
+			t.Errorf("%+v: 1,000 requests cost %v, want %v", price, got, want)
+		}
 	}
 }
 
@@ -44,14 +57,14 @@ func TestLists(t *testing.T) {
 	l, err := read(`pricing:
   instance_based: {g5.xlarge: 1, g5.xlarge: 1.5, none: }
   token_based:
-    a.b-v1:0: {input-per-1k-tokens: 0.003, output-per-1k-tokens: 0.015}`)
+    a.b-v1:0: {input-per-1k-tokens: 0.003, cached-input-per-1k-tokens: 0.001, output-per-1k-tokens: 0.015}`)
 	if err != nil {
 		t.Fatal(err)
 	}
 	if got := l.Find("none", "G5.xlarge"); got != (Price{PerHour: 1.5}) {
 		t.Errorf("the instance's price is %+v", got)
 	}
-	if got := l.Find("a.b-v1:0"); got != (Price{Input: 3, Output: 15}) {
+	if got := l.Find("a.b-v1:0"); got != (Price{Input: 3, CachedInput: 1, Output: 15}) {
 		t.Errorf("the model's price is %+v", got)
 	}
 

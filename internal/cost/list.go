@@ -77,7 +77,16 @@ func tokenPrice(path string, name, n *yaml.Node) (Price, error) {
 	if err != nil {
 		return Price{}, err
 	}
-	return Price{Input: 1000 * input, Output: 1000 * output}, nil
+	cachedNode := yamlfile.Get(n, "cached-input-per-1k-tokens")
+	cached, err := dollars(path, name, cachedNode)
+	if err != nil {
+		return Price{}, err
+	}
+	if !yamlfile.IsNull(cachedNode) && (cached == 0 || input == 0) {
+		return Price{}, fmt.Errorf("%s:%d: %s: cached-input-per-1k-tokens and input-per-1k-tokens must both be above 0",
+			path, cachedNode.Line, name.Value)
+	}
+	return Price{Input: 1000 * input, CachedInput: 1000 * cached, Output: 1000 * output}, nil
 }
 
 // dollars reads an amount such as 1.25 or $1.25. One that is left out is 0.

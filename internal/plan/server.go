@@ -37,6 +37,7 @@ type Server struct {
 	APIKeyEnv   string  `key:"api_key_env" is:"setting" help:"the environment variable that holds the API key (default: OPENAI_API_KEY)"`
 	APIKeyFile  string  `key:"api_key_file" is:"setting,path" help:"a file that holds the API key"`
 	USDInput    float64 `key:"usd_per_million_input" max:"1000000" is:"setting" help:"the price of a million input tokens, for a server that is paid by the token"`
+	USDCached   float64 `key:"usd_per_million_cached_input" min:"0.000001" max:"1000000" is:"setting" help:"the price of a million input tokens that the server's cache served (default: that of other input)"`
 	USDOutput   float64 `key:"usd_per_million_output" max:"1000000" is:"setting" help:"the price of a million output tokens"`
 	Headers     Headers `key:"headers" flag:"header" is:"setting" help:"an extra header, as 'Name: value'; ${VAR} in it comes from the environment"`
 	CACert      string  `key:"ca_cert" is:"setting,path" file:"upload" help:"a PEM file of certificates to trust for HTTPS"`
@@ -80,6 +81,7 @@ func (c *Cell) resolveServer() *keyError {
 		onlyIf(s.Engine == "", "cannot go with engine: use program and args", "command"),
 		onlyIf(s.Engine != "", "needs engine", "program"),
 		onlyIf(s.Image != "", "needs image", "docker_args"),
+		onlyIf(s.USDInput > 0, "needs usd_per_million_input", "usd_per_million_cached_input"),
 	); err != nil {
 		return err
 	}

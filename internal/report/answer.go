@@ -20,6 +20,8 @@ type Answer struct {
 	Best     *results.Cell // nil where there is none
 	// Caveats are whatever undermines the sentence.
 	Caveats []string
+	// Command would settle what the target rate takes. The last caveat leads up to it.
+	Command string
 }
 
 // String is the sentence, after the workload that it is about.
@@ -63,12 +65,9 @@ func Answers(r *results.Results) []Answer {
 
 	var answers []Answer
 	for _, w := range workloads {
-		a := answerOf(groups[w.ID()])
+		a := answerOf(groups[w.ID()], r.Run.Complete)
 		if len(workloads) > 1 {
 			a.Workload = w.Describe(plan.Varying(workloads))
-		}
-		if !r.Run.Complete {
-			a.addCaveat("The run was cut short, so a better cell may be missing.")
 		}
 		answers = append(answers, a)
 	}
@@ -81,13 +80,23 @@ func isIntermediateProbe(r *results.Results, c *results.Cell) bool {
 }
 
 // answerOf takes the cells of one workload.
-func answerOf(cells []*results.Cell) Answer {
+func answerOf(cells []*results.Cell, complete bool) Answer {
 	var a Answer
+	candidates := a.chooseBest(cells)
+	if !complete {
+		a.addCaveat("The run was cut short, so a better cell may be missing.")
+	}
+	a.addSizing(candidates)
+	return a
+}
+
+// chooseBest returns the cells that it chose from.
+func (a *Answer) chooseBest(cells []*results.Cell) []*results.Cell {
 	usable := filter(cells, func(c *results.Cell) bool {
 		return c.Verdict != measure.Invalid && c.Throughput.Requests != nil
 	})
 	if n := len(cells) - len(usable); n > 0 {
-		a.addCaveat("%d of %d cells are invalid, and were left out.", n, len(cells))
+		a.addCaveat("%d of %s invalid, and left out.", n, cellsAre(n, len(cells)))
 	}
 	withOutput := filter(usable, func(c *results.Cell) bool { return !c.LacksOutput() })
 	if n := len(usable) - len(withOutput); n > 0 {
@@ -96,7 +105,7 @@ func answerOf(cells []*results.Cell) Answer {
 	usable = withOutput
 	if len(usable) == 0 {
 		a.Sentence = "No cell has figures that can be used."
-		return a
+		return nil
 	}
 
 	candidates := usable
@@ -106,31 +115,54 @@ func answerOf(cells []*results.Cell) Answer {
 		condition = " that meets the SLO"
 	}
 	if len(candidates) == 0 {
-		a.Sentence = "No cell meets the SLO."
-		return a
+		a.Sentence = "No cell meets the SLO." + nearestMiss(usable)
+		return nil
 	}
 
 	by := rankingFor(candidates)
 	superlative := "fastest"
 	a.Best = slices.MinFunc(candidates, by.faster)
-	priced := filter(candidates, func(c *results.Cell) bool { return by.dollars(c) != nil })
+	priced := filter(candidates, func(c *results.Cell) bool { return c.Cost.Ranked() != nil })
 	if len(priced) > 0 {
 		superlative = "cheapest"
 		a.Best = slices.MinFunc(priced, by.cheaper)
 		if n := len(candidates) - len(priced); n > 0 {
-			a.addCaveat("%d other cells have an unknown price, and may be cheaper.", n)
+			a.addCaveat("%s an unknown price, and may be cheaper.", counted(n, "other cell has", "other cells have"))
 		}
 	}
-	a.Sentence = fmt.Sprintf("The %s cell%s is %s: %s.%s",
-		superlative, condition, a.Best.Name, by.describe(a.Best), targetSentence(a.Best))
+	a.Sentence = fmt.Sprintf("The %s cell%s is %s: %s.", superlative, condition, a.Best.Name, by.describe(a.Best))
 	a.addCaveatsOfBest(candidates)
-	return a
+	return candidates
+}
+
+// counted puts a number before the words that agree with it.
+func counted(n int, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprint(n, " ", many)
+}
+
+// cellsAre ends "some of all" with the verb that agrees with some.
+func cellsAre(some, all int) string {
+	if some == 1 {
+		return counted(all, "cell", "cells") + " is"
+	}
+	return counted(all, "cell", "cells") + " are"
 }
 
 func (a *Answer) addCaveatsOfBest(candidates []*results.Cell) {
 	unlike := filter(candidates, func(c *results.Cell) bool { return unlikeLengths(c, a.Best) })
 	if n := len(unlike); n > 0 {
-		a.addCaveat("%d other cells had prompts or replies of quite another length, so they did other work.", n)
+		a.addCaveat("%s had prompts or replies of quite another length, and so did other work.",
+			counted(n, "other cell", "other cells"))
+	}
+	uncounted := filter(candidates, func(c *results.Cell) bool {
+		return c.Cost.Price.ByToken() && c.Cost.Price.CachedInput > 0 && c.Tokens.Cached == nil
+	})
+	if n := len(uncounted); n > 0 {
+		a.addCaveat("In %s the server did not say what its cache served, so all input has the full price.",
+			counted(n, "cell", "cells"))
 	}
 	if a.Best.FromRun != "" {
 		a.addCaveat("That cell's figures are%s.", fromRunText(a.Best.FromRun))
@@ -142,29 +174,18 @@ func (a *Answer) addCaveatsOfBest(candidates []*results.Cell) {
 	}
 }
 
-// A ranking orders cells by their speed or their cost, in tokens or in requests.
+// A ranking orders cells by their speed, in tokens or in requests, or by their cost.
 type ranking struct {
-	speed               func(*results.Cell) float64
-	dollars             func(*results.Cell) *float64 // nil where the price is unknown
-	speedUnit, costUnit string
+	speed     func(*results.Cell) float64
+	speedUnit string
 }
 
 var (
-	tokenRanking = ranking{
-		speed:     func(c *results.Cell) float64 { return *c.Throughput.Output },
-		dollars:   func(c *results.Cell) *float64 { return c.Cost.MillionOutput },
-		speedUnit: "output tokens a second",
-		costUnit:  "per million output tokens",
-	}
-	requestRanking = ranking{
-		speed:     func(c *results.Cell) float64 { return *c.Throughput.Requests },
-		dollars:   func(c *results.Cell) *float64 { return c.Cost.Thousand },
-		speedUnit: "requests a second",
-		costUnit:  "per 1,000 requests",
-	}
+	tokenRanking   = ranking{func(c *results.Cell) float64 { return *c.Throughput.Output }, "output tokens a second"}
+	requestRanking = ranking{func(c *results.Cell) float64 { return *c.Throughput.Requests }, "requests a second"}
 )
 
-// rankingFor goes by tokens if every cell has them, since they are the fairer measure where replies differ in length.
+// rankingFor goes by tokens if every cell has them, the fairer measure of speed where replies differ in length.
 func rankingFor(cells []*results.Cell) ranking {
 	for _, c := range cells {
 		if c.Throughput.Output == nil || *c.Throughput.Output <= 0 {
@@ -176,18 +197,22 @@ func rankingFor(cells []*results.Cell) ranking {
 
 func (r ranking) faster(a, b *results.Cell) int { return cmp.Compare(r.speed(b), r.speed(a)) }
 
-// cheaper takes priced cells, and breaks a tie by their speed.
+// cheaper takes priced cells, and breaks a tie by their speed. It goes by the request, since longer replies to the
+// same prompts lower the cost of a token while they raise the bill.
 func (r ranking) cheaper(a, b *results.Cell) int {
-	return cmp.Or(cmp.Compare(*r.dollars(a), *r.dollars(b)), r.faster(a, b))
+	return cmp.Or(cmp.Compare(*a.Cost.Ranked(), *b.Cost.Ranked()), r.faster(a, b))
 }
 
 func (r ranking) describe(c *results.Cell) string {
 	speed := term.Number(r.speed(c)) + " " + r.speedUnit
-	usd := r.dollars(c)
+	usd := c.Cost.Ranked()
 	if usd == nil {
 		return speed
 	}
-	return fmt.Sprintf("$%s %s, at %s", term.Number(*usd), r.costUnit, speed)
+	if c.Cost.Capacity > 0 {
+		speed = "its capacity of " + term.Number(c.Cost.Capacity) + " requests a second"
+	}
+	return fmt.Sprintf("$%s per 1,000 requests, at %s", term.Number(*usd), speed)
 }
 
 // unlikeLengths reports whether one cell's mean prompt or reply is over 1.5 times as long as the other's.
@@ -197,26 +222,6 @@ func unlikeLengths(a, b *results.Cell) bool {
 		return min(ofA, ofB) > 0 && (ratio > 1.5 || ratio < 1/1.5)
 	}
 	return apart(a.Tokens.Input, b.Tokens.Input) || apart(a.Tokens.Output, b.Tokens.Output)
-}
-
-// targetSentence says what the target rate would take. It starts with a space, or is empty.
-func targetSentence(c *results.Cell) string {
-	var needs []string
-	if n := c.Cost.TargetMachines; n != nil {
-		noun := "machines"
-		if *n == 1 {
-			noun = "machine"
-		}
-		needs = append(needs, fmt.Sprintf("%d %s", *n, noun))
-	}
-	if usd := c.Cost.TargetPerHour; usd != nil {
-		needs = append(needs, fmt.Sprintf("$%.2f an hour", *usd))
-	}
-	if needs == nil {
-		return ""
-	}
-	rate := plan.Format(c.Cost.TargetRate)
-	return fmt.Sprintf(" %s requests a second would take %s.", rate, strings.Join(needs, " and "))
 }
 
 func filter[T any](all []T, keep func(T) bool) []T {

@@ -49,39 +49,52 @@ func TestSpeedIsInTokensOnlyIfEveryCellHasThem(t *testing.T) {
 }
 
 func TestTheAnswerIsTheCheapestCellWithPrices(t *testing.T) {
-	// $0.001 a second for 500 tokens is $2 a million, and $0.004 for 1,000 is $4.
+	// $0.001 a second for 5 requests is $0.20 a thousand, and $0.004 for 10 is $0.40.
 	checkAnswers(t, runOf(priced(cellAt(1, 5), 3.6), priced(cellAt(8, 10), 14.4)),
-		"The cheapest cell is c1: $2.00 per million output tokens, at 500 output tokens a second.")
+		"The cheapest cell is c1: $0.200 per 1,000 requests, at 500 output tokens a second.")
 
 	// Of two that cost the same, the faster wins.
 	checkAnswers(t, runOf(priced(cellAt(1, 5), 3.6), priced(cellAt(8, 10), 7.2)),
-		"The cheapest cell is c8: $2.00 per million output tokens, at 1000 output tokens a second.")
+		"The cheapest cell is c8: $0.200 per 1,000 requests, at 1000 output tokens a second.")
 
 	checkAnswers(t, runOf(priced(cellAt(1, 5), 3.6), cellAt(8, 10), cellAt(64, 20)),
-		"The cheapest cell is c1: $2.00 per million output tokens, at 500 output tokens a second.",
+		"The cheapest cell is c1: $0.200 per 1,000 requests, at 500 output tokens a second.",
 		"2 other cells have an unknown price, and may be cheaper.")
 }
 
-func TestTheAnswerSaysWhatATargetRateTakes(t *testing.T) {
-	const (
-		fastest  = "The fastest cell is c1: 500 output tokens a second."
-		cheapest = "The cheapest cell is c1: $2.00 per million output tokens, at 500 output tokens a second."
-	)
-	for _, test := range []struct {
-		price  cost.Price
-		target float64
-		want   string
-	}{
-		{cost.Price{PerHour: 3.6}, 12, cheapest + " 12 requests a second would take 3 machines and $10.80 an hour."},
-		{cost.Price{}, 4.5, fastest + " 4.5 requests a second would take 1 machine."},
-		// 10 requests of 100 tokens a second are 3.6 million tokens an hour.
-		{cost.Price{Output: 2}, 10, cheapest + " 10 requests a second would take $7.20 an hour."},
-	} {
-		c := cellAt(1, 5)
-		c.Throughput.Input = new(500.0)
-		c.Price(test.price, test.target)
-		checkAnswers(t, runOf(c), test.want)
+func TestLongerRepliesDoNotMakeAProviderCheap(t *testing.T) {
+	provider := func(n int, output float64, price cost.Price) results.Cell {
+		c := cellAt(n, 1)
+		c.Throughput.Input = new(2000.0)
+		c.Throughput.Output = &output
+		c.Price(price, 0)
+		return c
 	}
+	// The wordy one costs 3.3 times as much a request, but only $8.65 a million output tokens against $42.
+	terse := provider(1, 50, cost.Price{Input: 1, Output: 2})
+	wordy := provider(2, 800, cost.Price{Input: 1.5, CachedInput: 0.5, Output: 4.9})
+	checkAnswers(t, runOf(terse, wordy),
+		"The cheapest cell is c1: $2.10 per 1,000 requests, at 50.0 output tokens a second.",
+		"In 1 cell the server did not say what its cache served, so all input has the full price.")
+	checkColumns(t, map[string]string{
+		"$ /k req": "2.10 6.92", "price $/M in": "1.00 1.50", "price $/M cached": "- 0.500",
+		"price $/M out": "2.00 4.90", "all-in $/M out": "",
+	}, terse, wordy)
+}
+
+func TestTheNearestMissIsNamed(t *testing.T) {
+	missing := func(n int, ms float64) results.Cell {
+		c := streamed(cellAt(n, 2))
+		c.TTFTFromDue = summary(ms / 2)
+		c.E2EFromDue = summary(900)
+		return judged(c, false, measure.LimitResult{Name: "ttft_p99", Limit: 200, Value: &ms})
+	}
+	far, near := missing(1, 657), missing(2, 200.4)
+	checkAnswers(t, runOf(far, near),
+		"No cell meets the SLO. The nearest is c2: ttft_p99 is 200.4 ms from due, and the limit is 200 ms.")
+	checkColumns(t, map[string]string{
+		"TTFT p99 ms": "80.0 80.0", "TTFT from due p99 ms": "657 200", "from due p99 ms": "",
+	}, far, near)
 }
 
 func TestTheAnswerMeetsTheSLO(t *testing.T) {
@@ -90,7 +103,9 @@ func TestTheAnswerMeetsTheSLO(t *testing.T) {
 		"The fastest cell that meets the SLO is c1: 200 output tokens a second.")
 
 	missed := runOf(judged(cellAt(1, 2), false), invalid(judged(cellAt(8, 10), true)))
-	checkAnswers(t, missed, "No cell meets the SLO.", "1 of 2 cells are invalid, and were left out.")
+	checkAnswers(t, missed,
+		"No cell meets the SLO. The nearest is c1: it was within every limit, but did not keep up with its rate.",
+		"1 of 2 cells is invalid, and left out.")
 	if best := Answers(missed)[0].Best; best != nil {
 		t.Errorf("the best cell is %s, want none", best.Name)
 	}
@@ -101,11 +116,11 @@ func TestInvalidCellsAreNeverTheAnswer(t *testing.T) {
 	empty.Throughput = measure.Throughput{}
 	checkAnswers(t, runOf(cellAt(1, 2), invalid(cellAt(8, 10)), empty),
 		"The fastest cell is c1: 200 output tokens a second.",
-		"2 of 3 cells are invalid, and were left out.")
+		"2 of 3 cells are invalid, and left out.")
 
 	checkAnswers(t, runOf(invalid(cellAt(8, 10))),
 		"No cell has figures that can be used.",
-		"1 of 1 cells are invalid, and were left out.")
+		"1 of 1 cell is invalid, and left out.")
 
 	checkAnswers(t, runOf())
 }
@@ -130,7 +145,7 @@ func TestCaveats(t *testing.T) {
 	r.Cells[4].Tokens = measure.Tokens{Input: 20_000, Output: 20_000}
 	checkAnswers(t, r,
 		"The fastest cell is c8: 1000 output tokens a second.",
-		"2 other cells had prompts or replies of quite another length, so they did other work.",
+		"2 other cells had prompts or replies of quite another length, and so did other work.",
 		"That cell is suspect (client_lag): the client fell behind.",
 		"The run was cut short, so a better cell may be missing.")
 }
@@ -145,7 +160,7 @@ func TestEachWorkloadHasItsOwnAnswer(t *testing.T) {
 	checkAnswers(t, r,
 		"For input_tokens=2048: The fastest cell is c3: 500 output tokens a second.",
 		"For input_tokens=128: The fastest cell is c2: 3000 output tokens a second.",
-		"1 of 2 cells are invalid, and were left out.")
+		"1 of 2 cells is invalid, and left out.")
 }
 
 func TestOnlyTheProbeThatConfirmedACapacityCanBeTheAnswer(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"io"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -93,6 +94,11 @@ func csvFigures(cells []results.Cell) []csvFigure {
 			csvFigure{t.Stem() + "_p90_ms", func(c *results.Cell) *float64 { return c.Telemetry[t.Name].P90 }},
 			csvFigure{t.Stem() + "_p99_ms", func(c *results.Cell) *float64 { return c.Telemetry[t.Name].P99 }},
 		)
+	}
+	for _, f := range slices.Concat(results.TokenPrices, results.TargetFigures) {
+		if slices.ContainsFunc(cells, func(c results.Cell) bool { return f.Of(&c) != nil }) {
+			figures = append(figures, csvFigure{f.Name, f.Of})
+		}
 	}
 	return figures
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/metric"
@@ -25,6 +26,8 @@ const (
 	lowestPriority = 5
 )
 
+const fromDueTitle = "from due"
+
 // speedFigures come before the times that a server logs.
 var speedFigures = []figure{
 	{title: "req/s", of: metricOf(results.RequestRate)},
@@ -34,7 +37,7 @@ var speedFigures = []figure{
 	{title: "tok/s", unit: "steady", tokens: true, priority: 4, of: steadyOutputRate},
 	latencyFigure(metric.TTFT, results.P50, alwaysShown),
 	latencyFigure(metric.TTFT, results.P99, alwaysShown),
-	{title: "from due", unit: "p99 ms", of: waitFromDue},
+	{title: fromDueTitle, unit: "p99 ms", of: waitFromDue},
 	{title: "answer", unit: "p50 ms", priority: 3, of: timeToAnswer},
 	latencyFigure(metric.TPOT, results.P50, alwaysShown),
 	latencyFigure(metric.ITL, results.P99, 5),
@@ -66,15 +69,46 @@ func figuresFor(cells []results.Cell) []figure {
 
 	// What an SLO limits is always shown.
 	for _, limit := range results.LatencyLimits(cells) {
-		judged := limitFigure(limit)
-		i := slices.IndexFunc(all, func(f figure) bool { return f.title == judged.title && f.unit == judged.unit })
-		if i >= 0 {
-			all[i].priority = alwaysShown
-		} else {
-			all = append(all, judged)
+		for _, fromDue := range []bool{false, true} {
+			judged := limitFigure(limit, fromDue)
+			if slices.ContainsFunc(cells, func(c results.Cell) bool { return judged.of(&c) != nil }) {
+				all = withJudged(all, judged, cells)
+			}
 		}
 	}
 	return all
+}
+
+// withJudged adds the figure that a limit judged, unless a column has it already.
+func withJudged(all []figure, judged figure, cells []results.Cell) []figure {
+	differs := func(f figure) bool {
+		return slices.ContainsFunc(cells, func(c results.Cell) bool { return f.text(&c) != judged.text(&c) })
+	}
+	for i, f := range all {
+		switch {
+		case f.unit != judged.unit:
+		case f.title == judged.title:
+			all[i].priority = alwaysShown
+			return all
+		case f.title == fromDueTitle && strings.HasSuffix(judged.title, fromDueTitle) && !differs(f):
+			all[i] = judged
+			return all
+		}
+	}
+	return append(all, judged)
+}
+
+// tokenCostFigures are the prices of tokens as they were given, and for machines the whole cost over the output.
+func tokenCostFigures(cells []results.Cell) []figure {
+	var figures []figure
+	for _, p := range results.TokenPrices {
+		figures = append(figures, figure{title: "price", unit: "$/M " + p.Short, priority: 2, of: p.Of})
+	}
+	if slices.ContainsFunc(cells, func(c results.Cell) bool { return c.Cost.Price.PerHour > 0 }) {
+		allIn := func(c *results.Cell) *float64 { return c.Cost.MillionOutput }
+		figures = append(figures, figure{title: "all-in", unit: "$/M out", priority: 2, tokens: true, of: allIn})
+	}
+	return figures
 }
 
 func severalTokensAChunk(c results.Cell) bool {
@@ -108,13 +142,22 @@ func latencyFigure(l metric.Latency, s results.Statistic, priority int) figure {
 	}
 }
 
-// limitFigure is the value that a limit was held against.
-func limitFigure(limit metric.Limit) figure {
+// limitFigure is the value that a limit was held against, in the cells where that ran from the due time or the others.
+func limitFigure(limit metric.Limit, fromDue bool) figure {
+	latency := limit.Latency
+	if fromDue {
+		latency = latency.FromDue()
+	}
 	return figure{
-		title:  limit.Latency.Short(),
+		title:  latency.Short(),
 		unit:   limit.Statistic() + " ms",
-		tokens: limit.Latency.CountsTokens(),
-		of:     func(c *results.Cell) *float64 { return c.Limit(limit.Name).Value },
+		tokens: latency.CountsTokens(),
+		of: func(c *results.Cell) *float64 {
+			if judgedFromDue(c, limit) != fromDue {
+				return nil
+			}
+			return c.Limit(limit.Name).Value
+		},
 	}
 }
 

@@ -49,7 +49,8 @@ func priced(c results.Cell, usdPerHour float64) results.Cell {
 }
 
 func judged(c results.Cell, met bool, limits ...measure.LimitResult) results.Cell {
-	c.SLO = &measure.SLOResult{Met: met, Limits: append(limits, measure.LimitResult{Name: "error_rate"})}
+	limits = append(limits, measure.LimitResult{Name: "error_rate", Met: true})
+	c.SLO = &measure.SLOResult{Met: met, Limits: limits}
 	return c
 }
 

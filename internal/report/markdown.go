@@ -30,6 +30,7 @@ func Markdown(w io.Writer, r *results.Results) error {
 	for _, a := range Answers(r) {
 		m.paragraph(bold, a.String())
 		m.list(a.Caveats)
+		m.code(a.Command)
 	}
 	m.list(warningLines(r))
 	if len(r.Cells) > 0 {
@@ -84,6 +85,18 @@ func (m *markdown) paragraph(e emphasis, text string) {
 	if m.Len() < proseBytes {
 		m.WriteString(e.escape(text) + "\n\n")
 	}
+}
+
+// code writes a block whose fence is longer than any run of backticks in the text.
+func (m *markdown) code(text string) {
+	if text == "" || m.Len()+len(text) > proseBytes {
+		return
+	}
+	fence := "```"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	fmt.Fprintf(m, "%ssh\n%s\n%s\n\n", fence, term.Clean(text), fence)
 }
 
 func (m *markdown) list(items []string) {

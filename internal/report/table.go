@@ -40,6 +40,9 @@ func Table(s term.Screen, r *results.Results) {
 	if slices.ContainsFunc(r.Cells, needsAnswer) {
 		for _, a := range Answers(r) {
 			lines := append([]string{a.String()}, a.Caveats...)
+			if a.Command != "" {
+				lines = append(lines, "  "+a.Command)
+			}
 			fmt.Fprintf(s, "\n%s\n", term.Clean(strings.Join(lines, "\n  ")))
 		}
 	}
@@ -120,7 +123,7 @@ func tableColumns(cells []results.Cell, varying []string, priority int) []term.C
 			t.add(term.Column{Title: f.title, Unit: f.unit}, f.text)
 		}
 	}
-	t.addCost()
+	t.addCost(priority)
 	t.add(term.Column{Title: "SLO", Left: true}, sloText)
 	t.add(term.Column{Title: "verdict", Left: true}, verdictText)
 	t.add(term.Column{Title: "earlier run", Left: true}, func(c *results.Cell) term.Text {
@@ -170,19 +173,22 @@ func (t *cellTable) addParams(varying []string) {
 	}
 }
 
-func (t *cellTable) addCost() {
+// addCost always shows the cost of requests, which cells are ranked by.
+func (t *cellTable) addCost(priority int) {
 	if !slices.ContainsFunc(t.cells, func(c results.Cell) bool { return c.Cost.Thousand != nil }) {
 		return
 	}
-	unit, by := "/k req", requestRanking
-	if slices.ContainsFunc(t.cells, func(c results.Cell) bool { return c.Cost.MillionOutput != nil }) {
-		unit, by = "/M out", tokenRanking
+	for _, f := range tokenCostFigures(t.cells) {
+		if f.priority <= priority {
+			t.add(term.Column{Title: f.title, Unit: f.unit}, f.text)
+		}
 	}
-	t.add(term.Column{Title: "$", Unit: unit}, func(c *results.Cell) term.Text {
+	t.add(term.Column{Title: "$", Unit: "/k req"}, func(c *results.Cell) term.Text {
 		if c.Cost.Price == (cost.Price{}) {
 			return term.Text{Value: "unknown"}
 		}
-		return term.Text{Value: number(by.dollars(c))}
+		thousand := figure{tokens: c.Cost.Price.ByToken(), of: func(*results.Cell) *float64 { return c.Cost.Thousand }}
+		return thousand.text(c)
 	})
 }
 

@@ -59,17 +59,17 @@ func TestTableEndsWithWarningsAndTheAnswer(t *testing.T) {
 	r.Run.Simulated = true
 	checkText(t, tableOf(r), `
 SIMULATED model=m
-concurrency   ok  failed  req/s  tok/s        $  SLO     verdict
-                                   out   /M out
-1            100       0   5.00    500     2.00  met     valid
-8             70      30   10.0   1000  unknown  missed  invalid
+concurrency   ok  failed  req/s  tok/s   all-in        $  SLO     verdict
+                                   out  $/M out   /k req
+1            100       0   5.00    500     2.00    0.200  met     valid
+8             70      30   10.0   1000        -  unknown  missed  invalid
 
 invalid: errors
   c8: it failed
   Fix errors.
 
-The cheapest cell that meets the SLO is c1: $2.00 per million output tokens, at 500 output tokens a second.
-  1 of 2 cells are invalid, and were left out.
+The cheapest cell that meets the SLO is c1: $0.200 per 1,000 requests, at 500 output tokens a second.
+  1 of 2 cells is invalid, and left out.
 `)
 }
 

@@ -108,15 +108,6 @@ type Shards struct {
 	SkewMS float64 `json:"skew_ms"`
 }
 
-// Price works out the cell's cost. A probe that did more than its rate by luck has shown only that rate.
-func (c *Cell) Price(p cost.Price, target float64) {
-	var most float64
-	if rate, paced := c.Params["rate"].(float64); paced && c.IsProbe() && c.Params["turns"] == nil {
-		most = rate
-	}
-	c.Cost = cost.Of(&c.Figures, p, target, most)
-}
-
 // A Server is the engine that a cell measured.
 type Server struct {
 	Version string `json:"version,omitempty"`
@@ -187,6 +178,7 @@ func (r *Results) Reprice(list cost.List, perHour, target float64) (unlisted []s
 			}
 		}
 	}
+	r.PriceProbes()
 	return unlisted
 }
 

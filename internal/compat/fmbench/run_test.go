@@ -44,7 +44,7 @@ func TestReportReadsFMBenchsResults(t *testing.T) {
 	write(t, path, summary)
 	// Two instances at the price of one would seem the cheaper.
 	clitest.Run(t, "report", dir, "--format", "markdown", "--pricing", prices).
-		Want(0, "cheapest cell is g5.xlarge m", "$10.0 per million output tokens", "averages each wave")
+		Want(0, "cheapest cell is g5.xlarge m", "per 1,000 requests", "averages each wave")
 	write(t, path, strings.Replace(summary, "240", "fast", 1))
 	clitest.Run(t, "report", dir).Want(2, "all_metrics_summary.csv:3: transactions_per_minute")
 }

@@ -202,6 +202,9 @@ func (s *Suite) experimentKeys(ctx context.Context, b *Benchmark, e experiment, 
 	case price != (cost.Price{}):
 		v["usd_per_million_input"] = price.Input
 		v["usd_per_million_output"] = price.Output
+		if price.CachedInput > 0 {
+			v["usd_per_million_cached_input"] = price.CachedInput
+		}
 	}
 	return v, nil
 }

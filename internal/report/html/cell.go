@@ -69,7 +69,11 @@ func facts(c *results.Cell) []fact {
 	add("Host", c.Host)
 	add("Price", price(c))
 	if n := c.Cost.TargetMachines; n != nil {
-		add("Machines for "+plan.Format(c.Cost.TargetRate)+" req/s", fmt.Sprint(*n))
+		machines := fmt.Sprint(*n)
+		if c.Cost.LowerBound {
+			machines = "at least " + machines + ", since this cell shows no arrival rate that holds"
+		}
+		add("Machines for "+plan.Format(c.Cost.TargetRate)+" req/s", machines)
 	}
 	add("Requests", requestCounts(c.Requests))
 	if c.DurationS != nil {
@@ -107,6 +111,9 @@ func price(c *results.Cell) string {
 	switch {
 	case p.PerHour > 0:
 		return dollars(p.PerHour) + " an hour"
+	case p.CachedInput > 0:
+		return fmt.Sprintf("%s in, %s cached and %s out, per million tokens",
+			dollars(p.Input), dollars(p.CachedInput), dollars(p.Output))
 	case p.Input > 0 || p.Output > 0:
 		return fmt.Sprintf("%s in and %s out, per million tokens", dollars(p.Input), dollars(p.Output))
 	}

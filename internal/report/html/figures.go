@@ -27,7 +27,6 @@ type figure struct {
 // The page's own figures that the charts and the scripts know by name.
 const (
 	userRate    = "user_tokens_per_s"
-	outputCost  = "usd_per_million_output_tokens"
 	requestCost = "usd_per_thousand_requests"
 	sloPrefix   = "slo_"
 )
@@ -46,23 +45,30 @@ var columnMetrics = []string{
 	results.ErrorRate,
 }
 
-var costFigures = []figure{
-	{
-		Name: outputCost, Title: "Cost", Unit: "$/M output tok", Column: true, Tokens: true,
-		of: func(c *results.Cell) *float64 { return c.Cost.MillionOutput },
-	},
-	{
-		Name: "usd_per_million_total_tokens", Title: "Cost", Unit: "$/M total tok", Tokens: true,
-		of: func(c *results.Cell) *float64 { return c.Cost.MillionTotal },
-	},
-	{
-		Name: requestCost, Title: "Cost", Unit: "$/1,000 req", Column: true,
-		of: func(c *results.Cell) *float64 { return c.Cost.Thousand },
-	},
-	{
-		Name: "target_usd_per_hour", Title: "Cost at the target rate", Unit: "$/h",
-		of: func(c *results.Cell) *float64 { return c.Cost.TargetPerHour },
-	},
+func costFigures(cells []results.Cell) []figure {
+	hourly := slices.ContainsFunc(cells, func(c results.Cell) bool { return c.Cost.Price.PerHour > 0 })
+	figures := []figure{
+		{
+			Name: requestCost, Title: "Cost", Unit: "$/1,000 req", Column: true,
+			of: func(c *results.Cell) *float64 { return c.Cost.Thousand },
+		},
+		{
+			Name: "usd_per_million_output_tokens", Title: "All-in cost", Unit: "$/M output tok",
+			Column: hourly, Tokens: true,
+			of: func(c *results.Cell) *float64 { return c.Cost.MillionOutput },
+		},
+		{
+			Name: "usd_per_million_total_tokens", Title: "All-in cost", Unit: "$/M total tok", Tokens: true,
+			of: func(c *results.Cell) *float64 { return c.Cost.MillionTotal },
+		},
+	}
+	for _, p := range results.TokenPrices {
+		figures = append(figures, figure{Name: p.Name, Title: "Price", Unit: "$/M " + p.Short, Column: true, of: p.Of})
+	}
+	for _, t := range results.TargetFigures {
+		figures = append(figures, figure{Name: t.Name, Title: "For the target rate", Unit: t.Short, of: t.Of})
+	}
+	return figures
 }
 
 var derivedFigures = []figure{
@@ -82,7 +88,7 @@ func outputPerUser(c *results.Cell) *float64 {
 
 // figuresOf returns the figures that at least one of the cells has.
 func figuresOf(cells []results.Cell) []figure {
-	all := slices.Concat(costFigures, sloFigures(cells), metricFigures(), loggedFigures(cells), derivedFigures)
+	all := slices.Concat(costFigures(cells), sloFigures(cells), metricFigures(), loggedFigures(cells), derivedFigures)
 	return slices.DeleteFunc(all, func(f figure) bool {
 		return !slices.ContainsFunc(cells, func(c results.Cell) bool { return f.of(&c) != nil })
 	})
@@ -107,11 +113,16 @@ func metricFigures() []figure {
 // sloFigures are the values that limits were held against, which in an open loop run from the due time.
 func sloFigures(cells []results.Cell) []figure {
 	var figures []figure
+	open := !slices.ContainsFunc(cells, func(c results.Cell) bool { return c.E2E != nil && c.E2EFromDue == nil })
 	for _, l := range results.LatencyLimits(cells) {
+		judged := l.Latency
+		if open {
+			judged = judged.FromDue()
+		}
 		figures = append(figures, figure{
 			Name:   sloPrefix + l.Name,
 			Title:  l.Latency.Title() + " " + l.Statistic(),
-			Short:  l.Latency.Short() + " " + l.Statistic(),
+			Short:  judged.Short() + " " + l.Statistic(),
 			Unit:   "ms",
 			Column: true,
 			Tokens: l.Latency.CountsTokens(),

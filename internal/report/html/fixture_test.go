@@ -76,7 +76,7 @@ func sweepCell(i, night int, noise *rand.Rand) results.Cell {
 	for range 5 {
 		c.Repeats = append(c.Repeats, madeUp(users, tonight*(1+0.02*noise.NormFloat64()), 400))
 	}
-	c.Cost = cost.Of(&c.Figures, cost.Price{PerHour: sweepPrices[host]}, 0, 0)
+	c.Cost = cost.Of(&c.Figures, cost.Price{PerHour: sweepPrices[host]}, 0, cost.Evidence{})
 	if i%11 == 7 {
 		c.Requests.OK, c.Requests.Failed = 1400, 600
 		c.Errors = []measure.ErrorKind{{Kind: "http_503", Count: 600, Message: hostile}}

@@ -40,6 +40,7 @@ type answer struct {
 	Workload string   `json:"workload"`
 	Sentence string   `json:"sentence"`
 	Caveats  []string `json:"caveats,omitzero"`
+	Command  string   `json:"command,omitzero"`
 	// Best is an index into the page's cells.
 	Best *int `json:"best,omitzero"`
 }
@@ -103,7 +104,7 @@ func (p *page) addAnswers(r *results.Results) {
 		index[&r.Cells[i]] = i
 	}
 	for _, a := range report.Answers(r) {
-		shown := answer{Workload: a.Workload, Sentence: a.Sentence, Caveats: a.Caveats}
+		shown := answer{Workload: a.Workload, Sentence: a.Sentence, Caveats: a.Caveats, Command: a.Command}
 		if a.Best != nil {
 			shown.Best = new(index[a.Best])
 			p.Cells[*shown.Best].Best = true
@@ -121,6 +122,7 @@ func (p *page) plain() string {
 	for _, a := range p.Answers {
 		lines = append(lines, a.Workload, a.Sentence)
 		lines = append(lines, a.Caveats...)
+		lines = append(lines, a.Command)
 	}
 	lines = append(lines, p.Searches...)
 	return joinKnown("\n", lines...)

@@ -22,11 +22,9 @@ type workload struct {
 	// Joined says that the cells of a series differ only in their load, so that a line may join them.
 	Joined bool `json:"joined"`
 	// Latencies set each latency against throughput. The first is shown until the reader chooses another.
-	Latencies []plot `json:"latencies,omitzero"`
-	PerUser   *plot  `json:"per_user,omitzero"`
-	// Cost names the figure that Hosts are ranked by.
-	Cost  string     `json:"cost"`
-	Hosts []hostCost `json:"hosts,omitzero"`
+	Latencies []plot     `json:"latencies,omitzero"`
+	PerUser   *plot      `json:"per_user,omitzero"`
+	Hosts     []hostCost `json:"hosts,omitzero"`
 }
 
 // A series is the cells of one colour and shape.
@@ -40,6 +38,8 @@ type hostCost struct {
 	Name  string `json:"name"`
 	Price string `json:"price"`
 	Best  *int   `json:"best,omitzero"`
+	// USD is what 1,000 requests cost in that cell.
+	USD *float64 `json:"usd,omitzero"`
 }
 
 // maxSeries is the number of colours that stay apart for colour-blind readers.
@@ -126,7 +126,6 @@ func compareLoads(a, b plan.Params) int {
 // addHosts finds each host's best cell, in the way that the report's answer finds the best of all.
 func (w *workload) addHosts(r *results.Results, members []int) {
 	judged := slices.ContainsFunc(members, func(i int) bool { return r.Cells[i].SLO != nil })
-	w.Cost = outputCost
 	for _, group := range partition(members, func(i int) string { return r.Cells[i].Host }) {
 		first := &r.Cells[group[0]]
 		host := hostCost{Name: first.Host, Price: price(first)}
@@ -136,9 +135,7 @@ func (w *workload) addHosts(r *results.Results, members []int) {
 		if found && (!judged || c.SLO != nil) {
 			host.Best = &best
 			host.Price = price(c)
-			if c.Cost.MillionOutput == nil && c.Cost.Thousand != nil {
-				w.Cost = requestCost
-			}
+			host.USD = c.Cost.Ranked()
 		}
 		w.Hosts = append(w.Hosts, host)
 	}

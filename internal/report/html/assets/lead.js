@@ -42,7 +42,8 @@ function answerBlock(answer) {
   return el(`div.answer.${best ? '' : 'none'}.${page.answers.length > 1 ? 'several' : ''}`, {},
     answer.workload && el('p.workload', {}, answer.workload),
     el('p.sentence', {}, linkName(answer.sentence, best)),
-    answer.caveats && el('ul.caveats', {}, answer.caveats.map((text) => el('li', {}, text))));
+    answer.caveats && el('ul.caveats', {}, answer.caveats.map((text) => el('li', {}, text))),
+    answer.command && el('pre', {}, answer.command));
 }
 
 /** Turns the cell's name in an answer's sentence into a link. @param {string} sentence @param {Cell} [cell] */

@@ -16,16 +16,16 @@
  *   warnings?: Warning[], errors?: {kind: string, count: number, message: string}[],
  *   detail?: Detail, telemetry?: Readings[], unread?: string[], from_run?: string}} Cell
  * @typedef {{x: string, y: string, title: string, front: number[], limits?: number[]}} Plot
- * @typedef {{name: string, price: string, best?: number}} HostCost
+ * @typedef {{name: string, price: string, best?: number, usd?: number}} HostCost
  * @typedef {{key: string, name: string, invalid: number, series?: {name: string, cells: number[]}[], joined: boolean,
- *   latencies?: Plot[], per_user?: Plot, cost: string, hosts: HostCost[]}} Workload
+ *   latencies?: Plot[], per_user?: Plot, hosts: HostCost[]}} Workload
  * @typedef {{at: number, verdict: 'better' | 'worse', text: string}} Step
  * @typedef {Step & {key: string, name: string}} TrackStep
  * @typedef {{name: string, title: string, unit: string, higher: boolean, points: Array<?number[]>,
  *   main?: boolean, verdicts?: Record<number, 'better' | 'worse'>, steps?: Step[]}} Trend
  * @typedef {{run: number, invalid?: boolean, new_hardware?: boolean}} Measurement
  * @typedef {{key: string, name: string, measurements: Measurement[], trends?: Trend[]}} Track
- * @typedef {{workload: string, sentence: string, caveats?: string[], best?: number}} Answer
+ * @typedef {{workload: string, sentence: string, caveats?: string[], command?: string, best?: number}} Answer
  * @typedef {{title: string, byline: string, simulated?: string, answers: Answer[], searches: string[],
  *   varying: string[], shared: Fact[], hosts: Fact[], figures: Figure[], cells: Cell[], workloads: Workload[],
  *   latencies: Fact[], statistics: string[], history?: {runs: Fact[], tracks: Track[], steps?: TrackStep[]}}} Page
@@ -44,7 +44,6 @@ const figures = Object.fromEntries(page.figures.map((f) => [f.name, f]));
 
 // The figures that the scripts know by name.
 const requestRate = 'requests_per_s';
-const outputCost = 'usd_per_million_output_tokens';
 const requestCost = 'usd_per_thousand_requests';
 const sloPrefix = 'slo_';
 

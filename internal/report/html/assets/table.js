@@ -76,7 +76,6 @@ function figureColumn(f) {
 
 /** Reports whether a figure's column would be more than zeros, or another column over again. @param {Figure} figure */
 function addsInformation({ name }) {
-  if (name === requestCost) return page.cells.some(({ values }) => name in values && !(outputCost in values));
   const twin = name.startsWith(sloPrefix) ? figures[name.slice(sloPrefix.length)] : undefined;
   if (twin?.column) return page.cells.some(({ values }) => name in values && values[name] !== values[twin.name]);
   return page.cells.some(({ values }) => values[name]);

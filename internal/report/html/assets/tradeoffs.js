@@ -179,9 +179,8 @@ function costCard(w, members) {
     return card('Cost by host', note('The price is unknown. To see costs, run with --usd-per-hour or --pricing.'));
   }
   const judged = members.some((c) => c.slo);
-  const dollars = (/** @type {HostCost} */ host) => page.cells[host.best ?? -1]?.values[w.cost];
-  const hosts = [...w.hosts].sort((a, b) => (dollars(a) ?? Number.MAX_VALUE) - (dollars(b) ?? Number.MAX_VALUE));
-  const most = Math.max(...hosts.map((host) => dollars(host) ?? 0));
+  const hosts = [...w.hosts].sort((a, b) => (a.usd ?? Number.MAX_VALUE) - (b.usd ?? Number.MAX_VALUE));
+  const most = Math.max(...hosts.map((host) => host.usd ?? 0));
   const rows = hosts.map((host) => {
     const cell = page.cells[host.best ?? -1];
     const noCell = judged ? 'no valid cell meets the SLO' : 'no valid cell';
@@ -190,22 +189,20 @@ function costCard(w, members) {
         el('strong', {}, host.name),
         el('small', {}, host.price === 'unknown' ? 'price unknown' : host.price)),
       el('span', {},
-        el('span.measure', {}, cell ? costBar(cell, w.cost, most) : noCell),
+        el('span.measure', {}, cell ? costBar(cell, host.usd, most) : noCell),
         cell && el('small', {}, cellLink(cell, cell.name))));
   });
-  const per = w.cost === requestCost ? '1,000 requests' : 'million output tokens';
-  return card(`Cost by host, in US dollars per ${per}`,
+  return card('Cost by host, in US dollars per 1,000 requests',
     el('ul.costs', {}, rows),
     note(
       `Each host's cheapest cell${judged ? ' that meets the SLO' : ''}.`,
       page.simulated && 'The prices of simulated hosts are made up.'));
 }
 
-/** @param {Cell} cell @param {string} name the figure of its cost @param {number} most the cost of the longest bar */
-function costBar(cell, name, most) {
-  const usd = cell.values[name];
+/** @param {Cell} cell @param {number|undefined} usd @param {number} most the cost of the longest bar */
+function costBar(cell, usd, most) {
   if (usd === undefined) return 'unknown';
   const bar = el(`span.bar.${cell.best ? 'best' : ''}`);
   bar.style.width = `calc((100% - 6em) * ${usd / most})`;
-  return [bar, el('strong', {}, `$${valueText(cell, figures[name])}`)];
+  return [bar, el('strong', {}, `$${number(usd)}`)];
 }

@@ -1,0 +1,105 @@
+package results
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/inferbench/inferbench/internal/cost"
+	"github.com/inferbench/inferbench/internal/measure"
+)
+
+// Price works out the cell's cost. It keeps the capacity that PriceProbes gave it.
+func (c *Cell) Price(p cost.Price, target float64) {
+	keptUp := c.Requests.Unsent == 0 && !c.HasWarning("queue_growing")
+	keptSLO := c.SLO == nil || c.SLO.Met
+	e := cost.Evidence{
+		Capacity: c.Cost.Capacity,
+		Held:     c.Paced() && keptUp && keptSLO && c.Verdict != measure.Invalid,
+	}
+	// With turns, a rate counts conversations.
+	if c.Params["turns"] == nil && c.Params["ramp_to"] == nil {
+		e.Offered = c.finiteRate()
+	}
+	c.Cost = cost.Of(&c.Figures, p, target, e)
+}
+
+// Paced reports whether the cell's requests arrived over time, whether or not earlier ones had ended.
+func (c *Cell) Paced() bool { return c.finiteRate() > 0 || c.Params["trace"] != nil }
+
+// finiteRate is 0 for a closed loop, and where all requests go at once.
+func (c *Cell) finiteRate() float64 {
+	rate, err := strconv.ParseFloat(c.Params.Text("rate"), 64)
+	if err != nil || math.IsInf(rate, 0) {
+		return 0
+	}
+	return rate
+}
+
+// PriceProbes sizes the probes of each rate search by its capacity, which rests on all of them.
+func (r *Results) PriceProbes() {
+	capacities := map[string]float64{}
+	for i := range r.Searches {
+		s := &r.Searches[i]
+		if rate := s.RequestRate(); rate != nil {
+			for _, id := range s.Probes {
+				capacities[id] = *rate
+			}
+		}
+	}
+	for i := range r.Cells {
+		c := &r.Cells[i]
+		if c.IsProbe() {
+			c.Cost.Capacity = capacities[c.ID]
+			c.Price(c.Cost.Price, c.Cost.TargetRate)
+		}
+	}
+}
+
+// A CostFigure is a number that reports show of a cell's cost. Of returns nil for a cell that lacks it.
+type CostFigure struct {
+	Name, Short string
+	Of          func(*Cell) *float64
+}
+
+// TokenPrices are the prices that were given for a million tokens.
+var TokenPrices = []CostFigure{
+	tokenPrice("input", "in", func(p cost.Price) float64 { return p.Input }),
+	tokenPrice("cached_input", "cached", func(p cost.Price) float64 { return p.CachedInput }),
+	tokenPrice("output", "out", func(p cost.Price) float64 { return p.Output }),
+}
+
+func tokenPrice(name, short string, of func(cost.Price) float64) CostFigure {
+	return CostFigure{"price_usd_per_million_" + name, short, func(c *Cell) *float64 {
+		usd := of(c.Cost.Price)
+		if usd == 0 || !c.Cost.Price.ByToken() {
+			return nil
+		}
+		return &usd
+	}}
+}
+
+// TargetFigures keep a lower bound apart from a figure that an open loop has shown.
+var TargetFigures = []CostFigure{
+	{"target_machines", "machines", targetFigure(false, targetMachines)},
+	{"target_machines_at_least", "machines, at least", targetFigure(true, targetMachines)},
+	{"target_usd_per_hour", "$/h", targetFigure(false, targetPerHour)},
+	{"target_usd_per_hour_at_least", "$/h, at least", targetFigure(true, targetPerHour)},
+}
+
+func targetFigure(lowerBound bool, of func(*Cell) *float64) func(*Cell) *float64 {
+	return func(c *Cell) *float64 {
+		if c.Cost.LowerBound != lowerBound {
+			return nil
+		}
+		return of(c)
+	}
+}
+
+func targetPerHour(c *Cell) *float64 { return c.Cost.TargetPerHour }
+
+func targetMachines(c *Cell) *float64 {
+	if c.Cost.TargetMachines == nil {
+		return nil
+	}
+	return new(float64(*c.Cost.TargetMachines))
+}
