@@ -15,6 +15,21 @@ var fieldAdvice = []struct{ word, advice string }{
 		"--length-field max_tokens, or max_completion_tokens."},
 }
 
+const (
+	noTemplate = "The model has no chat template: pass --api completions, or give the server a template."
+	pastTurn   = "The server's parser for gpt-oss fails when ignore_eos makes the model run past the end of its turn: " +
+		"pass --api completions, or --ignore-eos=false."
+)
+
+// chatAdvice is for faults of a server's chat layer. They come with any status, and inside a stream too.
+var chatAdvice = []struct{ words, advice string }{
+	{"must provide a chat template", noTemplate},       // vLLM
+	{"chat_template is not set", noTemplate},           // transformers, as in SGLang
+	{"Template error: template not found", noTemplate}, // TGI
+	{"while expecting start token", pastTurn},          // openai-harmony, as is the next
+	{"unexpected tokens remaining in message header", pastTurn},
+}
+
 var statusAdvice = map[int]string{
 	http.StatusUnauthorized: "Put the server's key in OPENAI_API_KEY (ANTHROPIC_API_KEY for that protocol), " +
 		"or name its place with --api-key-env or --api-key-file.",
@@ -28,6 +43,11 @@ var statusAdvice = map[int]string{
 
 // Advice suggests what to do about a refusal with that status and message. It is empty where nothing is known.
 func Advice(status int, message string) string {
+	for _, known := range chatAdvice {
+		if strings.Contains(message, known.words) {
+			return known.advice
+		}
+	}
 	if status == http.StatusBadRequest || status == http.StatusUnprocessableEntity {
 		for _, known := range fieldAdvice {
 			if strings.Contains(message, known.word) {
