@@ -210,6 +210,7 @@ func (o Options) compareCell(base, next []measurement) *Cell {
 		c.testMetric(results.FindMetric(name), like, next)
 	}
 	c.testErrorRate(like, next)
+	c.noteMethods(slices.Concat(like, next))
 	return c
 }
 

@@ -15,6 +15,10 @@ import (
 // Schema is the version of the run folder's format.
 const Schema = 1
 
+// Method is the version of the way that requests are timed and counted. It goes up with any change that can give
+// other figures for the same server. docs/metrics.md says what each version changed.
+const Method = 2
+
 // Results are a run's cells, in the order of its plan.
 type Results struct {
 	Schema   int      `json:"schema"`
@@ -60,6 +64,9 @@ type Cell struct {
 	Inputs map[string]string `json:"inputs,omitempty"`
 	// AlignedID is the ID of Params where archive.Align has renamed a file in them.
 	AlignedID string `json:"-"`
+
+	// Method is the version of the method that measured it. Earlier releases did not store it: see MethodVersion.
+	Method int `json:"method,omitempty"`
 	// Tokenizer is what counted the prompts' tokens: the one named, "server" or "estimate".
 	Tokenizer string `json:"tokenizer,omitempty"`
 	// Index is its place in the plan, which a search's probes share.
@@ -87,6 +94,9 @@ type Cell struct {
 
 // MatchID is the same for the cells of aligned runs that did the same work.
 func (c *Cell) MatchID() string { return cmp.Or(c.AlignedID, c.ID) }
+
+// MethodVersion returns the version of the method that measured the cell. One that names none is of the first.
+func (c *Cell) MethodVersion() int { return max(1, c.Method) }
 
 // IsProbe reports whether the cell is one step of a search.
 func (c *Cell) IsProbe() bool { return c.Params["probe"] != nil }

@@ -85,6 +85,7 @@ func NewResult(cell plan.Cell) results.Cell {
 		ID:      params.ID(),
 		Params:  params,
 		Inputs:  cell.Digests,
+		Method:  results.Method,
 		Index:   cell.Index,
 		Host:    cell.Host.Label(),
 		Flags:   cell.Flags(),
