@@ -17,6 +17,7 @@ type dispatcher struct {
 	started int            // the number of workers
 	serving sync.WaitGroup // the tickets in the hands of workers
 	blocked time.Duration  // until when the cap last held the schedule up
+	woke    time.Duration  // when it last came back from waiting for a due time
 }
 
 // openLoop hands each request to a worker when it is due, whether or not the earlier ones have ended.
@@ -54,7 +55,12 @@ func (r *runner) openLoop(ctx context.Context) {
 // the load, unless the cap forbids that. It reports false if the loop is over.
 func (d *dispatcher) dispatch(t ticket) bool {
 	d.serving.Add(1)
-	t.held = max(0, d.blocked-t.due)
+	if t.due > max(d.blocked, d.woke) {
+		d.woke = time.Since(d.start)
+	}
+	// What fell due while the client overslept may then queue at the cap. Only the queueing is the cap's doing.
+	t.late = max(0, d.woke-t.due)
+	t.held = max(0, d.blocked-t.due-t.late)
 	select {
 	case d.idle <- t:
 		return true

@@ -34,6 +34,9 @@ func (s *sharedSession) next(last workload.Reply) []workload.Step {
 
 // serve sends a ticket's request and all that follow from it. It returns when the slot fell free.
 func (w *worker) serve(t ticket) time.Time {
+	if t.capped {
+		t = t.admitted(time.Since(w.start), w.Measured.Duration)
+	}
 	for {
 		free, ok := w.send(t)
 		if !ok || !t.step.Continues {

@@ -20,12 +20,28 @@ type ticket struct {
 	until    time.Duration // no later step starts after this; 0 for no limit
 
 	due    time.Duration // after the job's start
-	held   time.Duration // how long the cap kept it waiting
+	late   time.Duration // how long the client slept on after that
+	held   time.Duration // how long the cap then kept it waiting
 	capped bool          // it waits for a slot, so the worker that takes it works out held
 }
 
 // first reports whether t begins the measured part.
 func (t ticket) first() bool { return t.index == 0 && !t.warmup }
+
+// admitted returns a capped ticket as it stands when it gets a slot at now. The duration is the measured part's.
+func (t ticket) admitted(now, duration time.Duration) ticket {
+	if !t.first() {
+		t.held = now - t.due - t.late
+		return t
+	}
+	// A wait behind the warm-up is not the measured part's, so that begins now, and ends so much later.
+	if duration > 0 {
+		t.until = now + duration
+	}
+	t.due = now
+	t.held = 0
+	return t
+}
 
 // tickets deals out the warm-up's requests, then the measured ones.
 type tickets struct {
