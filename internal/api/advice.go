@@ -17,7 +17,7 @@ var fieldAdvice = []struct{ word, advice string }{
 
 const (
 	noTemplate = "The model has no chat template: pass --api completions, or give the server a template."
-	pastTurn   = "The server's parser for gpt-oss fails when ignore_eos makes the model run past the end of its turn: " +
+	pastTurn   = "The server's parser for gpt-oss fails when ignore_eos takes the model past the end of its turn: " +
 		"pass --api completions, or --ignore-eos=false."
 )
 

@@ -54,6 +54,7 @@ type Receipt struct {
 	Sent        time.Time     // the first write, on an open connection
 	Connect     time.Duration // spent opening a connection first
 	Reconnected bool          // the connection was stale, so the call went twice
+	Lost        time.Duration // how long the first of the two took; it lies after Sent
 	Status      int           // the reply's HTTP status, or 0
 }
 

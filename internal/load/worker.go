@@ -50,13 +50,6 @@ func (w *worker) send(t ticket) (time.Time, bool) {
 	if w.ctx.Err() != nil {
 		return time.Now(), false
 	}
-	if t.capped && t.first() {
-		// A wait behind the warm-up is not the measured part's.
-		t.due = time.Since(w.start)
-		t.held = 0
-	} else if t.capped {
-		t.held = time.Since(w.start) - t.due
-	}
 	rec := t.newRecord()
 	w.reply.reset(rec, w.Count != nil || t.step.Continues)
 
@@ -81,6 +74,7 @@ func (w *worker) exchange(t ticket, rec *record.Record) (time.Time, *Failure) {
 	rec.Connect = record.From(receipt.Connect)
 	rec.Status = receipt.Status
 	rec.Reconnected = receipt.Reconnected
+	rec.Lost = record.From(receipt.Lost)
 
 	var last Stamp
 	if failure == nil {

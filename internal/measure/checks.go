@@ -19,6 +19,7 @@ func warningsOf(t *tally, f Figures) []Warning {
 	j := &judge{tally: t, Figures: f, warnings: []Warning{}}
 	j.checkCompletion()
 	j.checkFailures()
+	j.checkResent()
 	j.checkLoad()
 	if f.Requests.OK > 0 {
 		j.checkClient()
@@ -130,40 +131,9 @@ func (j *judge) checkSentRate(offered float64) {
 		"sent %.4g requests a second of the %.4g offered; %d were never sent", sent, offered, j.Requests.Unsent)
 }
 
-// checkClient gives the first sign that it finds of a client too busy to be believed.
-func (j *judge) checkClient() {
-	warn := func(format string, args ...any) {
-		j.warn("client_lag", Suspect, "Give the client cores of its own, or lower the load.", format, args...)
-	}
-	// Chunks of a buffered reply share a stamp through no fault of the client's.
-	matters := func(count, of int64) bool { return count >= 10 && count*100 > of && !j.mostlyInOnePiece() }
-	e := j.evidence
-	sendLag := j.Client.SendLag
-	stalled := j.outcome.Stalled
-	switch {
-	case matters(e.lateStamps, e.gaps):
-		warn("the client read too late to tell %d of %d chunks from the one before", e.lateStamps, j.chunks)
-	case matters(int64(e.lateFirst), int64(j.Requests.OK)):
-		// First chunks are few among all the chunks, but TTFT rests on them.
-		warn("the client read too late to tell the first chunk from the second in %d of %d replies, "+
-			"so TTFT may be too high", e.lateFirst, j.Requests.OK)
-	case matters(e.sharedStamps, e.gaps) && stalled > 0.1:
-		// A read has the stamp of its newest chunk, so one that ends a stall just after a chunk does not look late.
-		warn("%d of %d chunks were read with the one before, and the client woke over 5 ms late %.0f%% of the time",
-			e.sharedStamps, j.chunks, 100*stalled)
-	case j.userClock() && stalled > 0.2:
-		warn("there are no kernel stamps here, and the client woke over 5 ms late %.0f%% of the time", 100*stalled)
-	case j.spec.Load.Paced && sendLag.P90 > max(5, j.E2E.P50/100):
-		warn("the client sent a tenth of the requests %.1f ms or more after they were due", sendLag.P90)
-	case !j.spec.Load.OpenLoop && sendLag.Mean > max(0.2, j.E2E.Mean/20):
-		warn("slots stood empty for %.1f ms between requests that took %.1f ms", sendLag.Mean, j.E2E.Mean)
-	}
-}
-
 func (j *judge) checkLengths() {
 	e := j.evidence
-	j.warnOfLengths(e.wrongInput, "prompt_length", Suspect, "prompts had another length at the server",
-		"Name the model's own tokenizer with --tokenizer, and check that the prompts fit the server's context.")
+	j.checkPromptLengths()
 	j.warnOfLengths(e.tooLong, "output_length", Suspect, "replies ran past their limit",
 		"The server ignores the field that carries the limit: name its own with --length-field.")
 
@@ -188,14 +158,15 @@ func (j *judge) checkCache() {
 		fixHits = "Leave --salt unset, or restart the server with an empty cache."
 		unknown = "these prompts may have been sent before, and the server does not say what its cache served"
 	)
-	e := j.evidence
+	e := &j.evidence.prompts
+	hits := e.coldHits()
 	workload := j.spec.Workload
 	unreported := j.cached == nil
 	switch {
-	case j.often(e.cacheHits):
+	case j.often(hits):
 		j.warn("cache_hits", Suspect, fixHits,
-			"the server's cache served part of %d of %d prompts that were meant to be cold", e.cacheHits, j.Requests.OK)
-	case e.excessCached*10 > j.input:
+			"the server's cache served part of %d of %d prompts that were meant to be cold", hits, j.Requests.OK)
+	case e.excessCached*10 > j.input-e.longOverhead:
 		j.warn("cache_hits", Suspect, fixHits,
 			"the server's cache served %d of %d prompt tokens beyond those that the workload shared",
 			e.excessCached, j.input)

@@ -1,17 +1,9 @@
 package measure
 
-import (
-	"cmp"
+import "github.com/inferbench/inferbench/internal/record"
 
-	"github.com/inferbench/inferbench/internal/record"
-)
-
-const (
-	// instantGap is a time between chunks so short that no engine makes two tokens of one reply within it.
-	instantGap = record.Micros(100)
-	// templateTokens is the most that a chat template may add to a prompt, and so share with every other.
-	templateTokens = 64
-)
+// instantGap is a time between chunks so short that no engine makes two tokens of one reply within it.
+const instantGap = record.Micros(100)
 
 // evidence counts the signs, in successful requests, that a figure is not what it seems.
 type evidence struct {
@@ -26,10 +18,7 @@ type evidence struct {
 	lateFirst    int   // replies whose first chunk has the stamp of the second
 	inOnePiece   int   // streamed replies that came all at once
 
-	cacheHits    int   // prompts that were meant to be cold, and that the cache served in part
-	excessCached int64 // cached tokens beyond those that the workload shared
-
-	wrongInput        wrongLengths
+	prompts           promptEvidence
 	tooShort, tooLong wrongLengths
 }
 
@@ -48,15 +37,12 @@ func (e *evidence) add(r *record.Record, spec Spec) {
 	if r.Estimated {
 		e.estimated++
 	} else {
-		e.addInputLength(r)
 		e.addOutputLength(r, spec.Workload)
 	}
 	if r.Tokenized {
 		e.tokenized++
 	}
-	if r.Cached != nil && r.Turn <= 1 {
-		e.addCached(r, spec.Workload)
-	}
+	e.prompts.add(r, spec.Workload)
 }
 
 func (e *evidence) addChunks(r *record.Record) {
@@ -85,48 +71,6 @@ func cameInOnePiece(r *record.Record) bool {
 	}
 	streaming := r.End - r.First
 	return streaming < instantGap*record.Micros(tokens-1) && streaming < (r.End-r.Sent)/10
-}
-
-func (e *evidence) addCached(r *record.Record, w WorkloadSpec) {
-	excess := *r.Cached - alwaysShared(r, w)
-	if !w.Shares {
-		if excess > max(4, r.Input/10) {
-			e.cacheHits++
-		}
-		return
-	}
-	// Which of two requests finds what they share in the cache is up to the server, so only the totals tell.
-	if r.ImageHit {
-		e.excessCached += int64(*r.Cached - r.Input)
-	} else {
-		e.excessCached += int64(max(0, excess) - r.Reusable)
-	}
-}
-
-// alwaysShared returns how many tokens of a cold prompt a cache may rightly serve: those of the chat template, and
-// of any unsalted text before an image.
-func alwaysShared(r *record.Record, w WorkloadSpec) int {
-	switch {
-	case r.Images > 0 && w.UnsaltedText:
-		return templateTokens + w.PromptBytes/2
-	case r.AskedInput > 0:
-		return min(templateTokens, max(0, r.Input-r.AskedInput))
-	}
-	return min(templateTokens, r.Input/2)
-}
-
-func (e *evidence) addInputLength(r *record.Record) {
-	asked := r.AskedInput
-	least := cmp.Or(asked, r.Counted)
-	if r.Turn > 1 { // It is at least as long as the turn before, whose length is in Reusable.
-		least = cmp.Or(least, r.Reusable)
-	}
-	// Where no length was asked for, the client's count may be a few tokens off.
-	cut := r.Input < least-least/10 && (asked > 0 || r.Input < least-8)
-	grown := asked > 0 && r.Images == 0 && r.Input > asked+asked/10+templateTokens
-	if cut || grown {
-		e.wrongInput.add(least, r.Input)
-	}
 }
 
 func (e *evidence) addOutputLength(r *record.Record, w WorkloadSpec) {

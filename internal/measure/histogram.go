@@ -88,6 +88,41 @@ func (h *Histogram) at(rank int64) float64 {
 	return h.most
 }
 
+// replace returns a copy in which some of the values give way to as many others. It has no standard deviation.
+func (h *Histogram) replace(some, others *Histogram) *Histogram {
+	result := &Histogram{
+		pages: map[uint64]*page{},
+		count: h.count,
+		mean:  h.mean + (others.mean-some.mean)*float64(some.count)/float64(h.count),
+		least: math.Inf(1),
+	}
+	result.addCounts(h, 1)
+	result.addCounts(some, -1)
+	result.addCounts(others, 1)
+	for number, p := range result.pages {
+		for i, n := range p {
+			if n > 0 {
+				value := valueOf(number<<pageBits + uint64(i))
+				result.least = min(result.least, value)
+				result.most = max(result.most, value)
+			}
+		}
+	}
+	return result
+}
+
+func (h *Histogram) addCounts(other *Histogram, times int64) {
+	for number, p := range other.pages {
+		if h.pages[number] == nil {
+			h.pages[number] = new(page)
+		}
+		sum := h.pages[number]
+		for i, n := range p {
+			sum[i] += times * n
+		}
+	}
+}
+
 // A Summary describes a distribution. A metric with no samples has none: it is null, never 0.
 type Summary struct {
 	Count int64   `json:"count"`

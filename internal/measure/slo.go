@@ -78,13 +78,18 @@ func (t *tally) judgeSLO() *SLOResult {
 // statistic returns the figure that a limit bounds, in milliseconds, or nil if its latency has no samples.
 func (t *tally) statistic(limit metric.Limit) *float64 {
 	h := t.distribution(t.limitedLatency(limit))
-	switch {
-	case h.count == 0:
+	if h.count == 0 {
 		return nil
-	case limit.Mean:
-		return ratio(h.mean, ms)
 	}
-	return ratio(h.Percentile(limit.Percentile), ms)
+	return ratio(statisticOf(h, limit), ms)
+}
+
+// statisticOf returns the mean or the percentile that a limit names.
+func statisticOf(h *Histogram, limit metric.Limit) float64 {
+	if limit.Mean {
+		return h.mean
+	}
+	return h.Percentile(limit.Percentile)
 }
 
 func (r *SLOResult) addLimit(name string, limit float64, value *float64) {

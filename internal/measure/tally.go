@@ -19,6 +19,7 @@ type tally struct {
 	// warmupFailure is the first failure of the warm-up, for a repeat that never got further.
 	warmupFailure Failure
 	good          int // requests within every limit of the SLO
+	heldAndResent int // requests that the server kept for a while before it closed their connection
 
 	latency                   [metric.Count]Histogram
 	connect, sendLag, readLag Histogram
@@ -32,6 +33,7 @@ type tally struct {
 
 	sharing  sharingTally
 	evidence evidence
+	lateness lateness
 	spans    spans
 	outcome  record.Outcome
 }
@@ -43,6 +45,9 @@ func newTally(spec Spec) *tally {
 func (t *tally) add(r *record.Record) {
 	if r.Warmup {
 		t.requests.Warmup++
+		if r.Error == "" {
+			t.evidence.prompts.learn(r)
+		}
 		if t.warmupFailure.Kind == "" && r.Error != record.Cancelled {
 			t.warmupFailure = failureOf(r)
 		}
@@ -51,6 +56,9 @@ func (t *tally) add(r *record.Record) {
 	t.requests.Sent++
 	if r.Reconnected {
 		t.requests.Reconnects++
+	}
+	if wasHeld(r) {
+		t.heldAndResent++
 	}
 	if r.Connect > 0 {
 		t.connect.Add(float64(r.Connect))
@@ -97,6 +105,7 @@ func (t *tally) addSuccess(r *record.Record) {
 		t.good++
 	}
 	t.evidence.add(r, t.spec)
+	t.lateness.add(r, sample)
 }
 
 func (t *tally) addTokens(r *record.Record) {

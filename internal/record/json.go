@@ -56,6 +56,7 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	b = text(b, `,"error":`, r.Error)
 	b = text(b, `,"message":`, r.Message)
 	b = flag(b, `,"reconnected":true`, r.Reconnected)
+	b = optional(b, `,"lost_us":`, r.Lost)
 	b = flag(b, `,"user_clock":true`, r.UserClock)
 	b = optional(b, `,"shared":`, r.Shared)
 	b = optional(b, `,"late":`, r.Late)

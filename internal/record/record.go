@@ -63,6 +63,7 @@ type Record struct {
 	Error       string `json:"error,omitempty"` // its kind
 	Message     string `json:"message,omitempty"`
 	Reconnected bool   `json:"reconnected,omitempty"`
+	Lost        Micros `json:"lost_us,omitempty"` // what the first of its two sends took; it lies after Sent
 
 	// How far the stamps can be believed.
 	UserClock bool   `json:"user_clock,omitempty"`  // a read brought no kernel stamp

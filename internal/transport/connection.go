@@ -48,7 +48,13 @@ func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 	x, err := c.client.PostWith(head, call.body...)
 	clear(call.body) // images are large, and need not be held through the reply
 	c.exchange = x
-	receipt := load.Receipt{Sent: x.Sent, Connect: x.Connect, Reconnected: x.Reconnected, Status: x.Status}
+	receipt := load.Receipt{
+		Sent:        x.Sent,
+		Connect:     x.Connect,
+		Reconnected: x.Reconnected,
+		Lost:        x.Lost,
+		Status:      x.Status,
+	}
 	return receipt, c.transport.failure(err, x.Status)
 }
 

@@ -17,9 +17,9 @@ import (
 
 const (
 	maxHeader = 1 << 20
-	// A kept-alive connection that dies within this time of a request, with no
-	// byte of a reply, was closed as idle. A later death is the server's failure.
-	staleWithin = time.Second
+	// A close that crossed a request on the way arrives within a round trip. This much more allows for a busy
+	// machine, and for a tunnel that hides the distance. A later close means that the server dropped the request.
+	raceSlack = 250 * time.Millisecond
 	// How long, and how much, to read after a stream's last event in order to keep its connection.
 	drainTime  = 100 * time.Millisecond
 	drainBytes = 64 << 10
@@ -47,6 +47,7 @@ type Client struct {
 	stopWatching func() bool // ends the watch on ctx
 
 	conn     net.Conn
+	setUp    time.Duration    // what opening conn took, which is at least a round trip
 	limit    io.LimitedReader // bounds a response's header
 	reader   *bufio.Reader
 	exchange Exchange
@@ -62,6 +63,7 @@ type Exchange struct {
 	Sent        time.Time     // the first write, on an open connection
 	Connect     time.Duration // spent opening connections first
 	Reconnected bool          // the kept-alive connection was stale, so the request went twice
+	Lost        time.Duration // how long the first of the two took; it lies after Sent
 	Status      int
 	Header      http.Header // may be nil with a status of 200
 
@@ -103,8 +105,7 @@ func (c *Client) PostWith(head Head, body ...[]byte) (*Exchange, error) {
 	reused := c.socket != nil && !c.socket.hungUp()
 	silent, err := c.attempt(x, body, !reused)
 	if err != nil && reused && silent && c.closedAsIdle(x) {
-		x.Reconnected = true
-		_, err = c.attempt(x, body, true)
+		err = c.resend(x, body)
 	}
 	if err != nil {
 		x.body = nil
@@ -114,9 +115,20 @@ func (c *Client) PostWith(head Head, body ...[]byte) (*Exchange, error) {
 }
 
 // closedAsIdle reports whether a kept-alive connection that gave no reply was merely stale: the client did not
-// abort it, and it died right after the request.
+// abort it, and it died so soon that its close may have crossed the request.
 func (c *Client) closedAsIdle(x *Exchange) bool {
-	return c.explain(nil) == nil && time.Since(x.Sent) < staleWithin
+	return c.explain(nil) == nil && time.Since(x.Sent) < 2*c.setUp+raceSlack
+}
+
+// resend sends the request again on a new connection. The server may have read it the first time, so the clock runs
+// on from then. Only the opening of the connection is left out, as it is for every request.
+func (c *Client) resend(x *Exchange, body [][]byte) error {
+	first := x.Sent
+	x.Reconnected = true
+	x.Lost = time.Since(first)
+	_, err := c.attempt(x, body, true)
+	x.Sent = first.Add(x.Connect)
+	return err
 }
 
 // attempt sends the request once, and reads the response's header. It also reports whether the server sent
@@ -128,6 +140,7 @@ func (c *Client) attempt(x *Exchange, body [][]byte, dial bool) (silent bool, er
 			return true, ConnectError{err}
 		}
 		x.Connect = time.Since(x.Sent)
+		c.setUp = x.Connect
 	}
 	x.socket = c.socket
 	c.expireIn(c.timeout)

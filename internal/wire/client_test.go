@@ -208,7 +208,7 @@ func play(t *testing.T, conn net.Conn, answer string) bool {
 	for i, part := range strings.Split(text, "~") {
 		if i > 0 {
 			select {
-			case <-time.After(2 * staleWithin):
+			case <-time.After(2 * raceSlack):
 			case <-t.Context().Done():
 			}
 		}
@@ -316,7 +316,7 @@ func TestSentExcludesConnecting(t *testing.T) {
 			t.Errorf("%+v, error %v", x, err)
 		}
 		stamp := x.Stamp()
-		if stamp.At.Sub(x.Sent) != 2*staleWithin || stamp.Kernel {
+		if stamp.At.Sub(x.Sent) != 2*raceSlack || stamp.Kernel {
 			t.Errorf("sent at %v, and stamped %+v", x.Sent, stamp)
 		}
 	})
