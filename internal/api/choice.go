@@ -45,6 +45,8 @@ func (r *Reply) readChoice(choice gjson.Result) error {
 			reason = value.Str
 		case "usage": // Moonshot
 			r.readUsage(value, chatUsage)
+		case "speculative_decoding": // TensorRT-LLM
+			r.readDrafts(value)
 		}
 	}
 

@@ -1,5 +1,7 @@
 package api
 
+import "github.com/inferbench/inferbench/internal/record"
+
 // An EventKind says what an event of a reply is.
 type EventKind uint8
 
@@ -44,6 +46,8 @@ type Usage struct {
 	Input, Output, Cached int
 	// Reasoning is the part of Output that was reasoning, or 0 where the server does not say.
 	Reasoning int
+	// Drafts is zero where the reply does not tell of speculative decoding.
+	Drafts record.Drafts
 }
 
 // NoUsage is the usage of a reply that has given no counts.

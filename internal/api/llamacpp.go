@@ -49,6 +49,7 @@ var llamaCpp = Protocol{
 				readCount(&r.Output, value)
 			case "timings": // tokens_cached is what the slot holds afterwards, not what it reused
 				readCount(&r.Cached, value.Get("cache_n"))
+				r.readDrafts(value)
 			}
 		}
 		return err

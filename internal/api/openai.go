@@ -124,6 +124,11 @@ func readOpenAI(r *Reply, data string) error {
 			if r.Cached == Unknown {
 				readCount(&r.Cached, value.Get("cache_n"))
 			}
+			r.readDrafts(value)
+		case "metrics": // vLLM
+			r.readDrafts(value.Get("speculative_decoding"))
+		case "sglext":
+			r.readDrafts(value.Get("spec_tokens_details"))
 		case "error":
 			if reported := reportedError(value); reported != nil {
 				err = reported // it says more than a finish reason does

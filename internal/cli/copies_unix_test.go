@@ -24,14 +24,17 @@ func copies(t *testing.T, script string, flags ...string) *clitest.Process {
 }
 
 func TestCopiesShareOutTheGPUs(t *testing.T) {
-	p := copies(t, "", "--tensor-parallel", "2", "--copies", "max,2,max 3")
+	p := copies(t, "", "--tensor-parallel", "2", "--copies", "max,2,max 3", "--rate", "3", "--arrival", "even")
 	cells := cellsOf(t, p)
 	c := cells[0]
 	if len(cells) != 1 || c.Params["copies"] != 2.0 || c.Requests.OK != 6 {
 		t.Fatalf("%+v", cells)
 	}
-	if *c.Telemetry["gpu_watts"].Mean != 1000 || c.Telemetry["running"].Max != nil {
+	if *c.Telemetry["gpu_watts"].Mean != 1000 || c.Telemetry["running"].Max == nil {
 		t.Fatalf("%+v", c.Telemetry)
+	}
+	if requests := c.Account.Requests; *requests.Server != *requests.Ours {
+		t.Errorf("the copies counted %v requests together, of %v", *requests.Server, *requests.Ours)
 	}
 	for name, gpus := range map[string]string{"server.log": "0,2", "server-2.log": "3,4"} {
 		log, _ := os.ReadFile(filepath.Join(p.Dir, "out", c.Dir, name))

@@ -17,7 +17,7 @@ var layers = []string{
 	"target replay search",
 	"report compare archive fleet server",
 	"store results cost load transport torchserve",
-	"measure workload telemetry",
+	"witness measure workload telemetry",
 	"plan",
 	"api pace dataset hub tokenizer sim",
 	"wire metric record secret shell term textfile yamlfile",

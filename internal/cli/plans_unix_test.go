@@ -93,7 +93,7 @@ func TestGPUs(t *testing.T) {
 	command := "exec '" + program + "' sim --port {port} --model tp{tensor_parallel}"
 	path := "PATH=" + gputest.Install(t, 4) + ":" + os.Getenv("PATH")
 	onFourGPUs := func(flags ...string) *clitest.Process {
-		args := []string{"run", "--command", command, "--output-tokens", "20", "--requests", "3", "--json"}
+		args := []string{"run", "--command", command, "--output-tokens", "20", "--duration", "2s", "--json"}
 		return clitest.Command(t, append(args, flags...)...).With(path)
 	}
 

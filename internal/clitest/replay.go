@@ -59,6 +59,7 @@ func unmeasured(c results.Cell) results.Cell {
 	c.Finished = !c.Finished
 	c.Shards = nil
 	c.Telemetry = nil
+	c.Account = nil
 	c.JoulesPerOutputToken = nil
 	return c
 }

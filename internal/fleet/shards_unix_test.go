@@ -128,8 +128,11 @@ func TestShardsSendWhatOneClientWould(t *testing.T) {
 		if c.Shards.Count != 4 || c.Shards.SkewMS <= 0 {
 			t.Errorf("%+v", c.Shards)
 		}
-		if c.Params["model"] != "sim" || c.TTFT.Count != 203 || !c.Finished || c.Telemetry["running"].Max == nil {
+		if c.Params["model"] != "sim" || c.TTFT.Count != 203 || !c.Finished || c.Account == nil {
 			t.Errorf("%+v", c)
+		}
+		if c.HasWarning("other_traffic", "work_missing") {
+			t.Errorf("the shards are taken for other clients, or their work for lost: %+v", c.Warnings)
 		}
 	}
 }

@@ -34,7 +34,8 @@ func Llama(t testing.TB, extraArgs ...string) string {
 
 // Ollama starts ollama with four slots of 4,096 tokens, and returns its URL,
 // without /v1. The first request loads the model. It stops when the test ends.
-func Ollama(t testing.TB) string {
+// The variables, such as "OLLAMA_NUM_PARALLEL=1", override the lab's.
+func Ollama(t testing.TB, variables ...string) string {
 	t.Helper()
 	ollama := Path(t, "ollama", "bin", "ollama")
 	modelfile := filepath.Join(t.TempDir(), "Modelfile")
@@ -47,6 +48,7 @@ func Ollama(t testing.TB) string {
 	cmd := exec.Command(ollama, "serve")
 	cmd.Env = append(isolatedEnv(t),
 		"OLLAMA_HOST="+url, "OLLAMA_NO_CLOUD=1", "OLLAMA_NUM_PARALLEL=4", "OLLAMA_CONTEXT_LENGTH=4096")
+	cmd.Env = append(cmd.Env, variables...)
 	serve(t, cmd, url+"/v1/models")
 
 	ctx, cancel := context.WithTimeout(t.Context(), startTimeout)

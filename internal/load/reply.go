@@ -203,6 +203,10 @@ func (r *reply) count(item workload.Item) {
 		r.reconcile(serverCounted)
 	}
 
+	if r.usage.Drafts.Proposed > 0 {
+		rec.Drafts = new(r.usage.Drafts)
+	}
+
 	// A conversation goes on from the first choice alone.
 	r.inputTokens, r.outputTokens = rec.Input, rec.Output/max(1, rec.Choices)
 	r.runner.gauges.Tokens.Add(int64(rec.Output - r.estimated))

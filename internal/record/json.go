@@ -48,6 +48,12 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	b = flag(b, `,"output_estimated":true`, r.OutputEstimated)
 	b = optional(b, `,"choices":`, r.Choices)
 	b = optional(b, `,"other_chunks":`, r.OtherChunks)
+	if r.Drafts != nil {
+		b = number(b, `,"drafts":{"accepted":`, r.Drafts.Accepted)
+		b = number(b, `,"proposed":`, r.Drafts.Proposed)
+		b = optional(b, `,"steps":`, r.Drafts.Steps)
+		b = append(b, '}')
+	}
 	b = optional(b, `,"images":`, r.Images)
 	b = flag(b, `,"image_hit":true`, r.ImageHit)
 	b = optional(b, `,"reusable_tokens":`, r.Reusable)

@@ -24,6 +24,8 @@ func wantEncodingJSON(t *testing.T, set uint64, n int64, text string) {
 			*field = text[min(i%4, len(text)):]
 		case **int:
 			*field = new(int(n))
+		case **record.Drafts:
+			*field = &record.Drafts{Accepted: 1, Proposed: 2, Steps: int(n)}
 		case *[]record.Micros:
 			*field = []record.Micros{record.Micros(n), 0, 1}[:n&3]
 		default:

@@ -53,6 +53,8 @@ type Record struct {
 	Choices         int  `json:"choices,omitempty"`          // set where there were several
 	OtherChunks     int  `json:"other_chunks,omitempty"`     // of the choices after the first
 
+	Drafts *Drafts `json:"drafts,omitempty"` // where the reply tells of speculative decoding
+
 	// What the workload shared on purpose.
 	Images   int  `json:"images,omitempty"`
 	ImageHit bool `json:"image_hit,omitempty"`       // an earlier request had the same images
@@ -71,6 +73,13 @@ type Record struct {
 	Late      int    `json:"late,omitempty"`        // those of them whose read was over 1 ms late
 	LateFirst bool   `json:"late_first,omitempty"`  // the first chunk shares a late read with the second
 	ReadLag   Micros `json:"read_lag_us,omitempty"` // the longest time from a stamp to its read
+}
+
+// Drafts counts the tokens that speculative decoding guessed ahead.
+type Drafts struct {
+	Accepted int `json:"accepted"`
+	Proposed int `json:"proposed"`
+	Steps    int `json:"steps,omitempty"` // of verification; 0 where the server does not say
 }
 
 // Kinds of error. An HTTP status is "http_" and its number.

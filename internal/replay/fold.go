@@ -11,6 +11,7 @@ import (
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/telemetry"
+	"github.com/inferbench/inferbench/internal/witness"
 )
 
 // A Fold takes a cell's records, samples and outcomes, a repeat at a time, and gives its result.
@@ -20,6 +21,9 @@ type Fold struct {
 	meter   *measure.Meter
 	samples telemetry.Fold
 	logged  telemetry.Events
+	witness *witness.Fold
+
+	warmedUp bool // the current repeat has had a warm-up
 
 	repeats  int
 	cutShort bool
@@ -28,7 +32,9 @@ type Fold struct {
 }
 
 // NewFold returns the fold of a cell that has no records yet.
-func NewFold(spec measure.Spec) *Fold { return &Fold{spec: spec, meter: measure.New(spec)} }
+func NewFold(spec measure.Spec) *Fold {
+	return &Fold{spec: spec, meter: measure.New(spec), witness: witness.NewFold(spec)}
+}
 
 // Meter returns what has measured the records, for figures that a result does not hold.
 func (f *Fold) Meter() *measure.Meter { return f.meter }
@@ -36,15 +42,23 @@ func (f *Fold) Meter() *measure.Meter { return f.meter }
 // Record takes a request of the current repeat. It never fails.
 func (f *Fold) Record(r *record.Record) error {
 	f.meter.Add(r)
+	f.witness.Record(r)
+	f.warmedUp = f.warmedUp || r.Warmup
 	return nil
 }
 
 // Sample takes a telemetry sample of the current repeat.
-func (f *Fold) Sample(s telemetry.Sample) { f.samples.Add(s) }
+func (f *Fold) Sample(s telemetry.Sample) {
+	f.samples.Add(s)
+	f.witness.Sample(s)
+}
 
 // EndRepeat closes the current repeat. It never fails.
 func (f *Fold) EndRepeat(o results.Outcome) error {
-	f.samples.EndRepeat(f.meter.Span())
+	from, to := f.meter.Span()
+	f.samples.EndRepeat(from, to, f.warmedUp)
+	f.warmedUp = false
+	f.witness.EndRepeat()
 	f.meter.EndRepeat(o.Outcome)
 	f.repeats++
 	f.cutShort = f.cutShort || o.CutShort()
@@ -77,6 +91,7 @@ func (f *Fold) Fill(cell *results.Cell, runDir string) {
 	cell.Result = f.meter.Result()
 	cell.Shards = f.shards
 	cell.Telemetry = f.logged.AddTo(f.samples.Summary())
+	cell.Account = f.witness.Judge(&cell.Result, cell.Telemetry)
 	cell.JoulesPerOutputToken = joulesPerToken(cell)
 	warnOfSkew(cell)
 	for _, finding := range f.findings {

@@ -50,6 +50,7 @@ var extraFigures = []figure{
 	{title: "image", unit: "hits %", of: imageHitPercent},
 	{title: "reusable", unit: "tok %", of: reusablePercent},
 	{title: "cached", unit: "tok %", of: cachedPercent},
+	{title: "drafts", unit: "accepted %", priority: 1, of: acceptancePercent},
 	{title: "J/tok", unit: "out", priority: 3, of: func(c *results.Cell) *float64 { return c.JoulesPerOutputToken }},
 	{title: "goodput", unit: "req/s", priority: 1, of: metricOf(results.Goodput)},
 }

@@ -29,6 +29,10 @@ func Table(s term.Screen, r *results.Results) {
 	varying := varyingParams(r.Cells)
 	fmt.Fprintln(s, s.Paint(term.Dim, term.Clean(heading(r, varying))))
 	s.Table(fittedColumns(r.Cells, varying, s.Width()))
+	if heading, columns := accountTable(r.Cells, varying); columns != nil {
+		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Dim, heading))
+		s.Table(columns)
+	}
 	for _, c := range r.Cells {
 		turnTable(s, c)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/telemetry"
+	"github.com/inferbench/inferbench/internal/witness"
 )
 
 // Schema is the version of the run folder's format.
@@ -90,6 +91,16 @@ type Cell struct {
 	Cost                 cost.Cost         `json:"cost"`
 	Telemetry            telemetry.Summary `json:"telemetry"`
 	JoulesPerOutputToken *float64          `json:"joules_per_output_token"`
+	// Account is what the server itself says of the cell, where it says anything.
+	Account *witness.Account `json:"server_account,omitempty"`
+}
+
+// Speculation returns how well the server's speculative decoding guessed, or nil where it does not say.
+func (c *Cell) Speculation() *witness.Speculation {
+	if c.Account == nil {
+		return nil
+	}
+	return c.Account.Speculation
 }
 
 // MatchID is the same for the cells of aligned runs that did the same work.

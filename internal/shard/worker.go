@@ -215,7 +215,8 @@ func (w *worker) send(ctx context.Context, workloads *trial.Workloads) error {
 		},
 	}
 	if w.Index == 0 {
-		sender.Sources = server.Sources() // All shards would read the same page.
+		sender.Sources = server.Sources()
+		sender.Metrics = server.Metrics() // All shards would read the same page.
 	}
 
 	path := filepath.Join(w.dir, store.RecordsFile)

@@ -21,6 +21,7 @@ func (e *Engine) serveMetrics(w http.ResponseWriter, _ *http.Request) {
 		{"num_requests_running", "gauge", float64(len(s.running))},
 		{"num_requests_waiting", "gauge", float64(len(s.waiting))},
 		{"kv_cache_usage_perc", "gauge", s.kvUsage()}, // from 0 to 1, despite its name
+		{"request_success_total", "counter", float64(s.totals.finished)},
 		{"prompt_tokens_total", "counter", float64(s.totals.prompt)},
 		{"generation_tokens_total", "counter", float64(s.totals.generated)},
 		{"prefix_cache_queries_total", "counter", float64(s.totals.cacheQueries)},

@@ -39,9 +39,9 @@ type scheduler struct {
 	totals  totals
 }
 
-// totals count tokens since the engine started.
+// totals count tokens and finished requests since the engine started.
 type totals struct {
-	prompt, generated, cacheQueries, cacheHits int64
+	prompt, generated, cacheQueries, cacheHits, finished int64
 }
 
 func newScheduler(cfg Config) *scheduler {
@@ -127,6 +127,9 @@ func (s *scheduler) finish() {
 		}
 		seq.generated++
 		s.totals.generated++
+		if seq.generated == seq.length {
+			s.totals.finished++
+		}
 		signal(seq.progress)
 	}
 	s.running = slices.DeleteFunc(s.running, func(seq *sequence) bool { return seq.generated == seq.length })

@@ -95,12 +95,9 @@ func (m managed) Facts() results.Server {
 	}
 }
 
-func (m managed) Sources() []telemetry.Source {
-	if len(m.clients) > 1 {
-		return nil // One copy's metrics would pass for those of all.
-	}
-	return metricsOf(m.clients[0], m.server)
-}
+func (m managed) Metrics() telemetry.Source { return metricsOf(m.clients, m.server) }
+
+func (m managed) Sources() []telemetry.Source { return nil }
 
 func (m managed) Health() []results.Finding {
 	err := m.engine.died()

@@ -16,7 +16,9 @@ type Target interface {
 	// Clients has one for each copy of the server. The first speaks for all.
 	Clients() []*Client
 	Facts() results.Server
-	// Sources are the server's own telemetry.
+	// Metrics reads the server's Prometheus page. It is nil where there is none to ask for.
+	Metrics() telemetry.Source
+	// Sources are the server's other telemetry.
 	Sources() []telemetry.Source
 	// Health returns what has gone wrong with the server, if that is known.
 	Health() []results.Finding
@@ -56,15 +58,20 @@ type running struct {
 
 func (r running) Clients() []*Client          { return []*Client{r.client} }
 func (r running) Facts() results.Server       { return results.Server{Version: r.client.Version()} }
-func (r running) Sources() []telemetry.Source { return metricsOf(r.client, r.server) }
+func (r running) Metrics() telemetry.Source   { return metricsOf(r.Clients(), r.server) }
+func (r running) Sources() []telemetry.Source { return nil }
 func (r running) Health() []results.Finding   { return nil }
 func (r running) Close(context.Context) error { return nil }
 
 // metricsOf returns a server's Prometheus page. A URL that is posted to as it is given has no known base to ask at.
-func metricsOf(client *Client, s plan.Server) []telemetry.Source {
+func metricsOf(copies []*Client, s plan.Server) telemetry.Source {
 	if s.PostPath() == "" {
 		return nil
 	}
-	scrape := func(ctx context.Context) ([]byte, error) { return client.Ask(ctx, "/metrics", nil) }
-	return []telemetry.Source{telemetry.Server(scrape)}
+	var pages []telemetry.Source
+	for _, client := range copies {
+		scrape := func(ctx context.Context) ([]byte, error) { return client.Ask(ctx, "/metrics", nil) }
+		pages = append(pages, telemetry.Server(scrape))
+	}
+	return telemetry.Copies(pages)
 }

@@ -23,7 +23,9 @@ type torchServe struct {
 	unregister func(context.Context)
 }
 
-// Sources is empty, because TorchServe's metrics are not at the address that serves requests.
+// Metrics is nil, because TorchServe's metrics are not at the address that serves requests.
+func (t *torchServe) Metrics() telemetry.Source { return nil }
+
 func (t *torchServe) Sources() []telemetry.Source { return nil }
 
 func (t *torchServe) Close(ctx context.Context) error {

@@ -1,6 +1,8 @@
 package telemetry
 
 import (
+	"math"
+	"slices"
 	"sort"
 	"time"
 
@@ -87,5 +89,20 @@ func (c curve) coverage(from, to record.Micros) record.Micros {
 	return total
 }
 
-// covers reports whether t is within readingRadius of a reading.
-func (c curve) covers(t record.Micros) bool { return c.coverage(t, t+1) > 0 }
+// within returns the readings taken in a span, which may be none.
+func (c curve) within(from, to record.Micros) curve {
+	return slices.DeleteFunc(slices.Clone(c), func(p point) bool { return p.at < from || p.at > to })
+}
+
+// doubt returns how far apart the readings on either side of t are, between which a rising curve may be anywhere.
+// It is infinite where there is no reading on one side.
+func (c curve) doubt(t record.Micros) float64 {
+	i := sort.Search(len(c), func(i int) bool { return c[i].at >= t })
+	switch {
+	case i < len(c) && c[i].at == t:
+		return 0
+	case i == 0 || i == len(c):
+		return math.Inf(1)
+	}
+	return c[i].value - c[i-1].value
+}

@@ -2,6 +2,7 @@ package telemetry
 
 import (
 	"cmp"
+	"maps"
 	"math"
 	"slices"
 
@@ -22,9 +23,17 @@ type Stat struct {
 // A Summary holds a cell's figures by name.
 type Summary map[string]Stat
 
+// DropServer takes out the figures of the server's page.
+func (s Summary) DropServer() {
+	maps.DeleteFunc(s, func(name string, _ Stat) bool { return figures[name].server })
+}
+
 // minCoverage is the share of the measured time that a gauge's readings must cover. With less, its
 // mean would describe some other span than the cell's.
 const minCoverage = 0.9
+
+// maxDoubt is the largest share of a counter's total that may rest on interpolation.
+const maxDoubt = 0.05
 
 // A Fold summarises a cell's samples, a repeat at a time. The zero value is ready.
 type Fold struct {
@@ -39,14 +48,24 @@ type tally struct {
 	span, covered record.Micros
 	area, peak    float64
 	increase      float64
-	incomplete    bool // part of the increase is unknown
+	doubt         float64 // how much of the increase may lie on either side of the span's ends
 }
 
 // Add adds a sample of the current repeat, and keeps its Values until that ends.
 func (f *Fold) Add(s Sample) { f.samples = append(f.samples, s) }
 
 // EndRepeat counts the span from..to of the samples added since the last call.
-func (f *Fold) EndRepeat(from, to record.Micros) {
+// A warm-up before the span is what keeps a counter's first edge from standing for its start.
+func (f *Fold) EndRepeat(from, to record.Micros, warmedUp bool) {
+	countFrom, countTo := from, to
+	for _, s := range f.samples {
+		if s.Edge == Before && !warmedUp {
+			countFrom = s.At
+		}
+		if s.Edge == After {
+			countTo = max(to, s.At)
+		}
+	}
 	curves, answered := toCurves(f.samples)
 	f.samples = nil
 	if to <= from {
@@ -61,7 +80,11 @@ func (f *Fold) EndRepeat(from, to record.Micros) {
 		if f.tallies[name] == nil {
 			f.tallies[name] = &tally{}
 		}
-		f.tallies[name].add(c, figures[name].kind, from, to)
+		if figures[name].kind == counter {
+			f.tallies[name].addCounter(c, countFrom, countTo)
+		} else {
+			f.tallies[name].addGauge(c, figures[name].kind, from, to)
+		}
 	}
 }
 
@@ -73,7 +96,7 @@ func toCurves(samples []Sample) (curves map[string]curve, answered bool) {
 	for _, s := range samples {
 		fromServer := false
 		for name, v := range s.Values {
-			if figures[name].kind == logged {
+			if figures[name].kind == logged || s.Edge != "" && figures[name].kind != counter {
 				continue
 			}
 			// SGLang lists a counter only once it has counted something.
@@ -90,20 +113,21 @@ func toCurves(samples []Sample) (curves map[string]curve, answered bool) {
 	return curves, len(zeros) > 0
 }
 
-func (t *tally) add(c curve, k kind, from, to record.Micros) {
-	switch k {
-	case counter:
-		// Only the ends matter: a counter loses nothing in a gap between them.
-		t.incomplete = t.incomplete || len(c) < 2 || !c.covers(from) || !c.covers(to)
-		c = c.rising()
-		t.increase += c.at(to) - c.at(from)
-		return
-	case trailing:
+// addCounter needs only the ends: a counter loses nothing in a gap between them.
+func (t *tally) addCounter(c curve, from, to record.Micros) {
+	c = c.rising()
+	t.increase += c.at(to) - c.at(from)
+	t.doubt += c.doubt(from) + c.doubt(to)
+}
+
+func (t *tally) addGauge(c curve, k kind, from, to record.Micros) {
+	if k == gauge {
+		c = c.within(from, to) // Those outside show an idle server.
+	}
+	if k == trailing {
 		c = c.steps()
-	case gauge:
-		if len(c) < 2 {
-			return // most likely the idle moment before or after the load
-		}
+	} else if len(c) < 2 {
+		return // One moment is no mean.
 	}
 	area, peak := c.integrate(from, to)
 	t.area += area
@@ -118,12 +142,12 @@ func (f *Fold) Summary() Summary {
 	summary := Summary{}
 	for name, t := range f.tallies {
 		if figures[name].kind == counter {
-			if !t.incomplete && !f.serverMissed {
+			if t.doubt <= maxDoubt*t.increase && !f.serverMissed {
 				summary[name] = Stat{Total: new(math.Round(t.increase))}
 			}
 			continue
 		}
-		if float64(t.covered) >= minCoverage*float64(f.measured) {
+		if t.span > 0 && float64(t.covered) >= minCoverage*float64(f.measured) {
 			// Rounding must not lift a constant's mean above its maximum.
 			mean := min(t.area/float64(t.span), t.peak)
 			summary[name] = Stat{Mean: &mean, Max: new(t.peak)}

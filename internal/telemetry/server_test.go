@@ -43,10 +43,10 @@ vllm:prefix_cache_hits_created{engine="0"} 1.7e+09
 vllm:prefix_cache_queries_total{engine="0"} 2e+06
 vllm:num_preemptions_total{engine="0"} 0.0`,
 			values{
-				running: 6, queued: 2, kvCachePercent: 37.5,
-				cacheHitTokens: 1.5e6, cacheQueryTokens: 2e6, preemptions: 0,
+				Running: 6, Queued: 2, KVCachePercent: 37.5,
+				CacheHitTokens: 1.5e6, CacheQueryTokens: 2e6, Preemptions: 0,
 			}},
-		"older vLLM": {`vllm:gpu_cache_usage_perc{model_name="m"} 0.5`, values{kvCachePercent: 50}},
+		"older vLLM": {`vllm:gpu_cache_usage_perc{model_name="m"} 0.5`, values{KVCachePercent: 50}},
 		"SGLang with shards and replicas": {`
 sglang:num_running_reqs{dp_rank="0",moe_ep_rank="0",tp_rank="0"} 4
 sglang:num_running_reqs{dp_rank="0",moe_ep_rank="1",tp_rank="1"} 4
@@ -63,15 +63,27 @@ sglang:prompt_tokens_total{priority="2"} 40
 sglang:num_retracted_requests_total{tp_rank="0"} 2
 sglang:num_retracted_requests_total{tp_rank="1"} 2`,
 			values{
-				running: 9, queued: 3, kvCachePercent: 50,
-				cacheHitTokens: 40, cacheQueryTokens: 100, preemptions: 2,
+				Running: 9, Queued: 3, KVCachePercent: 50,
+				CacheHitTokens: 40, CacheQueryTokens: 100, InputTokens: 100, Preemptions: 2,
 			}},
-		"llama.cpp": {string(llama), values{running: 0, queued: 0}},
+		"llama.cpp": {string(llama), values{
+			Running: 0, Queued: 0,
+			ComputedTokens: 30814, OutputTokens: 20593, PrefillSeconds: 16.776, DecodeSeconds: 199.212,
+		}},
+		"TGI's histograms": {`
+tgi_request_success 4
+tgi_request_input_length_sum 400
+tgi_request_generated_tokens_sum 64
+tgi_request_duration_bucket{le="1"} 4
+tgi_request_duration_sum 2.5
+tgi_request_duration_count 4`,
+			values{Requests: 4, InputTokens: 400, OutputTokens: 64, E2ESeconds: 2.5, CountOf(E2ESeconds): 4}},
+		"another program": {"process_start_time_seconds 1.7e9", values{}},
 		"TGI": {
 			"tgi_batch_current_size 7\r\ntgi_queue_size\t1 1700000000000\r\n",
-			values{running: 7, queued: 1},
+			values{Running: 7, Queued: 1},
 		},
-		"awkward labels": {`vllm:num_requests_running {model_name="a} 9 \"b\\", x = "",} 2`, values{running: 2}},
+		"awkward labels": {`vllm:num_requests_running {model_name="a} 9 \"b\\", x = "",} 2`, values{Running: 2}},
 		"one bad series": {"tgi_queue_size{a=\"1\"} 1\ntgi_queue_size{a=\"2\"} NaN", values{}},
 		"bad lines":      {"tgi_queue_size +Inf\ntgi_batch_current_size{a=\"\nsglang:token_usage", values{}},
 	} {

@@ -15,6 +15,7 @@ import (
 type Sample struct {
 	Repeat int                `json:"repeat,omitempty"`
 	At     record.Micros      `json:"at_us"`
+	Edge   Edge               `json:"edge,omitempty"`
 	Values map[string]float64 `json:"values"`
 }
 
@@ -22,24 +23,29 @@ type Sample struct {
 type Source func(ctx context.Context, into map[string]float64)
 
 const (
-	cpuPercent       = "cpu_percent"
-	memoryMiB        = "memory_mib"
-	gpuPercent       = "gpu_percent"
-	gpuMemoryMiB     = "gpu_memory_mib"
-	gpuWatts         = "gpu_watts"
-	running          = "running"
-	queued           = "queued"
-	kvCachePercent   = "kv_cache_percent"
-	cacheHitTokens   = "cache_hit_tokens"
-	cacheQueryTokens = "cache_query_tokens"
-	preemptions      = "preemptions"
+	cpuPercent   = "cpu_percent"
+	memoryMiB    = "memory_mib"
+	gpuPercent   = "gpu_percent"
+	gpuMemoryMiB = "gpu_memory_mib"
+	gpuWatts     = "gpu_watts"
+)
+
+// The figures of a server that are sampled through a repeat.
+const (
+	Running          = "running"
+	Queued           = "queued"
+	KVCachePercent   = "kv_cache_percent"
+	CacheHitTokens   = "cache_hit_tokens"
+	CacheQueryTokens = "cache_query_tokens"
+	Preemptions      = "preemptions"
 )
 
 // A kind says what a reading tells of the time around it.
 type kind int
 
 const (
-	gauge    kind = iota // the value at that moment
+	gauge    kind = iota // the value at that moment, which follows the load
+	level                // the value at that moment, which is much the same without load
 	trailing             // the mean since the reading before
 	counter              // the total since the server started
 	logged               // the mean of the events since the reading before, which only Events can summarise
@@ -56,19 +62,30 @@ var figures = map[string]struct {
 	minor bool
 }{
 	cpuPercent:       {title: "Host CPU", unit: "%", kind: trailing},
-	memoryMiB:        {title: "Host memory", unit: "MiB"},
+	memoryMiB:        {title: "Host memory", unit: "MiB", kind: level},
 	gpuPercent:       {title: "GPU use", unit: "%"},
-	gpuMemoryMiB:     {title: "GPU memory", unit: "MiB"},
+	gpuMemoryMiB:     {title: "GPU memory", unit: "MiB", kind: level},
 	gpuWatts:         {title: "GPU power", unit: "W"},
-	running:          {title: "Running", unit: "requests", server: true},
-	queued:           {title: "Queued", unit: "requests", server: true},
-	kvCachePercent:   {title: "KV cache use", unit: "%", server: true},
-	cacheHitTokens:   {title: "Prefix cache hits", unit: "tokens", kind: counter, server: true},
-	cacheQueryTokens: {title: "Prefix cache queries", unit: "tokens", kind: counter, server: true},
-	preemptions:      {title: "Preemptions", unit: "requests", kind: counter, server: true},
+	Running:          {title: "Running", unit: "requests", server: true},
+	Queued:           {title: "Queued", unit: "requests", server: true},
+	KVCachePercent:   {title: "KV cache use", unit: "%", server: true},
+	CacheHitTokens:   {title: "Prefix cache hits", unit: "tokens", kind: counter, server: true},
+	CacheQueryTokens: {title: "Prefix cache queries", unit: "tokens", kind: counter, server: true},
+	Preemptions:      {title: "Preemptions", unit: "requests", kind: counter, server: true},
 	QueueMS:          {title: "Queue time", unit: "ms", kind: logged, short: "queue", order: 1},
 	HandlerMS:        {title: "Handler time", unit: "ms", kind: logged, short: "handler", order: 2, minor: true},
 	PredictionMS:     {title: "Prediction time", unit: "ms", kind: logged, short: "predict", order: 3},
+}
+
+// kindOf also knows what is read only at a repeat's edges.
+func kindOf(name string) kind {
+	if f, ok := figures[name]; ok {
+		return f.kind
+	}
+	if metrics[name] != nil && name != started {
+		return counter
+	}
+	return gauge
 }
 
 // A LoggedTime is a time that a server logs for each request or batch, as tables and exports show it.

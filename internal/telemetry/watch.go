@@ -16,13 +16,14 @@ const (
 	readLimit     = 10 * time.Second       // the longest that one read of a source may take
 )
 
-// Watch samples at once, at every tick until ctx ends, and once more in stop, which must be called
+// Watch samples at once, at the early times, at every tick until ctx ends, and once more in stop, which must be called
 // and waits up to two seconds. Watch itself does not wait, so it never delays the load.
 //
 // A slow source gets a sample of its own when it answers, and is not asked again before then.
 // Samples come in order of time, one at a time, never empty and never after stop has returned.
 func Watch(
 	ctx context.Context, start time.Time, every time.Duration, sources []Source, emit func(Sample),
+	early ...time.Duration,
 ) (stop func()) {
 	// The last sample is wanted after a cancellation too.
 	reads, cancel := context.WithCancel(context.WithoutCancel(ctx))
@@ -41,12 +42,21 @@ func Watch(
 		defer cancel()
 		ticker := time.NewTicker(every)
 		defer ticker.Stop()
-		w.round(reads)
+		w.round(reads, start) // However late it is taken, it shows the moment before the load.
 		for {
+			var nextEarly <-chan time.Time
+			if len(early) > 0 {
+				nextEarly = time.After(time.Until(start.Add(early[0])))
+			}
 			select {
+			case <-nextEarly:
+				early = early[1:]
+				if ctx.Err() == nil {
+					w.round(reads, time.Now())
+				}
 			case <-ticker.C:
 				if ctx.Err() == nil {
-					w.round(reads)
+					w.round(reads, time.Now())
 				}
 			case r := <-w.readings:
 				w.sendLate(r)
@@ -90,8 +100,7 @@ func (w *watcher) ask(ctx context.Context, i int) {
 }
 
 // round asks every idle source, and makes one sample of what comes in time.
-func (w *watcher) round(ctx context.Context) {
-	at := time.Now()
+func (w *watcher) round(ctx context.Context, at time.Time) {
 	values := map[string]float64{}
 	awaited := map[int]bool{}
 	for i, busy := range w.busy {
@@ -125,7 +134,7 @@ func (w *watcher) sendLate(r reading) {
 func (w *watcher) finish(ctx context.Context) {
 	timeout := time.After(stopLimit)
 	stale := slices.Clone(w.busy)
-	w.round(ctx)
+	w.round(ctx, time.Now())
 	for {
 		for i := range stale {
 			if stale[i] && !w.busy[i] {

@@ -39,6 +39,7 @@ func (l Local) Open(ctx context.Context, t Trial, dirs target.Dirs) (Sender, err
 		Target:   server,
 		Workload: work,
 		Sources:  append(server.Sources(), l.Targets.HostSources(server, t.Cell.Server)...),
+		Metrics:  server.Metrics(),
 		Watcher:  l.Watcher,
 	}, nil
 }
@@ -54,8 +55,9 @@ type LocalSender struct {
 	Trial
 	Target   target.Target
 	Workload Workload
-	// Sources are sampled through each repeat, unless the cell turns telemetry off.
+	// Sources and Metrics, which may be nil, are sampled through each repeat, unless the cell turns telemetry off.
 	Sources []telemetry.Source
+	Metrics telemetry.Source
 	Watcher Watcher
 	// Part, if set, makes this one of several machines that share the load.
 	Part *Part
@@ -98,13 +100,13 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 		j.Hopeless = measure.NewLookout(results.SpecOf(s.Cell), s.Cell.Load.Requests, s.Cell.Workload.Turns).Hopeless
 	}
 
-	stopSampling := func() {}
-	defer func() { stopSampling() }()
+	sampler := s.newSampler(ctx, repeat, sink)
+	defer sampler.end(ctx)
 	j.Started = func(start time.Time) {
 		if s.Part != nil {
 			s.Part.Started()
 		}
-		stopSampling = s.sample(ctx, start, repeat, sink)
+		sampler.begin(ctx, start)
 	}
 	progress := newProgress(s.Trial, repeat.Number)
 	stopWatching := s.Watcher.Watch(progress)
@@ -118,6 +120,7 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 		r.Index = wholeIndex(r.Index)
 		health.add(r)
 		progress.add(r)
+		sampler.add(r)
 		return sink.Record(r)
 	})
 	health.end(ctx, &outcome)
@@ -137,16 +140,6 @@ func (s *LocalSender) takePart(job *load.Job) (func(int) int, error) {
 	}
 	job.Ready = s.Part.Ready
 	return job.Share(s.Part.Index, s.Part.Of).Whole, nil
-}
-
-func (s *LocalSender) sample(ctx context.Context, start time.Time, repeat Repeat, sink Sink) (stop func()) {
-	if !s.Cell.Telemetry {
-		return func() {}
-	}
-	return telemetry.Watch(ctx, start, time.Second, s.Sources, func(sample telemetry.Sample) {
-		sample.Repeat = repeat.Number
-		sink.Sample(sample)
-	})
 }
 
 // followLog makes the job pause after its warm-up, if the target has a log that needs it.

@@ -27,6 +27,8 @@ type cell struct {
 	Facts     []fact              `json:"facts"`
 	Command   string              `json:"command,omitempty"`
 	FromRun   string              `json:"from_run,omitempty"`
+	// Times has a row for each time that the server gave: its title, our mean and the server's.
+	Times [][3]string `json:"times,omitempty"`
 	detail
 }
 
@@ -42,6 +44,7 @@ func newCell(c *results.Cell, varying []string, figures []figure) cell {
 		Errors:    c.Errors,
 		Facts:     facts(c),
 		FromRun:   c.FromRun,
+		Times:     serverTimes(c),
 		detail:    readDetail(c.Dir),
 	}
 	for _, name := range varying {
@@ -56,6 +59,22 @@ func newCell(c *results.Cell, varying []string, figures []figure) cell {
 		shown.Command = "inferbench run " + shell.Args(c.Flags...)
 	}
 	return shown
+}
+
+func serverTimes(c *results.Cell) [][3]string {
+	text := func(ms *float64) string {
+		if ms == nil {
+			return "–"
+		}
+		return term.Number(*ms)
+	}
+	var rows [][3]string
+	for _, t := range c.Account.Times() {
+		if t.Ours != nil || t.Server != nil {
+			rows = append(rows, [3]string{t.Title, text(t.Ours), text(t.Server)})
+		}
+	}
+	return rows
 }
 
 func facts(c *results.Cell) []fact {
@@ -84,6 +103,12 @@ func facts(c *results.Cell) []fact {
 	}
 	if n := c.Tokens.PerChunk; n != nil && *n > 1.1 {
 		add("Tokens a chunk", term.Number(*n)+", so ITL is the time between chunks")
+	}
+	if s := c.Speculation(); s != nil {
+		add("Draft tokens accepted", fmt.Sprintf("%.0f of %.0f (%.0f%%)", s.Accepted, s.Proposed, 100*s.Rate))
+		if s.Length != nil {
+			add("Acceptance length", term.Number(*s.Length)+" tokens a step")
+		}
 	}
 	add("Server version", c.Server.Version)
 	add("Server command", shell.Args(c.Server.Command...))

@@ -79,7 +79,7 @@ func readTelemetry(path string) ([]readings, error) {
 	var repeats [maxRepeats][]telemetry.Sample
 	count := 0
 	err := store.ReadLog(path, func(s *telemetry.Sample) {
-		if s.Repeat >= 0 && s.Repeat < maxRepeats {
+		if s.Edge == "" && s.Repeat >= 0 && s.Repeat < maxRepeats {
 			repeats[s.Repeat] = append(repeats[s.Repeat], *s)
 			count = max(count, s.Repeat+1)
 		}

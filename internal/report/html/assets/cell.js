@@ -27,7 +27,7 @@ function drawCell() {
     simulatedNotice(),
     (cell.warnings ?? []).map(warningBlock),
     (cell.unread ?? []).map((text) => el('p.warning', {}, text)),
-    el('div.pair', {}, figuresCard(cell), el('div.stack', {}, latencyCard(cell), sloCard(cell))),
+    el('div.pair', {}, figuresCard(cell), el('div.stack', {}, latencyCard(cell), serverTimesCard(cell), sloCard(cell))),
     errorsCard(cell),
     distributions(cell),
     timeline(cell),
@@ -78,6 +78,16 @@ function latencyCard(cell) {
     rows.push([title, ...values]);
   }
   return rows.length > 0 && card('Latency', smallTable(['ms', ...page.statistics], rows));
+}
+
+/** @param {Cell} cell */
+function serverTimesCard({ times }) {
+  if (!times) return null;
+  const hasOutside = times.some(([title]) => title === 'outside');
+  return card('The server’s own times',
+    smallTable(['mean ms', 'ours', 'server'], times),
+    note('Both sides include the warm-up.'),
+    hasOutside && note('Outside is the part of our TTFT spent in the network and the front end.'));
 }
 
 /** @param {Cell} cell */

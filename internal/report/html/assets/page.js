@@ -14,7 +14,7 @@
  * @typedef {{key: string, name: string, params?: string[], values: Record<string, number>, estimated?: boolean,
  *   best?: boolean, verdict: string, slo?: {met: boolean, limits: ?Limit[]}, facts: Fact[], command?: string,
  *   warnings?: Warning[], errors?: {kind: string, count: number, message: string}[],
- *   detail?: Detail, telemetry?: Readings[], unread?: string[], from_run?: string}} Cell
+ *   times?: string[][], detail?: Detail, telemetry?: Readings[], unread?: string[], from_run?: string}} Cell
  * @typedef {{x: string, y: string, title: string, front: number[], limits?: number[]}} Plot
  * @typedef {{name: string, price: string, best?: number, usd?: number}} HostCost
  * @typedef {{key: string, name: string, invalid: number, series?: {name: string, cells: number[]}[], joined: boolean,
