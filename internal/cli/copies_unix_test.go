@@ -24,7 +24,8 @@ func copies(t *testing.T, script string, flags ...string) *clitest.Process {
 }
 
 func TestCopiesShareOutTheGPUs(t *testing.T) {
-	p := copies(t, "", "--tensor-parallel", "2", "--copies", "max,2,max 3", "--rate", "3", "--arrival", "even")
+	p := copies(t, "", "--tensor-parallel", "2", "--copies", "max,2,max 3",
+		"--rate", "2", "--arrival", "even", "--warmup", "0") // long enough to be sampled under load
 	cells := cellsOf(t, p)
 	c := cells[0]
 	if len(cells) != 1 || c.Params["copies"] != 2.0 || c.Requests.OK != 6 {

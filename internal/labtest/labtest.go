@@ -2,8 +2,8 @@
 
 // Package labtest starts the real servers that lab/install.sh installs.
 //
-// Tests that use it carry the lab build tag and are named TestLab…. A missing
-// part fails the test: a skip would let CI pass without having checked anything.
+// Tests that use it carry the lab build tag and are named TestLab…, or TestVLLM… if only lab/vllm.sh runs them.
+// A missing part fails the test: a skip would let CI pass without having checked anything.
 package labtest
 
 import (

@@ -22,7 +22,9 @@ func TestReadEdge(t *testing.T) {
 		want  values
 		until time.Duration
 	}{
-		"idle":    {func(time.Duration) values { return values{OutputTokens: 100} }, values{OutputTokens: 100}, 20 * ms},
+		"idle": {
+			func(time.Duration) values { return values{OutputTokens: 100} }, values{OutputTokens: 100}, 20 * ms,
+		},
 		"no page": {func(time.Duration) values { return nil }, nil, 0},
 		"late":    {late, values{OutputTokens: 100}, 1050 * ms},
 		"never":   {func(time.Duration) values { return values{OutputTokens: 9} }, values{OutputTokens: 9}, edgeLimit},

@@ -77,7 +77,8 @@ func (t *tally) add(r *record.Record, w measure.WorkloadSpec) {
 	t.ttft.add(times[metric.TTFT], 1)
 	t.decode.add(times[metric.E2E]-times[metric.TTFT], 1)
 	t.e2e.add(times[metric.E2E], 1)
-	t.tpot.add(times[metric.TPOT], float64(r.Output-1))
+	_, paced := r.Decode()
+	t.tpot.add(times[metric.TPOT], float64(paced))
 }
 
 func (t *tally) addUncertain(r *record.Record) {

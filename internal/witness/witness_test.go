@@ -161,7 +161,8 @@ var scenes = map[string]struct {
 		s.scale(2, telemetry.E2ESeconds) // Our mean is halved by the replies that took no time.
 	}, "work_missing suspect", "50 requests for our 100"},
 	"inflated usage": {
-		func(s *scene) { s.scale(0.5, telemetry.OutputTokens) }, "work_missing suspect", "2550 output tokens for our 5100",
+		func(s *scene) { s.scale(0.5, telemetry.OutputTokens) },
+		"work_missing suspect", "2550 output tokens for our 5100",
 	},
 	"inflated usage on llama.cpp": {
 		func(s *scene) { s.asLlama(); s.scale(0.5, telemetry.OutputTokens) }, "work_missing suspect", "2550",
@@ -207,7 +208,8 @@ var scenes = map[string]struct {
 	"no metrics":        {change: func(s *scene) { s.increase = nil }},
 
 	"TPOT far off": {
-		func(s *scene) { s.scale(2, telemetry.DecodeSeconds) }, "tpot_differs suspect", "10 ms, and the server's own 20",
+		func(s *scene) { s.scale(2, telemetry.DecodeSeconds) },
+		"tpot_differs suspect", "10 ms, and the server's own 20",
 	},
 	"TPOT a little off": {func(s *scene) { s.scale(1.1, telemetry.DecodeSeconds) }, "tpot_differs valid", "11 ms"},
 	"TPOT within 5%":    {change: func(s *scene) { s.scale(1.04, telemetry.DecodeSeconds) }},
@@ -235,7 +237,8 @@ func TestWarnings(t *testing.T) {
 			s := newScene()
 			tc.change(s)
 			cell := s.cell()
-			warnings := slices.DeleteFunc(cell.Warnings, func(w measure.Warning) bool { return w.Code == "few_samples" })
+			fewSamples := func(w measure.Warning) bool { return w.Code == "few_samples" }
+			warnings := slices.DeleteFunc(cell.Warnings, fewSamples)
 			var got []string
 			for _, w := range warnings {
 				got = append(got, w.Code+" "+string(w.Verdict))
