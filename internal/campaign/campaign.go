@@ -58,6 +58,9 @@ func Prepare(ctx context.Context, p *plan.Plan, o Options) (*Campaign, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkInterleaved(cells); err != nil {
+		return nil, err
+	}
 	text, err := p.YAML()
 	if err != nil {
 		return nil, err
@@ -172,12 +175,12 @@ func (c *Campaign) Run(ctx context.Context) (*results.Results, error) {
 
 func (c *Campaign) runHere(ctx context.Context) error {
 	runner := c.newCellRunner(c.local)
-	for number, cell := range byServer(c.cells) {
-		if cell.Host.Remote() {
-			continue
+	remote := func(t trial.Trial) bool { return t.Cell.Host.Remote() }
+	for _, batch := range batches(slices.DeleteFunc(trialsOf(byServer(c.cells)), remote)) {
+		for _, t := range batch {
+			c.recorder.noteHost(t.Cell.Index, c.local.Targets.Hardware)
 		}
-		c.recorder.noteHost(cell.Index, c.local.Targets.Hardware)
-		err := runner.run(ctx, trial.Trial{Cell: cell, Number: number, Of: len(c.cells)})
+		err := runner.runBatch(ctx, batch)
 		if err != nil || ctx.Err() != nil {
 			return err
 		}

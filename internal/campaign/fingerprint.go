@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/measure"
@@ -18,6 +19,9 @@ func fingerprint(cells []plan.Cell) string {
 	sum := sha256.New()
 	for _, c := range cells {
 		fmt.Fprintln(sum, c.Params().ID(), c.Repeat, c.Salt, c.Load.SearchMax, c.Workload.Tokenizer)
+		if c.Interleave {
+			fmt.Fprintln(sum, "interleaved")
+		}
 	}
 	return fmt.Sprintf("%.8x", sum.Sum(nil))
 }
@@ -25,6 +29,9 @@ func fingerprint(cells []plan.Cell) string {
 // matchesFirstRelease reports whether the first release, whose fingerprint also covered the SLO and a glimpse of some
 // files, began the stored run from these cells. It tries the plan's SLOs, and then those of the stored results.
 func matchesFirstRelease(before *results.Results, cells []plan.Cell) bool {
+	if slices.ContainsFunc(cells, func(c plan.Cell) bool { return c.Interleave }) {
+		return false
+	}
 	planned := func(c plan.Cell) *measure.SLO { return results.SLOOf(c.SLO) }
 	if firstFingerprint(cells, planned) == before.Run.Plan {
 		return true

@@ -12,6 +12,7 @@ import (
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/telemetry"
+	"github.com/inferbench/inferbench/internal/trial"
 )
 
 // Past this many cells, results.json is rewritten less often than after each.
@@ -131,6 +132,16 @@ func (r *recorder) put(index int, c results.Cell) error {
 	s.cells = upsert(s.cells, c, func(other results.Cell) bool { return other.ID == c.ID })
 	if time.Now().Before(r.nextSave) {
 		return nil
+	}
+	return r.save()
+}
+
+// forget takes back what has come of the trials' cells, before their folders are used again.
+func (r *recorder) forget(trials []trial.Trial) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, t := range trials {
+		r.byIndex[t.Cell.Index].cells = nil
 	}
 	return r.save()
 }

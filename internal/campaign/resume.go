@@ -38,6 +38,7 @@ func (c *Campaign) resume(planText []byte) error {
 		return err
 	}
 	maps.DeleteFunc(kept, func(_ string, c results.Cell) bool { return !c.Finished })
+	dropBrokenInterleavings(kept)
 
 	sameFingerprint := before.Run.Plan == r.run.Plan
 	if !sameFingerprint && !matchesFirstRelease(before, c.cells) {
@@ -252,6 +253,10 @@ func (c *Campaign) announceResume(before *results.Results, inputsChecked bool) {
 			r.folder.Dir, before.Run.Started.Local().Format(time.DateTime)))
 	case len(r.kept) > 0:
 		watcher.Note(fmt.Sprintf("Resuming %s: the finished cells are kept, %d in all.", r.folder.Dir, len(r.kept)))
+	}
+	if n := unfinishedInterleaved(before, r.kept); n > 0 {
+		watcher.Alert(fmt.Sprintf("%d interleaved cells are measured again from their first repeat: "+
+			"not all of them had finished, and only repeats that were measured together can be paired.", n))
 	}
 	if n := c.rejudged(before); n > 0 {
 		watcher.Alert(fmt.Sprintf("The SLO has changed, so %d kept cells were judged again from their records.", n))

@@ -8,9 +8,9 @@ import (
 	"sync"
 
 	"github.com/inferbench/inferbench/internal/fleet"
+	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/shard"
 	"github.com/inferbench/inferbench/internal/target"
-	"github.com/inferbench/inferbench/internal/trial"
 )
 
 // checkShards refuses what a host with shards cannot do.
@@ -50,18 +50,13 @@ func (c *Campaign) runSharded(ctx context.Context, r *remote, s *fleet.Session) 
 		Note:     c.options.Watcher.Note,
 	}
 	runner := c.newCellRunner(group)
-	for number, cell := range r.cells {
-		info, err := group.Describe(ctx, cell)
-		if err != nil {
-			return err
+	for _, batch := range batches(trialsOf(r.cells)) {
+		for i := range batch {
+			if err := c.describe(ctx, group, &batch[i].Cell); err != nil {
+				return err
+			}
 		}
-		cell.Server.Model = info.Model
-		cell.Digests = c.cells[cell.Index].Digests
-		if err := c.recorder.checkSame(cell, info.Hardware, info.Version); err != nil {
-			return err
-		}
-		c.recorder.noteHost(cell.Index, info.Hardware)
-		if err := runner.run(ctx, trial.Trial{Cell: cell, Number: number, Of: len(r.cells)}); err != nil {
+		if err := runner.runBatch(ctx, batch); err != nil {
 			return err
 		}
 		if ctx.Err() != nil {
@@ -71,6 +66,21 @@ func (c *Campaign) runSharded(ctx context.Context, r *remote, s *fleet.Session) 
 	if allFinished(c.recorder.cellsOf(r.Plan.Name)) {
 		return c.recorder.finishHost(r.Plan.Name)
 	}
+	return nil
+}
+
+// describe has the group look at a cell's server, and settles the cell's model.
+func (c *Campaign) describe(ctx context.Context, group *shard.Group, cell *plan.Cell) error {
+	info, err := group.Describe(ctx, *cell)
+	if err != nil {
+		return err
+	}
+	cell.Server.Model = info.Model
+	cell.Digests = c.cells[cell.Index].Digests
+	if err := c.recorder.checkSame(*cell, info.Hardware, info.Version); err != nil {
+		return err
+	}
+	c.recorder.noteHost(cell.Index, info.Hardware)
 	return nil
 }
 

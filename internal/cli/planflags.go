@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -139,8 +140,24 @@ func (all *planFlags) read(cmd *cobra.Command, files []string) (*plan.Plan, erro
 			return nil, err
 		}
 	}
+	if urls := all.urls(); len(urls) > 1 && p.Interleaves() {
+		return p, p.SetURLs(urls)
+	}
 	return p, nil
 }
+
+// urls returns the addresses of every --url. Only an interleaved run takes several. In any other the last one counts.
+func (all *planFlags) urls() []string {
+	i := slices.IndexFunc(all.keys, func(f *keyFlag) bool { return f.key.Flag == "url" })
+	var urls []string
+	for _, use := range all.keys[i].values {
+		// A comma may be part of an address, so it parts two only before a scheme.
+		urls = append(urls, strings.Fields(commaBeforeScheme.ReplaceAllString(use, " $1"))...)
+	}
+	return urls
+}
+
+var commaBeforeScheme = regexp.MustCompile(`,\s*(https?://)`)
 
 // readFile reads a plan, or the config of another tool, which it tells by its top-level keys.
 func (all *planFlags) readFile(cmd *cobra.Command, path string) (*plan.Plan, error) {

@@ -69,6 +69,7 @@ type Cell struct {
 	ParallelHosts int     `key:"parallel_hosts" default:"8" min:"1" max:"1000" is:"setting" help:"how many remote hosts work at once"`
 	RemoteBinary  List    `key:"remote_binary" is:"setting,relative" help:"an inferbench for remote hosts of another OS or architecture (default: one that lies beside ours)"`
 	Repeat        int     `key:"repeat" default:"1" min:"1" max:"1000" is:"setting" help:"run each cell this many times, each with fresh prompts"`
+	Interleave    bool    `key:"interleave" is:"setting" help:"alternate the cells' repeats in balanced order, for 'compare --between'"`
 	Seed          int     `key:"seed" default:"0" min:"0" help:"fixes lengths, order and arrival times"`
 	Salt          string  `key:"salt" is:"setting" help:"fix the salt that starts each prompt, or turn it off with 'off' (default: fresh for each run)"`
 	SLO           SLO     `key:"slo" is:"setting"`

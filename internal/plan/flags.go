@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -32,6 +34,36 @@ func (p *Plan) Set(k *Key, values ...string) error {
 		}
 	}
 	return nil
+}
+
+// SetURLs makes each server of the plan several: one at each address, named url-1, url-2 and so on.
+// The names are not the addresses, since an address is no part of a cell's identity.
+func (p *Plan) SetURLs(urls []string) error {
+	for _, d := range p.documents {
+		servers := d.sections("server")
+		if len(servers) != 1 {
+			return errors.New("--url: the plan already lists several servers, so give each its url there")
+		}
+		prefix := cmp.Or(scalars(servers[0])["name"], "url")
+		list := &yaml.Node{Kind: yaml.SequenceNode}
+		for i, url := range urls {
+			server := clone(servers[0])
+			put(server, "name", stringScalar(fmt.Sprintf("%s-%d", prefix, i+1)))
+			put(server, "url", scalar(url))
+			list.Content = append(list.Content, server)
+		}
+		put(d.root, "server", list)
+	}
+	return nil
+}
+
+// Interleaves reports whether any document of the plan sets interleave.
+func (p *Plan) Interleaves() bool {
+	return slices.ContainsFunc(p.documents, func(d *document) bool {
+		var on bool
+		given := yamlfile.Get(d.root, "interleave")
+		return given != nil && given.Decode(&on) == nil && on
+	})
 }
 
 // makePathsAbsolute keeps a flag's path relative to the working directory, in a plan that is somewhere else.
@@ -140,6 +172,7 @@ func (c Cell) Flags() []string {
 	} else {
 		c.Server.URL = PublicURL(c.Server.URL)
 	}
+	c.Interleave = false // One cell has none to take turns with.
 	if c.Probe > 0 {
 		c.Load.Search = ""
 		c.Load.SearchMax = Default().Load.SearchMax

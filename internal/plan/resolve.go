@@ -18,6 +18,7 @@ func (c *Cell) resolve() *keyError {
 		c.resolveWorkload,
 		c.resolveLoad,
 		c.checkSLO,
+		c.checkInterleave,
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -25,6 +26,13 @@ func (c *Cell) resolve() *keyError {
 		}
 	}
 	return nil
+}
+
+func (c *Cell) checkInterleave() *keyError {
+	return c.check(
+		onlyIf(c.Load.Search == "", "cannot go with a search, which chooses each probe from the last", "interleave"),
+		onlyIf(c.Repeat > 1, "alternates the cells' repeats, so it needs several: add --repeat 8", "interleave"),
+	)
 }
 
 // A rule says whether some keys may have anything but their default, and what to tell the user if they may not.

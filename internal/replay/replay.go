@@ -75,6 +75,22 @@ func Cell(runDir string, stored results.Cell, o Options) (*Result, error) {
 	return r, nil
 }
 
+// Folder returns the fold of all that a cell's folder holds, for a cell that has no result yet.
+func Folder(dir string, spec measure.Spec) (*Fold, error) {
+	outcomes, err := readOutcomes(filepath.Join(dir, store.OutcomesFile))
+	if err != nil {
+		return nil, err
+	}
+	fold := NewFold(spec)
+	return fold, feed(fold, dir, outcomes, nil)
+}
+
+func readOutcomes(path string) ([]results.Outcome, error) {
+	var outcomes []results.Outcome
+	err := store.ReadLog(path, func(o *results.Outcome) { outcomes = append(outcomes, *o) })
+	return outcomes, err
+}
+
 func (r *Result) readSpecAndOutcomes(dir string) ([]results.Outcome, error) {
 	err := store.ReadJSON(filepath.Join(dir, store.SpecFile), &r.Spec)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -86,8 +102,8 @@ func (r *Result) readSpecAndOutcomes(dir string) ([]results.Outcome, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, store.OutcomesFile)
-	var outcomes []results.Outcome
-	if err := store.ReadLog(path, func(o *results.Outcome) { outcomes = append(outcomes, *o) }); err != nil {
+	outcomes, err := readOutcomes(path)
+	if err != nil {
 		return nil, err
 	}
 	if len(outcomes) != len(r.Repeats) {

@@ -86,6 +86,8 @@ type Cell struct {
 	FromRun string `json:"from_run,omitempty"`
 	// Finished is false for a cell that was cut short or never run, which a resumed run does again.
 	Finished bool `json:"finished"`
+	// Interleaved is set if the cell's repeats took turns with those of other cells.
+	Interleaved Interleaving `json:"interleaved,omitzero"`
 	measure.Result
 	Shards               *Shards           `json:"shards,omitempty"`
 	Cost                 cost.Cost         `json:"cost"`
@@ -108,6 +110,13 @@ func (c *Cell) MatchID() string { return cmp.Or(c.AlignedID, c.ID) }
 
 // MethodVersion returns the version of the method that measured the cell. One that names none is of the first.
 func (c *Cell) MethodVersion() int { return max(1, c.Method) }
+
+// An Interleaving is a set of cells whose repeats took turns. Within one, repeats of the same number were measured
+// together. Cells that are measured again form a new one.
+type Interleaving struct {
+	ID    string `json:"id"`
+	Cells int    `json:"cells"`
+}
 
 // IsProbe reports whether the cell is one step of a search.
 func (c *Cell) IsProbe() bool { return c.Params["probe"] != nil }

@@ -26,22 +26,27 @@ type Group struct {
 	Secrets []string
 	Note    func(string)
 
-	info Info // from the latest Describe
+	described map[int]Info // by the cell's Index, which its probes share
 }
 
 // Describe has a worker check the cell's server and workload. It must come before the cell, or its probes, are opened.
 func (g *Group) Describe(ctx context.Context, cell plan.Cell) (Info, error) {
 	l := g.link(0, describe, cell)
 	l.stop = ctx.Done()
+	var info Info
 	err := l.run(ctx, func(s *stream) error {
 		_, err := s.messages(func(m message) {
 			if m.Info != nil {
-				g.info = *m.Info
+				info = *m.Info
 			}
 		})
 		return err
 	})
-	return g.info, g.scrub(err)
+	if g.described == nil {
+		g.described = map[int]Info{}
+	}
+	g.described[cell.Index] = info
+	return info, g.scrub(err)
 }
 
 func (g *Group) link(index int, t task, cell plan.Cell) link {
@@ -130,7 +135,7 @@ type sender struct {
 }
 
 func (s *sender) Facts() trial.Facts {
-	info := s.group.info
+	info := s.group.described[s.cell.Index]
 	return trial.Facts{Server: results.Server{Version: info.Version}, Tokenizer: info.Tokenizer}
 }
 
@@ -151,7 +156,7 @@ func (s *sender) Send(ctx context.Context, repeat trial.Repeat, sink trial.Sink)
 		l := s.group.link(i, send, s.cell)
 		l.order.Index, l.order.Of = i, s.shards
 		l.order.Repeat = repeat
-		l.order.Tokenizer = s.group.info.Tokenizer
+		l.order.Tokenizer = s.Facts().Tokenizer
 		l.release = m.release
 		l.stop = m.stopping.Done()
 		workers.Go(func() {

@@ -13,16 +13,21 @@ import (
 // CellFiles writes all that a cell's result is worked out from, as it comes.
 type CellFiles struct{ records, samples, outcomes *Log }
 
-// CreateCellFiles saves a cell's specification, and starts its logs.
+// CreateCellFiles saves a cell's specification, and starts its logs. The cell's folder must have none yet.
 func (f *Folder) CreateCellFiles(cellDir string, spec measure.Spec) (*CellFiles, error) {
 	if err := f.SaveSpec(cellDir, spec); err != nil {
 		return nil, err
 	}
+	return f.OpenCellFiles(cellDir)
+}
+
+// OpenCellFiles goes on with a cell's logs, after the repeats that they have.
+func (f *Folder) OpenCellFiles(cellDir string) (*CellFiles, error) {
 	c := &CellFiles{}
 	logs := map[string]**Log{RecordsFile: &c.records, TelemetryFile: &c.samples, OutcomesFile: &c.outcomes}
 	for name, log := range logs {
 		var err error
-		*log, err = CreateLog(f.Path(cellDir, name))
+		*log, err = OpenLog(f.Path(cellDir, name))
 		if err != nil {
 			return nil, errors.Join(err, c.Close())
 		}

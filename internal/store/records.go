@@ -32,8 +32,13 @@ type Log struct {
 }
 
 // CreateLog starts a file afresh.
-func CreateLog(path string) (*Log, error) {
-	file, err := os.Create(path)
+func CreateLog(path string) (*Log, error) { return newLog(path, os.Create) }
+
+// OpenLog starts a file, or goes on at its end.
+func OpenLog(path string) (*Log, error) { return newLog(path, OpenToAppend) }
+
+func newLog(path string, open func(string) (*os.File, error)) (*Log, error) {
+	file, err := open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +50,11 @@ func CreateLog(path string) (*Log, error) {
 		l.flush()
 	})
 	return l, nil
+}
+
+// OpenToAppend opens a file for writing at its end, and creates it if need be.
+func OpenToAppend(path string) (*os.File, error) {
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 }
 
 // Append adds a line. It returns the first error of any write so far.

@@ -140,11 +140,13 @@ func (p *process) copyLog(to string) error {
 		return err
 	}
 	defer log.Close()
-	return store.WriteFile(to, func(w io.Writer) error {
-		n, err := io.Copy(w, io.NewSectionReader(log, p.copied, math.MaxInt64-p.copied))
-		p.copied += n
+	part, err := store.OpenToAppend(to) // An interleaved cell has its earlier repeats' part there.
+	if err != nil {
 		return err
-	})
+	}
+	n, err := io.Copy(part, io.NewSectionReader(log, p.copied, math.MaxInt64-p.copied))
+	p.copied += n
+	return errors.Join(err, part.Close())
 }
 
 func (e *engine) stop() error { return inParallel(e.copies, (*process).stop) }

@@ -43,7 +43,7 @@ func followLog(ctx context.Context, t *torchServe, path string, s plan.Server, d
 	if err != nil {
 		return nil, errors.Join(err, t.Close(ctx))
 	}
-	logged.kept, err = store.CreateLog(dirs.inCell(torchserve.EventsFile))
+	logged.kept, err = store.OpenLog(dirs.inCell(torchserve.EventsFile))
 	if err != nil {
 		return nil, errors.Join(err, logged.tail.Close(), t.Close(ctx))
 	}

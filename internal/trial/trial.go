@@ -110,29 +110,30 @@ func (r *Runner) Run(ctx context.Context, t Trial) (results.Cell, error) {
 	}
 	sender, err := r.Site.Open(ctx, t, target.Dirs{Run: r.Folder.Dir, Cell: result.Dir})
 	if err != nil {
-		return r.notRun(ctx, t.Cell, result, err)
+		why, err := r.whyNotOpened(ctx, t.Cell, result.Dir, err)
+		result.Result = measure.NotRun(why)
+		return result, err
 	}
 	err = r.measure(ctx, t.Cell, sender, &result)
 	return result, errors.Join(err, sender.Close(ctx))
 }
 
-// notRun turns the reason that a cell could not be opened into its result, where that is the cell's own failure.
-func (r *Runner) notRun(ctx context.Context, cell plan.Cell, result results.Cell, err error) (results.Cell, error) {
+// whyNotOpened turns the error of opening a cell into a warning, where that is the cell's own failure.
+func (r *Runner) whyNotOpened(ctx context.Context, cell plan.Cell, dir string, err error) (measure.Warning, error) {
 	var why measure.Warning
 	if failure, ok := errors.AsType[target.UnusableError](err); ok {
-		why = failure.WarningAt(r.Folder.Path(result.Dir))
+		why = failure.WarningAt(r.Folder.Path(dir))
 		r.markUnusable(cell, why)
 	} else if errors.As(err, new(WorkloadError)) {
 		why = measure.Warning{Message: err.Error(), Fix: "Check the workload."}
 	} else {
-		return result, err
+		return why, err
 	}
 	if ctx.Err() != nil {
-		return result, ErrInterrupted
+		return why, ErrInterrupted
 	}
 	r.Note(cell.Name + " was not run")
-	result.Result = measure.NotRun(why)
-	return result, nil
+	return why, nil
 }
 
 // serverKey includes the protocol, since a server may refuse one and take another.
@@ -146,17 +147,9 @@ func (r *Runner) markUnusable(cell plan.Cell, why measure.Warning) {
 }
 
 func (r *Runner) measure(ctx context.Context, cell plan.Cell, sender Sender, result *results.Cell) error {
-	facts := sender.Facts()
-	if r.Check != nil {
-		if err := r.Check(cell, facts); err != nil {
-			return err
-		}
+	if err := r.begin(cell, sender.Facts(), result); err != nil {
+		return err
 	}
-	result.Server = facts.Server
-	result.Tokenizer = facts.Tokenizer
-	result.Salt = cmp.Or(cell.Salt, r.Salt)
-	result.Started = Now()
-
 	spec := results.SpecOf(cell)
 	files, err := r.Folder.CreateCellFiles(result.Dir, spec)
 	if err != nil {
@@ -167,6 +160,25 @@ func (r *Runner) measure(ctx context.Context, cell plan.Cell, sender Sender, res
 	if err := errors.Join(err, files.Close()); err != nil {
 		return err
 	}
+	return r.finish(cell, fold, result)
+}
+
+// begin notes what is known of a cell once it has been opened, before its first repeat.
+func (r *Runner) begin(cell plan.Cell, facts Facts, result *results.Cell) error {
+	if r.Check != nil {
+		if err := r.Check(cell, facts); err != nil {
+			return err
+		}
+	}
+	result.Server = facts.Server
+	result.Tokenizer = facts.Tokenizer
+	result.Salt = cmp.Or(cell.Salt, r.Salt)
+	result.Started = Now()
+	return nil
+}
+
+// finish works out the result of a cell, once the fold has taken its last repeat.
+func (r *Runner) finish(cell plan.Cell, fold *replay.Fold, result *results.Cell) error {
 	fold.Fill(result, r.Folder.Dir)
 	if refusal := fold.Meter().Refusal(); refusal.Class() == record.Denied {
 		const message = "the server refused every request of an earlier cell"
@@ -177,19 +189,22 @@ func (r *Runner) measure(ctx context.Context, cell plan.Cell, sender Sender, res
 
 func sendRepeats(ctx context.Context, cell plan.Cell, salt string, sender Sender, sink Sink) error {
 	for number := range cell.Repeat {
-		outcome, err := sender.Send(ctx, repeatOf(cell, salt, number), sink)
-		if err != nil {
+		outcome, err := sendRepeat(ctx, repeatOf(cell, salt, number), sender, sink)
+		if err != nil || outcome.CutShort() {
 			return err
-		}
-		outcome.Repeat = number
-		if err := sink.EndRepeat(outcome); err != nil {
-			return err
-		}
-		if outcome.CutShort() {
-			break
 		}
 	}
 	return nil
+}
+
+// sendRepeat is the path of every repeat, whether its cell is interleaved or not.
+func sendRepeat(ctx context.Context, repeat Repeat, sender Sender, sink Sink) (results.Outcome, error) {
+	outcome, err := sender.Send(ctx, repeat, sink)
+	if err != nil {
+		return outcome, err
+	}
+	outcome.Repeat = repeat.Number
+	return outcome, sink.EndRepeat(outcome)
 }
 
 // repeatOf gives each repeat of each cell a salt of its own, so that none is served from another's cache.
