@@ -25,20 +25,26 @@ var outcomeCodes = map[compare.Outcome]int{
 
 func (a *app) compareCommand() *cobra.Command {
 	var o compare.Options
-	var threshold, format string
+	var threshold, format, between string
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "compare BASE NEW",
+		Use:   "compare {BASE NEW | DIR --between KEY}",
 		Short: "Tell a regression from noise",
 		Long: `Hold a new run against a base, which may be a folder of past runs. The evidence is
 each cell's repeats, so run both with --repeat 5.
 
+With --between, compare the cells of one run that differ in a key, whose first value is
+the base. A run made with --interleave is tested as pairs of repeats, which tells a change
+from a noisy neighbour. That is the recipe for CI.
+
 It exits with 3 for a regression, 4 where it cannot decide, and 1 for an invalid new cell.`,
-		Example: `  inferbench compare runs/main runs/change
+		Example: `  inferbench compare runs/gate --between image
+  inferbench compare runs/main runs/change
   inferbench compare nightly/ runs/tonight --ignore image --format markdown`,
-		Args: cobra.ExactArgs(2),
+		Args: cobra.RangeArgs(1, 2),
 	}
 	flags := cmd.Flags()
+	flags.StringVar(&between, "between", "", "compare one run's cells that differ in this `key`, such as image or url")
 	flags.StringVar(&threshold, "threshold", "5%", "the least change that matters")
 	flags.StringSliceVar(&o.Ignore, "ignore", nil, "match cells that differ in this `key`, or in hardware or lengths")
 	flags.StringSliceVar(&o.Metrics, "metric", nil,
@@ -61,17 +67,35 @@ It exits with 3 for a regression, 4 where it cannot decide, and 1 for an invalid
 		if asJSON {
 			format = "json"
 		}
-		base, next, err := readSides(args[0], args[1])
-		if err != nil {
-			return err
-		}
-		c, err := compare.Runs(base, next, o)
+		c, err := comparePaths(args, between, o)
 		if err != nil {
 			return err
 		}
 		return a.showComparison(c, format)
 	}
 	return cmd
+}
+
+// comparePaths compares two sides, or with a key the cells of one run.
+func comparePaths(paths []string, between string, o compare.Options) (*compare.Comparison, error) {
+	if (between != "") != (len(paths) == 1) {
+		return nil, errors.New("compare takes either a base and a new run, or one run and --between KEY")
+	}
+	if between == "" {
+		base, next, err := readSides(paths[0], paths[1])
+		if err != nil {
+			return nil, err
+		}
+		return compare.Runs(base, next, o)
+	}
+	runs, err := archive.Read(paths, readers)
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) != 1 {
+		return nil, fmt.Errorf("--between compares within one run, and %s holds %d", paths[0], len(runs))
+	}
+	return compare.Between(runs[0], between, o)
 }
 
 // showComparison prints the comparison, and returns the exit code of its outcome as an error.

@@ -10,9 +10,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/inferbench/inferbench/internal/clitest"
 	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/sim"
 	"github.com/inferbench/inferbench/internal/store"
 )
 
@@ -146,9 +148,26 @@ exec '`+self+`' sim --port $2 --step 1ms`))
 	clitest.WantReplayable(t, out)
 }
 
+func TestInterleavedRunIsGated(t *testing.T) {
+	quick := clitest.Serve(t, clitest.Engine(t))
+	slow := clitest.Serve(t, clitest.Engine(t, func(c *sim.Config) { c.Step = 100 * time.Millisecond }))
+	out := filepath.Join(t.TempDir(), "run")
+	args := strings.Fields("run --interleave --repeat 12 --requests 1 --warmup 0 --output-tokens 2 --url")
+	clitest.Run(t, append(args, quick+","+slow, "--out", out)...).Want(0)
+
+	gate := func(flags string) *clitest.Process {
+		return clitest.Run(t, append([]string{"compare", out}, strings.Fields(flags)...)...)
+	}
+	gate("--between url").Want(3, "The base is server=url-1", "12 pairs", "Regression")
+	gate("--between server --format markdown").Want(3, "The base is", "12 pairs")
+	gate("--between url --json").Want(3, `"paired": true`)
+	gate("--between image").Want(2, "do not differ in image, but in server")
+	gate("").Want(2, "one run and --between KEY")
+}
+
 func TestWhatCannotBeInterleaved(t *testing.T) {
 	for flags, says := range map[string]string{
-		"--concurrency 1,2": "add --repeat 8",
+		"--concurrency 1,2": "add --repeat",
 		"--repeat 4":        "has no other on this machine",
 		"--repeat 4 --search rate --slo ttft_p99=1s --input-tokens 8,16": "cannot go with a search",
 	} {

@@ -53,6 +53,8 @@ const (
 type Comparison struct {
 	Outcome   Outcome `json:"outcome"`
 	Threshold float64 `json:"threshold"`
+	// Base is set within one run, and gives the value that the others are held against, as in "image=v1".
+	Base string `json:"base,omitempty"`
 	// LostSLOs counts the cells and searches whose SLO the base met and the new run misses.
 	LostSLOs int     `json:"slos_lost"`
 	Cells    []*Cell `json:"cells"`
@@ -105,6 +107,8 @@ type Change struct {
 	Within  *[2]float64 `json:"interval"`
 	P       *float64    `json:"p"` // with Holm's correction
 	Verdict string      `json:"verdict"`
+	// Paired says that the repeats were interleaved, and tested as pairs.
+	Paired bool `json:"paired,omitempty"`
 	// Needed is how many repeats on each side would decide an inconclusive metric.
 	Needed int `json:"repeats_needed,omitempty"`
 	// Runs is set where a side has several, which makes the run the unit of evidence.

@@ -13,8 +13,15 @@ import (
 // minRepeats is the fewest repeats on each side whose spread says anything.
 const minRepeats = 3
 
+// leastValue stands in for a goodput of 0, which has no logarithm.
+const leastValue = 1e-6
+
 // testMetric adds the metric's change, with a p value if there are enough repeats.
 func (c *Cell) testMetric(m *results.Metric, base, next []measurement) {
+	if pairs := pairsOf(m, base, next); pairs != nil {
+		c.testPairs(m, pairs)
+		return
+	}
 	baseSample, newSample := sampleOf(m, base), sampleOf(m, next)
 	if baseSample == nil || newSample == nil {
 		c.noteLacking(m.Name)
@@ -75,7 +82,7 @@ func sampleOf(m *results.Metric, all []measurement) sample {
 	for _, one := range all {
 		values := one.Samples(m)
 		for i := range values {
-			values[i] = max(values[i], 1e-6) // Goodput can be 0, which has no logarithm.
+			values[i] = max(values[i], leastValue)
 		}
 		if values != nil {
 			s = append(s, values)

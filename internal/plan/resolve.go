@@ -31,7 +31,7 @@ func (c *Cell) resolve() *keyError {
 func (c *Cell) checkInterleave() *keyError {
 	return c.check(
 		onlyIf(c.Load.Search == "", "cannot go with a search, which chooses each probe from the last", "interleave"),
-		onlyIf(c.Repeat > 1, "alternates the cells' repeats, so it needs several: add --repeat 8", "interleave"),
+		onlyIf(c.Repeat > 1, "alternates the cells' repeats, so it needs several: add --repeat 12", "interleave"),
 	)
 }
 

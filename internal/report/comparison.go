@@ -28,7 +28,7 @@ func Comparison(s term.Screen, c *compare.Comparison) {
 		s.Table(columns)
 		fmt.Fprintln(s)
 	}
-	for _, line := range changeNotes(c.Cells) {
+	for _, line := range append(baseNote(c), changeNotes(c.Cells)...) {
 		fmt.Fprintln(s, term.Clean(line))
 	}
 	style := term.Red
@@ -46,7 +46,7 @@ func ComparisonMarkdown(w io.Writer, c *compare.Comparison) error {
 	)
 	var m markdown
 	m.paragraph(bold, Conclusion(c))
-	m.list(changeNotes(cells))
+	m.list(append(baseNote(c), changeNotes(cells)...))
 	m.table(changeColumns(cells))
 	_, err := m.WriteTo(w)
 	return err
@@ -103,6 +103,9 @@ func changeRow(cellName string, m *compare.Change) []term.Text {
 		change = fmt.Sprintf("%+.1f%%", 100*(*m.Change))
 		repeats = fmt.Sprintf("%d+%d", m.Repeats[0], m.Repeats[1])
 	}
+	if m.Paired {
+		repeats = fmt.Sprintf("%d pairs", m.Repeats[0])
+	}
 	if m.Runs[0] > 0 {
 		repeats = fmt.Sprintf("%d+%d runs", m.Runs[0], m.Runs[1])
 	}
@@ -139,6 +142,14 @@ func pValueText(p *float64) string {
 		return "<0.001"
 	}
 	return fmt.Sprintf("%.3f", *p)
+}
+
+// baseNote names the base of a comparison within one run.
+func baseNote(c *compare.Comparison) []string {
+	if c.Base == "" {
+		return nil
+	}
+	return []string{"The base is " + c.Base}
 }
 
 // changeNotes gives each note once, with the first cell that has it and a count of the others.
