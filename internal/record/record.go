@@ -44,8 +44,9 @@ type Record struct {
 	Unforced    bool `json:"unforced,omitempty"`      // its own tools or format let the reply end before the limit
 
 	// How the output tokens relate to what the reply showed.
-	Reasoning       int  `json:"reasoning_tokens,omitempty"` // the part of Output that the server calls reasoning
-	Hidden          int  `json:"hidden_tokens,omitempty"`    // the part that came before the output, and was not streamed
+	Reasoning int `json:"reasoning_tokens,omitempty"` // the part of Output that the server calls reasoning
+	// Hidden is the part that came before the output, and was not streamed.
+	Hidden          int  `json:"hidden_tokens,omitempty"`
 	Shown           int  `json:"shown_tokens,omitempty"`     // the reply's own count, set only if it contradicts Output
 	Empty           int  `json:"empty_chunks,omitempty"`     // chunks in the place of a token's, with no output
 	Textless        bool `json:"textless,omitempty"`         // the reply held no output at all
