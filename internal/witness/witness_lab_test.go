@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,6 +25,8 @@ func TestMain(m *testing.M) { clitest.Main(m) }
 
 const tools = `{"tools": [{"type": "function", "function": {"name": "search", "description": "Searches the web.",
 	"parameters": {"type": "object", "properties": {"query": {"type": "string"}}}}}]}`
+
+const twoChoices = `{"n": 2}`
 
 // run measures one cell. Its flags are words with spaces between them, and then any that hold a space.
 func run(t *testing.T, url, flags string, more ...string) results.Cell {
@@ -65,7 +68,11 @@ func wantVLLMsFigures(t *testing.T, url, flags string, more ...string) results.C
 	rise := func(name string) float64 { return after[name] - before[name] }
 	meanMS := func(name string) float64 { return 1e3 * rise(name+"_sum") / rise(name+"_count") }
 
-	ours := [3]float64{float64(c.Requests.OK), float64(c.Tokens.Input), float64(c.Tokens.Output)}
+	choices := 1.0
+	if slices.Contains(more, twoChoices) {
+		choices = 2 // vLLM takes each for a request, with a prompt of its own.
+	}
+	ours := [3]float64{choices * float64(c.Requests.OK), choices * float64(c.Tokens.Input), float64(c.Tokens.Output)}
 	theirs := [3]float64{rise("request_success_total"), rise("prompt_tokens_total"), rise("generation_tokens_total")}
 	t.Logf("requests, prompt and output tokens: ours %v, vLLM's %v; %s %v", ours, theirs, c.Verdict, codes(c))
 	if c.Account == nil {
@@ -173,6 +180,9 @@ func TestLabVLLMAgreesOnTokensWithoutText(t *testing.T) {
 		if 2*float64(c.ITL.Count) > float64(c.Tokens.Output) {
 			t.Errorf("%d of %d tokens had text, so the tails were not silent", c.ITL.Count, c.Tokens.Output)
 		}
+	})
+	t.Run("two choices", func(t *testing.T) {
+		wantVLLMsFigures(t, url, flags+"--output-tokens 128 --api completions", "--extra-body", twoChoices)
 	})
 	t.Run("reasoning", func(t *testing.T) {
 		c := wantVLLMsFigures(t, url, flags+"--output-tokens 128 --ignore-eos=false")
