@@ -8,9 +8,12 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// Choices returns how many replies each request asks for, by OpenAI's field n.
-func (o Options) Choices() int {
-	n, _ := strconv.ParseFloat(fmt.Sprint(o.Extra["n"]), 64) // What is no number is the server's to refuse.
+// Choices returns how many replies a request asks for, by OpenAI's field n. The extra body outranks its own fields.
+func (o Options) Choices(r Request) int {
+	n := r.Fields.Get("n").Float()
+	if extra, given := o.Extra["n"]; given {
+		n, _ = strconv.ParseFloat(fmt.Sprint(extra), 64) // What is no number is the server's to refuse.
+	}
 	return int(min(max(n, 1), math.MaxUint8+1))
 }
 

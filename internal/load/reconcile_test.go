@@ -2,6 +2,8 @@ package load_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -74,21 +76,28 @@ func TestHiddenReasoning(t *testing.T) {
 
 func TestTwoChoices(t *testing.T) {
 	const other = `{"choices":[{"index":1,"delta":{"content":" word"}}]}`
+	log := filepath.Join(t.TempDir(), "log.jsonl")
+	row := `{"model": "m", "prompt": "Name a colour.", "n": 2}` + "\n"
+	if err := os.WriteFile(log, []byte(row+row), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	two := flags{"requests": "2", "extra_body": `{"n":2}`}
-	r := try(t, two, func(c *call) {
-		for i := range 11 {
-			c.tokens(i, i+1, word)
-			c.at(0, other)
-		}
-		c.at(0, `{"choices":[{"index":1,"finish_reason":"length"}]}`)
-		c.end(22)
-	})
-	r.wantVerdict(t, measure.Valid)
-	want(t, "TPOT", r.TPOT.Mean, 20)
-	want(t, "ITL", r.ITL.Mean, 20)
-	want(t, "tokens", r.Tokens.Output, 44)
+	for _, given := range []flags{two, {"requests": "2", "dataset": log}} {
+		r := try(t, given, func(c *call) {
+			for i := range 11 {
+				c.tokens(i, i+1, word)
+				c.at(0, other)
+			}
+			c.at(0, `{"choices":[{"index":1,"finish_reason":"length"}]}`)
+			c.end(22)
+		})
+		r.wantVerdict(t, measure.Valid)
+		want(t, "TPOT", r.TPOT.Mean, 20)
+		want(t, "ITL", r.ITL.Mean, 20)
+		want(t, "tokens", r.Tokens.Output, 44)
+	}
 
-	r = try(t, two, func(c *call) {
+	r := try(t, two, func(c *call) {
 		c.tokens(0, 11, word)
 		c.at(0, finish)
 	})

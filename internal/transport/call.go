@@ -27,10 +27,11 @@ type Unsigned struct {
 
 // A call is an encoded request.
 type call struct {
-	body   api.Body
-	echo   int         // the prompt's length in bytes
-	header http.Header // the request's own
-	heads  []wire.Head // with that header, for each copy of the server; nil if there is none
+	body    api.Body
+	choices int         // how many replies it asks for
+	echo    int         // the prompt's length in bytes
+	header  http.Header // the request's own
+	heads   []wire.Head // with that header, for each copy of the server; nil if there is none
 }
 
 func (c *call) Size() int { return c.body.Size() }
@@ -41,6 +42,7 @@ func (t *HTTP) prepare(request api.Request) (*call, error) {
 		return nil, err
 	}
 	c := &call{body: body, echo: len(request.Text()), header: request.Header}
+	c.choices = t.config.Options.Choices(request)
 	if len(c.header) == 0 {
 		return c, nil
 	}

@@ -39,7 +39,7 @@ func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 	c.reusable = false
 	c.reply.Reset()
 	c.reply.Echo = call.echo
-	c.reply.Choices = c.transport.choices
+	c.reply.Choices = call.choices
 
 	head, err := c.transport.head(c.ctx, c.server, call)
 	if err != nil {

@@ -40,7 +40,6 @@ type HTTP struct {
 	config    Config
 	endpoints []*wire.Endpoint // one for each URL
 	framing   wire.Framing
-	choices   int
 }
 
 var framings = map[api.Framing]wire.Framing{api.Whole: wire.Whole, api.SSE: wire.SSE, api.Lines: wire.Lines}
@@ -50,7 +49,7 @@ func New(config Config) (*HTTP, error) {
 	if len(config.URLs) == 0 {
 		return nil, errors.New("there is no URL to send requests to")
 	}
-	t := &HTTP{config: config, framing: wire.Whole, choices: config.Options.Choices()}
+	t := &HTTP{config: config, framing: wire.Whole}
 	if config.Options.Stream {
 		t.framing = framings[config.Protocol.Framing]
 	}
