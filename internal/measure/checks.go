@@ -159,17 +159,18 @@ func (j *judge) checkCache() {
 		unknown = "these prompts may have been sent before, and the server does not say what its cache served"
 	)
 	e := &j.evidence.prompts
-	hits := e.coldHits()
 	workload := j.spec.Workload
+	hits := e.coldHits(workload)
+	excess, overhead := e.beyondSharing()
 	unreported := j.cached == nil
 	switch {
 	case j.often(hits):
 		j.warn("cache_hits", Suspect, fixHits,
 			"the server's cache served part of %d of %d prompts that were meant to be cold", hits, j.Requests.OK)
-	case e.excessCached*10 > j.input-e.longOverhead:
+	case excess*10 > j.input-overhead:
 		j.warn("cache_hits", Suspect, fixHits,
 			"the server's cache served %d of %d prompt tokens beyond those that the workload shared",
-			e.excessCached, j.input)
+			excess, j.input)
 	case unreported && workload.UnsaltedText && !workload.Images:
 		j.warn("cache_unknown", Suspect, "Leave --salt-text on.", unknown)
 	case unreported && workload.FixedSalt != "" && !workload.RawBody:

@@ -31,6 +31,7 @@ type promptEvidence struct {
 	// The hits that may be a long template's, in prompts whose overhead cannot be told from their length.
 	doubtfulCached, doubtfulInput Histogram
 	doubtfulImages                bool
+	doubtfulAssumed               int64 // the overhead that those hits have been allowed so far
 }
 
 func (e *promptEvidence) add(r *record.Record, w WorkloadSpec) {
@@ -95,21 +96,30 @@ func (e *promptEvidence) addCached(r *record.Record, w WorkloadSpec) {
 	// A long template must not make a hit on the prompt itself look small.
 	long := max(0, knownOverhead(r)-templateTokens)
 	e.longOverhead += int64(long)
+	doubtful := !known && w.FreshSalt() && r.Input-*r.Cached >= r.AskedInput
 	switch {
 	// Which of two requests finds what they share in the cache is up to the server, so only the totals tell.
 	case w.Shares && r.ImageHit:
 		e.excessCached += int64(*r.Cached - r.Input)
 	case w.Shares:
 		e.excessCached += int64(max(0, excess) - r.Reusable)
+		if doubtful && excess > 0 {
+			e.addDoubtful(r, shared)
+		}
 	case excess <= max(4, (r.Input-long)/10):
 		// That is no hit.
-	case !known && w.FixedSalt == "" && !w.UnsaltedText && r.Input-*r.Cached >= r.AskedInput:
-		e.doubtfulCached.Add(float64(*r.Cached))
-		e.doubtfulInput.Add(float64(r.Input))
-		e.doubtfulImages = e.doubtfulImages || r.Images > 0 && r.AskedInput > 0
+	case doubtful:
+		e.addDoubtful(r, shared)
 	default:
 		e.cacheHits++
 	}
+}
+
+func (e *promptEvidence) addDoubtful(r *record.Record, assumed int) {
+	e.doubtfulCached.Add(float64(*r.Cached))
+	e.doubtfulInput.Add(float64(r.Input))
+	e.doubtfulImages = e.doubtfulImages || r.Images > 0 && r.AskedInput > 0
+	e.doubtfulAssumed += int64(assumed)
 }
 
 // knownOverhead returns what the server added to a prompt, or 0 if the length of the prompt itself is not known.
@@ -138,14 +148,27 @@ func alwaysShared(r *record.Record, w WorkloadSpec) (tokens int, known bool) {
 
 // coldHits returns how many cold prompts the cache served beyond their overhead. Under a fresh salt, a hit that has
 // one length in every prompt, and stops short of the prompt's own text, is the overhead.
-func (e *promptEvidence) coldHits() int {
-	alike := e.doubtfulCached.count >= minAlike && spread(&e.doubtfulCached) <= 2*boundaryTokens
-	// Rows of one length would have one length of hit in a warm cache too.
-	stopsShort := e.doubtfulImages || spread(&e.doubtfulInput) > 2*boundaryTokens
-	if alike && stopsShort {
+func (e *promptEvidence) coldHits(w WorkloadSpec) int {
+	if w.Shares || e.showsOverhead() && spread(&e.doubtfulCached) <= 2*boundaryTokens {
 		return e.cacheHits
 	}
 	return e.cacheHits + int(e.doubtfulCached.count)
+}
+
+// showsOverhead reports whether the doubtful hits can tell a template from a warm cache.
+// Rows of one length would have one length of hit in either.
+func (e *promptEvidence) showsOverhead() bool {
+	return e.doubtfulCached.count >= minAlike && (e.doubtfulImages || spread(&e.doubtfulInput) > 2*boundaryTokens)
+}
+
+// beyondSharing returns the cached tokens that neither the workload's sharing nor the overhead explains, and the
+// long overhead. Hits differ in length where prompts share, so the shortest doubtful one is taken for the overhead.
+func (e *promptEvidence) beyondSharing() (cached, overhead int64) {
+	var learnt int64
+	if e.showsOverhead() {
+		learnt = max(0, e.doubtfulCached.count*int64(e.doubtfulCached.least)-e.doubtfulAssumed)
+	}
+	return e.excessCached - learnt, e.longOverhead + learnt
 }
 
 func (j *judge) checkPromptLengths() {

@@ -85,6 +85,8 @@ func TestCacheMayServeALongOverhead(t *testing.T) {
 		{name: "warm counted rows", records: rows(true, true), want: hits},
 		{name: "rows", records: rows(false, false)},
 		{name: "warm rows", records: rows(false, true), want: hits},
+		{name: "a dataset's rows, which may share", spec: shares, records: rows(false, false)},
+		{name: "a dataset's warm rows", spec: shares, records: rows(false, true), want: hits},
 		{name: "rows that may have been sent before", spec: fixedSalt, records: rows(false, false), want: hits},
 		{name: "images", records: images(tools)},
 		{name: "warm images", records: images(tools + 624), want: hits},

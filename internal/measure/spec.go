@@ -99,3 +99,6 @@ func (r *SLOResult) Asked() *SLO {
 	}
 	return slo
 }
+
+// FreshSalt reports whether no earlier run can have sent these prompts.
+func (w WorkloadSpec) FreshSalt() bool { return w.FixedSalt == "" && !w.UnsaltedText }
