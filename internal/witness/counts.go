@@ -32,7 +32,6 @@ func (c count) tooFew() bool  { return *c.Server < c.least*(1-countTolerance) }
 
 // checkCounts reports whether the server counted the work that we sent, and no other.
 func (j *judge) checkCounts() bool {
-	j.choices = j.inferChoices()
 	counts := j.counts()
 	switch {
 	case slices.ContainsFunc(counts, count.tooMany):
@@ -60,35 +59,17 @@ func (j *judge) checkCounts() bool {
 	return false
 }
 
-// inferChoices finds out whether the server counts each of our requests several times, as vLLM does for several
-// choices or a batch of prompts. Other traffic would not leave the output as ours and the requests a whole multiple.
-func (j *judge) inferChoices() float64 {
-	requests, output := j.account.Requests, j.account.Output
-	if !output.complete() || j.heard.estimated {
-		return 1
-	}
-	if *output.Server > (*output.Ours+j.heard.uncertainOutput)*(1+countTolerance)+j.probes() {
-		return 1
-	}
-	if !requests.complete() {
-		return 1
-	}
-	choices := math.Floor(requests.share())
-	if choices < 2 || *requests.Server > choices*(j.heard.ok+j.heard.uncertain)+j.probes() {
-		return 1
-	}
-	return choices
-}
-
 // probes returns how many health probes the server may have had.
 func (j *judge) probes() float64 { return math.Ceil(probesPerSecond * float64(j.heard.lastEnd) / 1e6) }
 
 // counts returns the counters that can be held against our records.
 func (j *judge) counts() []count {
 	a, ours, probes := j.account, j.heard, j.probes()
-	// A failed request has no usage, so its template and images are taken to be as long as any prompt.
-	mostInput := j.choices*(ours.input+ours.uncertainInput+ours.uncertain*ours.longestInput) + probes*probeInput
-	requests := count{"requests", a.Requests, ours.ok, j.choices*(ours.ok+ours.uncertain) + probes}
+	// vLLM counts each choice as a request, with a prompt of its own. A failed request does not show how many it had,
+	// nor its template and images, so these are taken to be as many and as long as any other's.
+	uncertainInput := ours.mostChoices * (ours.uncertainInput + ours.uncertain*ours.longestInput)
+	mostInput := ours.choicesInput + uncertainInput + probes*probeInput
+	requests := count{"requests", a.Requests, ours.ok, ours.choices + ours.mostChoices*ours.uncertain + probes}
 	if !j.spec.Protocol.Generates {
 		requests.most = math.Inf(1) // Each text of a batch may count as a request.
 	}
@@ -97,11 +78,11 @@ func (j *judge) counts() []count {
 	counts := []count{requests}
 	if !ours.estimated {
 		// Engines differ by one over whether the end-of-sequence token counts.
-		mostOutput := ours.output + ours.ok + ours.uncertainOutput + probes
+		mostOutput := ours.output + ours.choices + ours.mostChoices*ours.uncertainOutput + probes
 		counts = append(counts,
 			count{"prompt tokens", a.Input, ours.input, mostInput},
 			computed,
-			count{"output tokens", a.Output, ours.output - ours.ok, mostOutput},
+			count{"output tokens", a.Output, ours.output - ours.choices, mostOutput},
 		)
 	}
 	return slices.DeleteFunc(counts, func(c count) bool { return !c.complete() })

@@ -13,6 +13,9 @@ import (
 type tally struct {
 	// Of the successful requests.
 	ok, input, output float64
+	choices           float64 // one a request, unless it asked for more
+	choicesInput      float64 // the prompt tokens, once for each choice
+	mostChoices       float64
 	estimated         bool    // some count is not the server's
 	cached            float64 // as the replies gave it
 	cacheReported     bool
@@ -60,7 +63,11 @@ func (t *tally) add(r *record.Record, w measure.WorkloadSpec) {
 	if r.Error != "" {
 		return
 	}
+	choices := float64(max(1, r.Choices))
 	t.ok++
+	t.choices += choices
+	t.choicesInput += choices * float64(r.Input)
+	t.mostChoices = max(t.mostChoices, choices)
 	t.input += float64(r.Input)
 	t.output += float64(r.Output)
 	t.longestInput = max(t.longestInput, float64(r.Input))
@@ -93,8 +100,12 @@ func cacheable(r *record.Record, w measure.WorkloadSpec) int {
 	if r.Warmup || r.Turn > 1 || r.ImageHit || r.Images > 0 && w.UnsaltedText {
 		return r.Input
 	}
+	own := cmp.Or(r.AskedInput, r.Counted)
+	if own == 0 && w.FreshSalt() {
+		return r.Input // The template may be any part of it, and no earlier run has sent the rest.
+	}
 	template := r.Input / 2
-	if own := cmp.Or(r.AskedInput, r.Counted); own > 0 {
+	if own > 0 {
 		template = max(0, r.Input-own)
 	}
 	return min(r.Input, template+r.Reusable)
@@ -102,6 +113,9 @@ func cacheable(r *record.Record, w measure.WorkloadSpec) int {
 
 func (t *tally) merge(other tally) {
 	t.ok += other.ok
+	t.choices += other.choices
+	t.choicesInput += other.choicesInput
+	t.mostChoices = max(t.mostChoices, other.mostChoices)
 	t.input += other.input
 	t.output += other.output
 	t.estimated = t.estimated || other.estimated

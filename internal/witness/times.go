@@ -30,7 +30,7 @@ func (j *judge) checkTPOT() {
 		return
 	}
 	difference := math.Abs(*tpot.Ours - *tpot.Server)
-	perRequest := difference * j.heard.tpot.weight / j.heard.ok / j.choices
+	perRequest := difference * j.heard.tpot.weight / j.heard.choices
 	if difference <= timeTolerance**tpot.Server || perRequest <= noteMS {
 		return
 	}
@@ -49,7 +49,8 @@ func (j *judge) checkTPOT() {
 
 func (j *judge) checkE2E() {
 	e2e := j.account.E2E
-	if !e2e.complete() {
+	// The server times each choice by itself, and we time a request up to its last.
+	if !e2e.complete() || j.heard.mostChoices > 1 {
 		return
 	}
 	const evidence = "our mean end-to-end latency is %.0f ms, and the server's own %.0f ms"

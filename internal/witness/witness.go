@@ -85,8 +85,7 @@ type judge struct {
 	account  Account
 	warnings []measure.Warning
 
-	choices    float64 // how many of the server's requests each of ours is
-	oneReplica bool    // the page is that of one replica among several
+	oneReplica bool // the page is that of one replica among several
 }
 
 // Judge adds its warnings to the result, and returns the server's account, or nil where it gave none.
@@ -95,7 +94,7 @@ func (f *Fold) Judge(result *measure.Result, sampled telemetry.Summary) *Account
 	if result.Requests.OK == 0 {
 		return nil
 	}
-	j := &judge{Fold: f, result: result, sampled: sampled, choices: 1}
+	j := &judge{Fold: f, result: result, sampled: sampled}
 	if f.mixed {
 		sampled.DropServer()
 		j.warn("counters_partial", measure.Valid, replicaFix,

@@ -136,7 +136,7 @@ var scenes = map[string]struct {
 		}
 	}},
 	"failed warm-up requests that the server finished": {change: func(s *scene) { s.fail(4) }},
-	"requests that were sent twice": {change: func(s *scene) {
+	"requests that were sent twice": {want: "requests_resent valid", change: func(s *scene) {
 		for _, r := range s.records[:30] {
 			r.Reconnected = true
 		}
@@ -146,11 +146,26 @@ var scenes = map[string]struct {
 		s.scale(2)
 		s.increase[telemetry.CacheHitTokens] = 19_000 // The second finds the prompt of the first.
 		for _, r := range s.records {
-			r.Output, r.AskedOutput = 102, 0
+			r.Choices, r.Output = 2, 102
 			r.First, r.Gaps = 0, nil
 		}
 		s.spec.Protocol.Stream = false
 	}},
+	"two choices in some rows": {change: func(s *scene) {
+		s.scale(1.3)
+		s.scale(0.8, telemetry.E2ESeconds) // Only the longer of two is as slow as our request.
+		for _, r := range s.records {
+			r.First, r.Gaps = 0, nil
+		}
+		for _, r := range s.records[:30] {
+			r.Choices, r.Output = 2, 102
+		}
+		s.spec.Protocol.Stream = false
+	}},
+	"a second client that only prefills": {func(s *scene) {
+		s.scale(2, telemetry.Requests, telemetry.InputTokens)
+		s.increase[telemetry.OutputTokens] += 100
+	}, "other_traffic suspect", "200 requests for our 100"},
 	"estimates that are too low": {func(s *scene) {
 		s.records[0].Estimated = true
 		s.scale(1.5, telemetry.InputTokens, telemetry.OutputTokens)
@@ -185,6 +200,12 @@ var scenes = map[string]struct {
 		func(s *scene) { s.asLlama(); s.increase[telemetry.ComputedTokens] = 100 }, "cache_hits suspect", "19900",
 	},
 	"a cached template": {change: func(s *scene) { s.increase[telemetry.CacheHitTokens] = 1000 }},
+	"a long template before rows that no tokenizer counted": {change: func(s *scene) {
+		s.increase[telemetry.CacheHitTokens] = 16_000
+		for _, r := range s.records {
+			r.AskedInput = 0
+		}
+	}},
 	"a shared prefix": {change: func(s *scene) {
 		s.increase[telemetry.CacheHitTokens] = 15_000
 		for _, r := range s.records {
