@@ -95,8 +95,13 @@ func toCurves(samples []Sample) (curves map[string]curve, answered bool) {
 	var zeros curve // a 0 at each of the server's answers so far
 	for _, s := range samples {
 		fromServer := false
+		// The sample at the start may have been read after the first requests, and must not take the edge's place.
+		besideEdge := s.Edge == "" && s.At == 0 && len(zeros) > 0
 		for name, v := range s.Values {
 			if figures[name].kind == logged || s.Edge != "" && figures[name].kind != counter {
+				continue
+			}
+			if besideEdge && figures[name].kind == counter {
 				continue
 			}
 			// SGLang lists a counter only once it has counted something.

@@ -77,6 +77,9 @@ func TestFold(t *testing.T) {
 			[]repeat{{0.3, 0.9, edges(Preemptions, 7, 1, 7)}}, `{"preemptions":{"total":0}}`},
 		"counter between edges": {
 			[]repeat{{0.01, 0.76, edges(CacheHitTokens, 1000, 1, 1300)}}, `{"cache_hit_tokens":{"total":300}}`},
+		"counter whose first sample was read late": {
+			[]repeat{{0.01, 0.76, append(edges(CacheHitTokens, 1000, 1, 1300), readings(CacheHitTokens, 0, 1100)...)}},
+			`{"cache_hit_tokens":{"total":300}}`},
 		"counter between two samples": {[]repeat{{0.01, 0.76, readings(CacheHitTokens, 0, 1000, 1, 1300)}}, `null`},
 		"counter reset": {
 			[]repeat{{0, 3, readings(Preemptions, 0, 50, 1, 60, 2, 3, 3, 7)}},
