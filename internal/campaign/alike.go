@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/inferbench/inferbench/internal/plan"
-	"github.com/inferbench/inferbench/internal/server"
+	"github.com/inferbench/inferbench/internal/target"
 )
 
 // dropAlike keeps the first of cells that differ only in args which leave the server's command line the same.
@@ -13,9 +13,7 @@ func dropAlike(cells []plan.Cell, note func(string)) []plan.Cell {
 	var kept []plan.Cell
 	firsts := map[string]plan.Cell{}
 	for _, cell := range cells {
-		effective := cell
-		effective.Server.Args = server.EffectiveArgs(cell.Server)
-		id := effective.Params().ID()
+		id := target.EffectiveID(cell)
 		first, seen := firsts[id]
 		if !seen {
 			firsts[id] = cell

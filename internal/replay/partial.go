@@ -78,7 +78,10 @@ func keepStoredParts(cell *results.Cell, stored results.Cell) {
 	cell.Shards = stored.Shards
 	// The steady state depends on when the load began to fall off, which no record shows where there were shards.
 	cell.Steady = stored.Steady
+	// The first release interpolated the requests in flight, and another SLO is no reason for that figure to move.
+	cell.Load.MeanInFlight = stored.Load.MeanInFlight
 	for i := range cell.Repeats {
 		cell.Repeats[i].Steady = stored.Repeats[i].Steady
+		cell.Repeats[i].Load.MeanInFlight = stored.Repeats[i].Load.MeanInFlight
 	}
 }

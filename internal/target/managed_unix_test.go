@@ -70,7 +70,8 @@ func death(c results.Cell) measure.Warning {
 }
 
 func TestDeadEngineStopsItsCellAndIsRestarted(t *testing.T) {
-	flags := []string{"--rate", "20,5000", "--requests", "600"}
+	out := filepath.Join(t.TempDir(), "out") // The warning names the log by this path, as its replay does.
+	flags := []string{"--rate", "20,5000", "--requests", "600", "--out", out}
 	p := onFrontEnd(t, flags...).With("LIFE=3").Wait().Want(1, "a kernel failed")
 	cells := p.Results().Cells
 	if c := cells[0]; death(c).Code == "" || c.Finished || c.Requests.Sent == 600 {
@@ -79,7 +80,7 @@ func TestDeadEngineStopsItsCellAndIsRestarted(t *testing.T) {
 	if c := cells[1]; death(c).Code != "" || c.Requests.OK != 600 {
 		t.Errorf("the next cell has %+v and %+v", c.Requests, c.Warnings)
 	}
-	clitest.WantReplayable(t, filepath.Join(p.Dir, "out"))
+	clitest.WantReplayable(t, out)
 }
 
 func TestEngineThatDiesBetweenCellsSpoilsNeither(t *testing.T) {

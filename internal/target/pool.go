@@ -45,6 +45,12 @@ func ProcessKey(cell plan.Cell) string {
 	return fmt.Sprintf("%q %q %#v", cell.Host.Name, cell.Dir, cell.Server.Process())
 }
 
+// EffectiveID is the same for cells that differ only in args which leave the server's command line as it is.
+func EffectiveID(cell plan.Cell) string {
+	cell.Server.Args = server.EffectiveArgs(cell.Server)
+	return cell.Params().ID()
+}
+
 // Check finds what would keep the cell's server from being opened, and starts nothing.
 // For a server that already runs, it sets the cell's model to the name that will be sent.
 func (p *Pool) Check(ctx context.Context, cell *plan.Cell) error {

@@ -110,7 +110,8 @@ func TestServing(t *testing.T) {
 	path := config(t, entry("serving", keys, args))
 	l.run(path, "--out", "run").Want(0, "org/m has a context of 2048 tokens")
 	l.run(path, "--out", "run").Want(0) // A resumed run starts nothing, and adds no file.
-	l.wantStarted(`serve org/m --host 127.0.0.1 --port \d+ --tensor-parallel-size 4 --max-model-len 2048`)
+	l.wantStarted(`serve org/m --host 127.0.0.1 --port \d+ --enable-prompt-tokens-details ` +
+		`--tensor-parallel-size 4 --max-model-len 2048`)
 	l.files("*", 2)
 	l.files("benchmark_serving-vllm-infqps-m-????????-??????.json", 1)
 
