@@ -151,6 +151,15 @@ func TestTokensThatAToolParserHoldsBack(t *testing.T) {
 	r.wantNote(t, "tpot_unknown")
 	r.wantNoTPOT(t)
 
+	// The tokens that close the call have no chunk either, and their time must not pass for that of all the missing.
+	r = try(t, asking(18), func(c *call) {
+		c.at(200*ms, name+"}")
+		c.tokens(1, 11, `"tool_calls":[{"function":{"arguments":"a"}}]`)
+		c.at(500*ms, finish, usage(18), "[DONE]")
+	})
+	r.wantNote(t, "tpot_unknown")
+	r.wantNoTPOT(t)
+
 	r = try(t, asking(18), serve(`,"usage":{"prompt_tokens":128,"completion_tokens":8}`))
 	r.wantVerdict(t, measure.Valid)
 	want(t, "TPOT", r.TPOT.Mean, 20)

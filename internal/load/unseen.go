@@ -14,6 +14,9 @@ func (l *ledger) accountsFor(streamed, empty int) bool {
 	if fits(streamed, text+empty) {
 		return true
 	}
+	if l.seen.opensWithCall && l.record.Hidden == 0 {
+		return false // A tool parser holds back tokens before its first chunk, so later pauses prove nothing.
+	}
 	var during, after float64 // the time with output, and the time after it
 	for _, c := range l.choices {
 		if c.first > 0 {

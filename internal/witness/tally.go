@@ -23,7 +23,8 @@ type tally struct {
 	cacheable         float64 // prompt tokens that a cache may rightly have served
 	longestInput      float64
 	ttft, decode, e2e mean
-	tpot              mean // weighted by tokens, as a server's is
+	tpot              mean    // weighted by tokens, as a server's is
+	paced             float64 // the choices that have a TPOT
 
 	// The server may have done any part of a request that failed, was cancelled or was sent twice.
 	uncertain       float64
@@ -86,6 +87,9 @@ func (t *tally) add(r *record.Record, w measure.WorkloadSpec) {
 	t.e2e.add(times[metric.E2E], 1)
 	_, paced := r.Decode()
 	t.tpot.add(times[metric.TPOT], float64(paced))
+	if paced > 0 {
+		t.paced += choices
+	}
 }
 
 func (t *tally) addUncertain(r *record.Record) {
@@ -128,6 +132,7 @@ func (t *tally) merge(other tally) {
 	t.decode.merge(other.decode)
 	t.e2e.merge(other.e2e)
 	t.tpot.merge(other.tpot)
+	t.paced += other.paced
 	t.uncertain += other.uncertain
 	t.uncertainInput += other.uncertainInput
 	t.uncertainOutput += other.uncertainOutput

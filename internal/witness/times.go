@@ -30,7 +30,7 @@ func (j *judge) checkTPOT() {
 		return
 	}
 	difference := math.Abs(*tpot.Ours - *tpot.Server)
-	perRequest := difference * j.heard.tpot.weight / j.heard.choices
+	perRequest := difference * j.heard.tpot.weight / j.heard.paced
 	if difference <= timeTolerance**tpot.Server || perRequest <= noteMS {
 		return
 	}

@@ -232,6 +232,12 @@ var scenes = map[string]struct {
 		func(s *scene) { s.scale(2, telemetry.DecodeSeconds) },
 		"tpot_differs suspect", "10 ms, and the server's own 20",
 	},
+	"TPOT far off in the few replies that have one": {func(s *scene) {
+		s.scale(1.5, telemetry.DecodeSeconds)
+		for _, r := range s.records[10:] {
+			r.DecodeTokens = new(0)
+		}
+	}, "tpot_differs suspect, tpot_unknown valid", "the server's own 15"},
 	"TPOT a little off": {func(s *scene) { s.scale(1.1, telemetry.DecodeSeconds) }, "tpot_differs valid", "11 ms"},
 	"TPOT within 5%":    {change: func(s *scene) { s.scale(1.04, telemetry.DecodeSeconds) }},
 	"a slow network":    {func(s *scene) { s.scale(0.8, telemetry.E2ESeconds) }, "e2e_differs valid", "476 ms"},
