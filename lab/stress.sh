@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
-# The checks that take too long for CI. With no argument it runs all four.
+# The checks that take too long for CI. With no argument it runs all five.
 #
 #   lab/stress.sh fuzz    every Fuzz target, for FUZZ_TIME each (1m) on FUZZ_WORKERS (every core).
 #                         Go keeps an input that fails under testdata/fuzz, where it becomes a test.
 #   lab/stress.sh limits  oversized configs, datasets and traces, which must be refused within 1 GiB and 20 s, on Linux
+#   lab/stress.sh truths  TRUTHS (20000) streams from a known truth: each figure is right, null or not valid
 #   lab/stress.sh race    the suite under the race detector, which needs a C compiler
 #   lab/stress.sh soak    SOAK_STREAMS (10000) streams for SOAK_TIME (10m) against sim, on Linux. It
 #                         fails unless memory is flat and no goroutine or descriptor is left behind.
@@ -82,6 +83,11 @@ limits() (
 	refused 'huge.txt:1' "${run[@]}" --dataset huge.txt
 )
 
+truths() {
+	go test ./internal/load -run '^TestEachFigureIsRightOrNullOrNotValid$' -count 1 -timeout 1h \
+		-args -truths "${TRUTHS:-20000}"
+}
+
 race() { CGO_ENABLED=1 go test -race -count 1 -timeout 1h ./...; }
 
 soak() {
@@ -89,12 +95,12 @@ soak() {
 		-args -streams "${SOAK_STREAMS:-10000}" -duration "${SOAK_TIME:-10m}"
 }
 
-(($#)) || set -- fuzz limits race soak
+(($#)) || set -- fuzz limits truths race soak
 for part; do
 	case $part in
-	fuzz | limits | race | soak) "$part" ;;
+	fuzz | limits | truths | race | soak) "$part" ;;
 	*)
-		echo "usage: lab/stress.sh [fuzz] [limits] [race] [soak]" >&2
+		echo "usage: lab/stress.sh [fuzz] [limits] [truths] [race] [soak]" >&2
 		exit 2
 		;;
 	esac
