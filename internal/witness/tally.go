@@ -23,6 +23,7 @@ type tally struct {
 	cacheable         float64 // prompt tokens that a cache may rightly have served
 	longestInput      float64
 	ttft, decode, e2e mean
+	measuredE2E       mean
 	tpot              mean    // weighted by tokens, as a server's is
 	paced             float64 // the choices that have a TPOT
 
@@ -78,10 +79,11 @@ func (t *tally) add(r *record.Record, w measure.WorkloadSpec) {
 		t.cached += float64(*r.Cached)
 		t.cacheReported = true
 	}
+	times := metric.Of(r, false)
 	if !r.Warmup {
 		t.measuredInput += float64(r.Input)
+		t.measuredE2E.add(times[metric.E2E], 1)
 	}
-	times := metric.Of(r, false)
 	t.ttft.add(times[metric.TTFT], 1)
 	t.decode.add(times[metric.E2E]-times[metric.TTFT], 1)
 	t.e2e.add(times[metric.E2E], 1)
@@ -131,6 +133,7 @@ func (t *tally) merge(other tally) {
 	t.ttft.merge(other.ttft)
 	t.decode.merge(other.decode)
 	t.e2e.merge(other.e2e)
+	t.measuredE2E.merge(other.measuredE2E)
 	t.tpot.merge(other.tpot)
 	t.paced += other.paced
 	t.uncertain += other.uncertain

@@ -55,12 +55,16 @@ func (j *judge) checkE2E() {
 	}
 	const evidence = "our mean end-to-end latency is %.0f ms, and the server's own %.0f ms"
 	excess := *e2e.Ours - *e2e.Server
+	allowed := max(noteMS, timeTolerance**e2e.Server)
+	// A fresh front end may take seconds over its first requests, which is what the warm-up is for.
+	measured := j.heard.measuredE2E.ms()
+	afterWarmup := measured != nil && *measured-*e2e.Server > allowed
 	switch {
-	case excess > max(noteMS, timeTolerance**e2e.Server):
+	case excess > allowed && afterWarmup:
 		j.warn("e2e_differs", measure.Valid,
 			"Users wait for that too. To measure the engine alone, run the client near it and give its front end CPU.",
 			evidence+": the rest is spent in the network and the front end", *e2e.Ours, *e2e.Server)
-	case -excess > max(noteMS, timeTolerance**e2e.Server):
+	case -excess > allowed:
 		verdict := measure.Valid
 		if -excess > suspectMS {
 			verdict = measure.Suspect

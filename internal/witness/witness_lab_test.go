@@ -139,8 +139,16 @@ func wantSecondClientSeen(t *testing.T, url string) {
 	t.Log(c.Warnings[0].Message)
 }
 
+// warmVLLM starts vLLM and sends it one chat request. Its front end takes seconds over the first, which its own
+// histograms leave out.
+func warmVLLM(t *testing.T, options ...string) string {
+	url := labtest.VLLM(t, options...)
+	run(t, url, "--warmup 0 --requests 1 --input-tokens 16 --output-tokens 4")
+	return url
+}
+
 func TestLabVLLMAgrees(t *testing.T) {
-	url := labtest.VLLM(t, "LAB_KV_TOKENS=2048", "LAB_REPLY_TOKENS=1e9", "--max-model-len", "1024",
+	url := warmVLLM(t, "LAB_KV_TOKENS=2048", "LAB_REPLY_TOKENS=1e9", "--max-model-len", "1024",
 		"--enable-auto-tool-choice", "--tool-call-parser", "hermes")
 
 	t.Run("plain", func(t *testing.T) {
@@ -172,7 +180,7 @@ func TestLabVLLMAgrees(t *testing.T) {
 }
 
 func TestLabVLLMAgreesOnTokensWithoutText(t *testing.T) {
-	url := labtest.VLLM(t, "LAB_REPLY_TOKENS=20", "LAB_EOS_REPEATS=1000", "--reasoning-parser", "qwen3")
+	url := warmVLLM(t, "LAB_REPLY_TOKENS=20", "LAB_EOS_REPEATS=1000", "--reasoning-parser", "qwen3")
 
 	const flags = "--concurrency 4 --requests 12 --input-tokens 100 "
 	t.Run("a silent tail", func(t *testing.T) {

@@ -242,6 +242,13 @@ var scenes = map[string]struct {
 	"TPOT within 5%":    {change: func(s *scene) { s.scale(1.04, telemetry.DecodeSeconds) }},
 	"a slow network":    {func(s *scene) { s.scale(0.8, telemetry.E2ESeconds) }, "e2e_differs valid", "476 ms"},
 	"an unseen tail":    {func(s *scene) { s.scale(2, telemetry.E2ESeconds) }, "e2e_differs suspect", "1190 ms"},
+	"a front end that was slow in the warm-up alone": {change: func(s *scene) {
+		for _, r := range s.records[:4] {
+			r.First += 4000 * ms
+			r.End += 4000 * ms
+		}
+		s.readAt += 4000 * ms
+	}},
 
 	"speculation on random prompts": {(*scene).speculate, "speculation_synthetic valid", "60%"},
 	"speculation on real prompts": {change: func(s *scene) {
