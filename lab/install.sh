@@ -8,11 +8,29 @@
 # To add one, write a part_NAME function and list NAME in parts.
 set -euo pipefail
 
-parts=(llama ollama vllm model tokenizers chromium moto sshd lint cc kube)
+parts=(llama ollama vllm litellm model tokenizers chromium moto sshd lint cc kube)
 
 part_llama() { conda_env llama 'llama.cpp=9222=cpu*'; }
 
 part_ollama() { conda_env ollama 'ollama=0.24.0=cpu*'; }
+
+# LiteLLM's gateway, about 650 MB.
+part_litellm() {
+	local recipe=(
+		python=3.12 litellm=1.82.6 fastapi uvicorn uvloop backoff apscheduler orjson pyyaml cryptography pyjwt
+		python-multipart websockets boto3 email-validator pynacl rich
+	)
+	ensure litellm "${recipe[*]}" fetch_litellm "${recipe[@]}"
+}
+
+# The gateway imports fastapi_sso, which conda-forge lacks. No test signs in, so two empty classes take its place.
+fetch_litellm() {
+	local sso=$lab/litellm/lib/python3.12/site-packages/fastapi_sso/sso
+	conda_create "$lab/litellm" "$@"
+	mkdir -p "$sso"
+	printf '%s\n' 'from pydantic import BaseModel' 'class OpenID(BaseModel): pass' 'DiscoveryDocument = dict' >"$sso/base.py"
+	echo 'class MicrosoftSSO: pass' >"$sso/microsoft.py"
+}
 
 part_model() {
 	conda_env py python=3.12 gguf=0.17.1
