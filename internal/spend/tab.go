@@ -1,0 +1,82 @@
+package spend
+
+import "sync"
+
+// A Tab charges one piece of work, such as a repeat, to a budget at one price. Any goroutine may use it.
+// A nil Tab allows everything and counts nothing.
+type Tab struct {
+	budget *Budget
+	price  Price
+
+	mu      sync.Mutex
+	account Account
+}
+
+// Tab returns a new tab, or nil if there is no budget or no price.
+func (b *Budget) Tab(price Price) *Tab {
+	if b == nil || price == (Price{}) {
+		return nil
+	}
+	return &Tab{budget: b, price: price}
+}
+
+// Account returns what has been charged to the tab.
+func (t *Tab) Account() Account {
+	if t == nil {
+		return Account{}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.account
+}
+
+// A Hold is the money that is set aside for one request. It must end in one of Settle, Release and Forfeit.
+type Hold struct {
+	tab  *Tab
+	most Tokens
+	usd  float64
+}
+
+// Hold sets aside the most that a request can cost. If it reports false, the request must not be sent. It then refuses
+// all others too: to go on with only the small ones would be to measure another workload.
+func (t *Tab) Hold(most Tokens) (Hold, bool) {
+	if t == nil {
+		return Hold{}, true
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.account.Capped {
+		return Hold{}, false
+	}
+	usd, ok := t.budget.hold(t.price, most)
+	if !ok {
+		t.account.Capped = true
+		return Hold{}, false
+	}
+	return Hold{tab: t, most: most, usd: usd}, true
+}
+
+// Settle charges the tokens that the server counted, of whose input its cache served so many.
+func (h Hold) Settle(used Tokens, cached int) {
+	if h.tab == nil {
+		return
+	}
+	excess := Tokens{Input: used.Input - h.most.Input, Output: used.Output - h.most.Output}
+	h.end(Account{USD: h.tab.price.Of(used, cached), Excess: excess})
+}
+
+// Release charges nothing, for a request that the server never worked on.
+func (h Hold) Release() { h.end(Account{}) }
+
+// Forfeit charges all that was held, for a request whose cost is not known.
+func (h Hold) Forfeit() { h.end(assumed(h.usd)) }
+
+func (h Hold) end(spent Account) {
+	if h.tab == nil {
+		return
+	}
+	h.tab.budget.charge(h.usd, spent)
+	h.tab.mu.Lock()
+	defer h.tab.mu.Unlock()
+	h.tab.account.Add(spent)
+}
