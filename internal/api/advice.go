@@ -7,6 +7,7 @@ import (
 
 // fieldAdvice says what to do when a server refuses a request with a message that holds a word. The first match wins.
 var fieldAdvice = []struct{ word, advice string }{
+	{"HTTPS", "The port speaks HTTPS: use https:// in --url."},
 	{"ignore_eos", "Pass --ignore-eos=false."},
 	{"stream_options", `Pass --extra-body '{"stream_options": null}'.`},
 	{"context", "Lower --input-tokens or --output-tokens, or give the server a longer context."},

@@ -32,9 +32,10 @@ func ListModels(ctx context.Context, ask Asker) (Models, error) {
 	return listed, err
 }
 
-// Has reports whether the server takes that name. Ollama lists a model with the tag that may be left out.
+// Has reports whether the server takes that name. Ollama lists a model with a tag, and Gemini with a prefix,
+// that may be left out.
 func (m Models) Has(name string) bool {
-	return slices.Contains(m, name) || slices.Contains(m, name+":latest")
+	return slices.Contains(m, name) || slices.Contains(m, name+":latest") || slices.Contains(m, "models/"+name)
 }
 
 // An Engine is what a server says of itself. The zero value is one that says nothing.
@@ -87,6 +88,12 @@ func (p *Protocol) KeyVariable() string {
 		return "ANTHROPIC_API_KEY"
 	}
 	return "OPENAI_API_KEY"
+}
+
+// AlsoBearer reports whether the key must go as a bearer token too, beside the protocol's own header. vLLM and SGLang
+// check only that. Anthropic itself takes a bearer for an OAuth token.
+func (p *Protocol) AlsoBearer(hostname string) bool {
+	return p == &anthropic && !strings.HasSuffix("."+strings.ToLower(hostname), ".anthropic.com")
 }
 
 // TokenizePath is where engines count tokens.

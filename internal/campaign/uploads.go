@@ -150,9 +150,9 @@ func (u *uploads) variableFor(key string) string {
 	return fmt.Sprint("INFERBENCH_KEY_", slices.Index(u.keys, key))
 }
 
-// addVariables adds each ${VAR} of the server's headers and environment.
+// addVariables adds each ${VAR} of the server's address, headers and environment.
 func (u *uploads) addVariables(s plan.Server) {
-	texts := slices.Collect(maps.Values(s.Headers))
+	texts := slices.AppendSeq([]string{s.URL, s.Path}, maps.Values(s.Headers))
 	for _, arg := range s.Env {
 		texts = append(texts, arg.Values...)
 	}

@@ -13,7 +13,8 @@
 //	         "shown": among a cell's parameters even at its default
 //	         "path": a file, relative to the plan
 //	         "relative": likewise, but it is for a host and not for a cell, so Cell.Files leaves it out
-//	         "address": a URL, which is stored without its user, password and query
+//	         "address": a URL, which is stored with a ${VAR} for each secret in its user, password and query
+//	         "query": likewise, a path that may end in a query
 //	         "workdir": starts a process, which works in the plan's folder
 //	         "single": part of the identity, but never an axis
 //	         "axis": a setting that may be an axis all the same
@@ -65,7 +66,7 @@ type Cell struct {
 	Telemetry     bool    `key:"telemetry" default:"true" is:"setting" help:"sample the host, its GPUs and the server's /metrics through each cell"`
 	Pricing       string  `key:"pricing" is:"setting,path" help:"a file of hourly prices by host or instance type, or FMBench's pricing.yml"`
 	TargetRate    float64 `key:"target_rate" min:"0.000001" max:"1000000000" is:"setting" help:"work out the machines and dollars for this many requests a second"`
-	MaxUSD        float64 `key:"max_usd" min:"0.01" max:"1000000000" is:"setting" help:"refuse to launch machines that could cost more than this in all"`
+	MaxUSD        float64 `key:"max_usd" min:"0.01" max:"1000000000" is:"setting" help:"spend no more than this in all, on machines that are launched and on tokens that have a price"`
 	ParallelHosts int     `key:"parallel_hosts" default:"8" min:"1" max:"1000" is:"setting" help:"how many remote hosts work at once"`
 	RemoteBinary  List    `key:"remote_binary" is:"setting,relative" help:"an inferbench for remote hosts of another OS or architecture (default: one that lies beside ours)"`
 	Repeat        int     `key:"repeat" default:"1" min:"1" max:"1000" is:"setting" help:"run each cell this many times, each with fresh prompts"`

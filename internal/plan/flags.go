@@ -167,11 +167,13 @@ func mappingFromFlag(pairs []string, separators, usage string) (*yaml.Node, erro
 
 // Flags returns the arguments of 'inferbench run' that make this cell alone, without its secrets.
 func (c Cell) Flags() []string {
+	names := standIns{}
 	if c.Server.Managed() {
 		c.Server.URL = "" // The run chose it, and the next one chooses another.
 	} else {
-		c.Server.URL = PublicURL(c.Server.URL)
+		c.Server.URL = names.address(c.Server.URL)
 	}
+	c.Server.Path = names.path(c.Server.Path)
 	c.Interleave = false // One cell has none to take turns with.
 	if c.Probe > 0 {
 		c.Load.Search = ""

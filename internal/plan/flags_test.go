@@ -123,7 +123,7 @@ load: {rate: 0.5, requests: 9}
 slo: {e2e_p99: 90s}`)
 	cell.Server.URL = "http://127.0.0.1:1" // as a run sets it once the server has started
 	const want = `--engine|sim|--args|a=true|--args|b=[{"literal": ["x","y"]}]|--stream=false|` +
-		`--header|A: Bearer ${A}|--header|B: REDACTED|--extra-body|{"n":1}|` +
+		`--header|A: Bearer ${A}|--header|B: ${INFERBENCH_HEADER_B}|--extra-body|{"n":1}|` +
 		`--dataset|d|--more-datasets=e|--more-datasets=f|--rate|0.5|--requests|9|--slo|e2e_p99=1m30s`
 	if got := strings.Join(cell.Flags(), "|"); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)

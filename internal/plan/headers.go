@@ -63,21 +63,13 @@ func (*Headers) fromFlag(uses []string) (*yaml.Node, error) {
 func (h *Headers) toFlags(flag string) []string {
 	var args []string
 	for _, name := range slices.Sorted(maps.Keys(*h)) {
-		args = append(args, flag, name+": "+publicHeader((*h)[name]))
+		args = append(args, flag, name+": "+standIns{}.header(name, (*h)[name]))
 	}
 	return args
 }
 
-func (*Headers) redact(n *yaml.Node) {
-	for _, v := range yamlfile.Pairs(n) {
-		*v = *scalar(publicHeader(v.Value))
+func (*Headers) redact(n *yaml.Node, names standIns) {
+	for name, v := range yamlfile.Pairs(n) {
+		*v = *scalar(names.header(name.Value, v.Value))
 	}
-}
-
-// publicHeader keeps a value only if it names a variable, since the secret is then in the environment.
-func publicHeader(value string) string {
-	if Variable.MatchString(value) {
-		return value
-	}
-	return secret.Redacted
 }

@@ -12,9 +12,9 @@ import (
 // Server says where the server is, or how to start it, and how to talk to it.
 type Server struct {
 	Name       string `key:"name" as:"server" flag:"-" is:"single" help:"a name to tell this server from another with the same settings"`
-	URL        string `key:"url" is:"setting,address" help:"a running server's address, with or without /v1"`
+	URL        string `key:"url" is:"setting,address" help:"a running server's address, as its manual gives it: a base, with or without /v1, or the whole address to post to"`
 	Model      string `key:"model" is:"shown" file:"upload,input,optional,managed" suffix:".gguf" help:"the model to start, or its name at a running server (default: the first listed)"`
-	CheckModel bool   `key:"check_model" default:"true" is:"setting" help:"refuse a model that the server does not list"`
+	CheckModel bool   `key:"check_model" default:"true" is:"setting" help:"refuse a model that an engine does not list; a provider's or a gateway's list may be partial"`
 
 	Engine         string        `key:"engine" is:"workdir" of:"vllm sglang llama.cpp ollama torchserve sim" help:"start this engine"`
 	Program        string        `key:"program" is:"path" file:"input,optional,managed" help:"the engine's program, where it is not the usual one on the PATH"`
@@ -30,7 +30,7 @@ type Server struct {
 	StartTimeout   time.Duration `key:"start_timeout" default:"15m" is:"setting" help:"how long the server may take to be ready"`
 
 	API         string  `key:"api" default:"chat" is:"shown" of:"api" help:"the protocol"`
-	Path        string  `key:"path" is:"setting" help:"post here, below the URL, instead of at the protocol's own path"`
+	Path        string  `key:"path" is:"setting,query" help:"post here, below the URL, instead of at the protocol's own path"`
 	InputName   string  `key:"input_name" is:"setting" help:"kserve's input tensor (default text_input)"`
 	Stream      bool    `key:"stream" default:"true" help:"stream the replies"`
 	LengthField string  `key:"length_field" is:"setting" help:"the one body field that carries the output limit (default for chat: max_tokens and max_completion_tokens)"`
@@ -130,12 +130,13 @@ func (s *Server) resolveURL() *keyError {
 
 // parseHTTP parses an address, and reports whether it is one of HTTP or HTTPS with a host.
 func parseHTTP(address string) (*url.URL, bool) {
-	u, err := url.Parse(address)
+	a := SplitAddress(address).Fill(func(string) string { return "x" })
+	u, err := url.Parse(a.String())
 	if err != nil {
 		return nil, false
 	}
 	isHTTP := u.Scheme == "http" || u.Scheme == "https"
-	return u, isHTTP && u.Hostname() != ""
+	return u, isHTTP && u.Hostname() != "" && strings.Contains(address, "://")
 }
 
 func withLeadingSlash(path string) string {

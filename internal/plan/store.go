@@ -2,13 +2,10 @@ package plan
 
 import (
 	"bytes"
-	"net/url"
 	"path/filepath"
-	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/yamlfile"
 )
 
@@ -17,8 +14,9 @@ func (p *Plan) YAML() ([]byte, error) {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
+	names := standIns{}
 	for _, d := range p.documents {
-		if err := encoder.Encode(d.stored(Keys)); err != nil {
+		if err := encoder.Encode(d.stored(Keys, names)); err != nil {
 			return nil, err
 		}
 	}
@@ -27,9 +25,9 @@ func (p *Plan) YAML() ([]byte, error) {
 }
 
 // stored returns a copy of the document that is fit to keep in a run's folder.
-func (d *document) stored(keys keySet) *yaml.Node {
+func (d *document) stored(keys keySet, names standIns) *yaml.Node {
 	root := clone(d.root)
-	keys.redact(root)
+	keys.redact(root, names)
 	dir, err := filepath.Abs(d.dir)
 	if err == nil && keys.usePaths(root) {
 		put(root, pathsFrom, scalar(dir))
@@ -37,15 +35,18 @@ func (d *document) stored(keys keySet) *yaml.Node {
 	return root
 }
 
-// redact removes what may be secret from a document, or from an item of a list.
-func (keys keySet) redact(root *yaml.Node) {
+// redact puts a ${VAR} in the place of whatever may be secret in a document, or in an item of a list.
+func (keys keySet) redact(root *yaml.Node, names standIns) {
 	keys.visit(root, func(k *Key, n *yaml.Node) {
 		if r, ok := k.zero().(redacter); ok {
-			r.redact(n)
+			r.redact(n, names)
 		}
-		if k.has("address") {
-			for _, item := range yamlfile.Items(n) {
-				item.Value = PublicURL(item.Value)
+		for _, item := range yamlfile.Items(n) {
+			switch {
+			case k.has("address"):
+				item.Value = names.address(item.Value)
+			case k.has("query"):
+				item.Value = names.path(item.Value)
 			}
 		}
 	})
@@ -60,18 +61,4 @@ func (keys keySet) usePaths(root *yaml.Node) bool {
 		}
 	})
 	return found
-}
-
-// PublicURL returns address without its user, password and query, which may be secret.
-func PublicURL(address string) string {
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	u, err := url.Parse(address)
-	if err != nil {
-		return secret.Redacted
-	}
-	u.User = nil
-	u.RawQuery = ""
-	return u.String()
 }

@@ -76,21 +76,23 @@ func TestStoredPlanNamesItsFolderOnlyIfThatMatters(t *testing.T) {
 }
 
 func TestNoSecretIsStored(t *testing.T) {
+	t.Setenv("MY_KEY", "hunter23")
 	p := mustRead(t, `
 server:
   - {name: a, url: 'http://me:hunter2@x/v1?key=hunter2'}
-  - {name: b, url: 'me:hunter2@y', headers: {A: '${A}', B: hunter2, B: hunter2}}`)
+  - {name: b, url: 'y?api-version=1', path: 'p?key=hunter2+2', headers: {B: hunter2, Accept: a, C: Bearer hunter23}}`)
 	stored := mustStore(t, p)
 	const want = `server:
-  - {name: a, url: 'http://x/v1'}
-  - {name: b, url: 'http://y', headers: {A: '${A}', B: REDACTED, B: REDACTED}}
+  - {name: a, url: 'http://${INFERBENCH_URL_USER}:${INFERBENCH_URL_PASSWORD}@x/v1?key=${INFERBENCH_QUERY_KEY}'}
+  - {name: b, url: 'http://y?api-version=1', path: 'p?key=${INFERBENCH_QUERY_KEY_2}', ` +
+		`headers: {B: '${INFERBENCH_HEADER_B}', Accept: a, C: 'Bearer ${MY_KEY}'}}
 `
 	if stored != want {
 		t.Errorf("got\n%swant\n%s", stored, want)
 	}
-	_, err := cellsOf(stored)
-	wantError(t, err,
-		"dir/p.yaml:3: headers: the value of B was not stored with the plan: give it again, best as ${VARIABLE}")
+	if again := mustRead(t, stored); len(mustExpand(t, again)) != 2 || mustStore(t, again) != stored {
+		t.Errorf("the stored plan is stored as\n%s", mustStore(t, again))
+	}
 
 	cells := mustExpand(t, p)
 	if !strings.Contains(cells[0].Server.URL, "hunter2") || cells[1].Server.Headers["B"] != "hunter2" {

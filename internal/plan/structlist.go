@@ -75,9 +75,10 @@ func (l structList) plain() any {
 // toFlags gives each item as JSON, with its settings.
 func (l structList) toFlags(flag string) []string {
 	var args []string
+	names := standIns{}
 	for _, item := range l.field.Seq2() {
 		mapping := l.encodeItem(item)
-		l.keys.redact(mapping)
+		l.keys.redact(mapping, names)
 		object, _ := toJSON(mapping) // The item was read from such a mapping, so JSON can hold it.
 		args = append(args, flag, Format(object))
 	}

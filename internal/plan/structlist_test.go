@@ -162,12 +162,12 @@ func TestStructListFiles(t *testing.T) {
 }
 
 func TestStructListIsStoredWithItsFolderAndWithoutSecrets(t *testing.T) {
-	text, err := yaml.Marshal(mustRead(t, twoClasses).documents[0].stored(mixedKeys))
+	text, err := yaml.Marshal(mustRead(t, twoClasses).documents[0].stored(mixedKeys, standIns{}))
 	if err != nil {
 		t.Fatal(err)
 	}
 	dir, _ := filepath.Abs("dir")
-	for _, want := range []string{`headers: {A: REDACTED, B: '${B}'}`, `url: "http://tools"`, "paths_from: " + dir} {
+	for _, want := range []string{`{A: '${INFERBENCH_HEADER_A}', B: '${B}'}`, `@tools"`, "paths_from: " + dir} {
 		if !strings.Contains(string(text), want) {
 			t.Errorf("%s is not in\n%s", want, text)
 		}
@@ -179,15 +179,16 @@ func TestStructListAsFlags(t *testing.T) {
 	const (
 		chat = `{"dataset":"chat.jsonl","more_datasets":["more.jsonl"],"name":"chat",` +
 			`"slo":{"ttft_p99":"300ms"},"weight":70}`
-		rag = `{"headers":{"A":"REDACTED","B":"${B}"},"input_tokens":"10..20","name":"rag","retry":{"after":"2s"},` +
-			`"tools":[{"schema":"tool.json","url":"http://tools"}]}`
+		rag = `{"headers":{"A":"${INFERBENCH_HEADER_A}","B":"${B}"},"input_tokens":"10..20","name":"rag",` +
+			`"retry":{"after":"2s"},"tools":[{"schema":"tool.json",` +
+			`"url":"http://${INFERBENCH_URL_USER}:${INFERBENCH_URL_PASSWORD}@tools"}]}`
 	)
 	if got := mixedKeys.flags(cell.fields(), nil); !slices.Equal(got, []string{"--mix", chat, "--mix", rag}) {
 		t.Fatalf("got %q", got)
 	}
 
 	p, mix := New(), mixedKeys.spelt("mix")
-	if err := p.Set(mix, chat, strings.Replace(rag, "REDACTED", "again", 1)); err != nil {
+	if err := p.Set(mix, chat, rag); err != nil {
 		t.Fatal(err)
 	}
 	again := mustExpandMixed(t, p)[0]

@@ -2,6 +2,7 @@ package target
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -29,7 +30,12 @@ const (
 
 // A Client holds a server's address and what it takes to be let in, and asks what is no part of the load.
 type Client struct {
-	base   *url.URL // without /v1
+	base *url.URL // as it was given
+	// layouts are the ways to read it, of which the first is in use.
+	layouts []layout
+	// ownPath and ownQuery are the parts of the path that the user gave, if any.
+	ownPath, ownQuery string
+
 	header http.Header
 	tls    *tls.Config
 	http   *http.Transport
@@ -39,41 +45,26 @@ type Client struct {
 	model  string
 	listed api.Models
 	engine api.Engine
+	// unlisted says that the server's list of models lacks the one asked for.
+	unlisted bool
 }
 
 // NewClient reads the cell's key and certificate. It does not contact the server.
 func NewClient(cell plan.Cell) (*Client, error) {
-	base, err := baseURL(cell.Server)
-	if err != nil {
-		return nil, err
-	}
 	config, err := tlsConfig(cell)
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{
-		base:  base,
 		tls:   config,
 		model: cell.Server.Model,
 		// A transport follows no redirect, so the key goes to no other host.
 		http: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Second},
 	}
+	if err := c.locate(cell.Server); err != nil {
+		return nil, err
+	}
 	return c, c.authorize(cell)
-}
-
-// baseURL takes off the end of the URL what the protocol will put there.
-func baseURL(s plan.Server) (*url.URL, error) {
-	base, err := url.Parse(s.URL)
-	if err != nil {
-		return nil, errors.New("the server's URL is not valid")
-	}
-	if path := s.PostPath(); path != "" {
-		base.Path = strings.TrimRight(base.Path, "/")
-		base.Path = strings.TrimSuffix(base.Path, path)
-		base.Path = strings.TrimSuffix(base.Path, "/v1")
-		base.RawPath = ""
-	}
-	return base, nil
 }
 
 func tlsConfig(cell plan.Cell) (*tls.Config, error) {
@@ -94,14 +85,7 @@ func tlsConfig(cell plan.Cell) (*tls.Config, error) {
 }
 
 // String is the server's address, without its secrets.
-func (c *Client) String() string { return plan.PublicURL(c.base.String()) }
-
-// URL returns the address of a path below the server's base. It may hold secrets.
-func (c *Client) URL(path string) *url.URL {
-	u := *c.base
-	u.Path += path
-	return &u
-}
+func (c *Client) String() string { return plan.PublicURL(c.URL("").String()) }
 
 // Header returns a copy of the headers that every request carries.
 func (c *Client) Header() http.Header { return c.header.Clone() }
@@ -148,6 +132,23 @@ func (c *Client) Reach(ctx context.Context) error {
 	defer cancel()
 	if err := endpoint.Reach(ctx); err != nil {
 		return fmt.Errorf("cannot reach %s: %w\n%s", c, err, c.connectAdvice(err))
+	}
+	return nil
+}
+
+// checkPlain refuses an http:// URL that leads to a port for TLS. The handshake that shows this is tried only where
+// a plain request has been dropped or called bad, since a server for HTTP logs it as an error.
+func (c *Client) checkPlain(ctx context.Context, answer error) error {
+	refused, answered := errors.AsType[refusedError](answer)
+	if c.base.Scheme != "http" || answer == nil || answered && refused.status != http.StatusBadRequest {
+		return nil
+	}
+	secure := &url.URL{Scheme: "https", Host: net.JoinHostPort(c.base.Hostname(), cmp.Or(c.base.Port(), "80"))}
+	endpoint, err := wire.NewEndpoint(secure, nil, &tls.Config{InsecureSkipVerify: true}) // Nothing is sent on it.
+	ctx, cancel := context.WithTimeout(ctx, identifyLimit)
+	defer cancel()
+	if err == nil && endpoint.Reach(ctx) == nil {
+		return fmt.Errorf("%s leads to a port that speaks HTTPS\nUse https:// in --url", c)
 	}
 	return nil
 }

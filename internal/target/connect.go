@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/results"
 )
 
 // identifyLimit bounds all the questions about a server's version together.
@@ -30,24 +32,41 @@ func Connect(ctx context.Context, cell plan.Cell) (*Client, error) {
 	if s.IsTorchServe() {
 		return c, nil // It lists no models, and tells no version.
 	}
+	if s.PostPath() != "" {
+		c.settleAddress(ctx, s)
+		if err := c.identify(ctx); err != nil {
+			return nil, err
+		}
+	}
 	c.model, err = c.findModel(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	if s.PostPath() != "" {
-		ctx, cancel := context.WithTimeout(ctx, identifyLimit)
-		defer cancel()
-		c.engine = api.Identify(ctx, c.Ask)
-	}
 	return c, nil
 }
 
-// findModel returns the name to send: the one asked for if the server has it, else the first that it lists.
+// identify asks the server which engine it is. The first answer also shows whether it speaks plain HTTP.
+func (c *Client) identify(ctx context.Context) error {
+	asking, cancel := context.WithTimeout(ctx, identifyLimit)
+	defer cancel()
+	var answers []error
+	c.engine = api.Identify(asking, func(ctx context.Context, path string, body []byte) ([]byte, error) {
+		answer, err := c.Ask(ctx, path, body)
+		answers = append(answers, err)
+		return answer, err
+	})
+	return c.checkPlain(ctx, answers[0])
+}
+
+// findModel returns the name to send: the one asked for, else the URL's deployment, else the first that is listed.
 func (c *Client) findModel(ctx context.Context, s plan.Server) (string, error) {
 	protocol := api.Lookup(s.API)
 	unchecked := s.Model != "" && (!s.CheckModel || !protocol.Lists)
 	if unchecked || !protocol.NeedsModel {
 		return s.Model, nil
+	}
+	if name := c.deployment(); name != "" {
+		return cmp.Or(s.Model, name), nil
 	}
 	if !protocol.Lists {
 		return "", fmt.Errorf("the protocol %s needs the model's name: pass --model", s.API)
@@ -63,11 +82,27 @@ func (c *Client) findModel(ctx context.Context, s plan.Server) (string, error) {
 			c, api.ModelsPath, cmp.Or(err, errors.New("the list is empty")))
 	case s.Model == "":
 		return listed[0], nil
+	case listed != nil && !listed.Has(s.Model) && c.engine.Version == "":
+		c.unlisted = true // Providers and gateways leave deployments and aliases out.
 	case listed != nil && !listed.Has(s.Model):
 		return "", fmt.Errorf("%s has no model %q; it lists %.500s\nUse one of those, or pass --check-model=false",
 			c, s.Model, strings.Join(listed, ", "))
 	}
 	return s.Model, nil
+}
+
+// notes returns what a cell should say of the server's list of models.
+func (c *Client) notes() []results.Finding {
+	if !c.unlisted {
+		return nil
+	}
+	return []results.Finding{{Warning: measure.Warning{
+		Code:    "model_unlisted",
+		Verdict: measure.Valid,
+		Message: fmt.Sprintf("the server does not list the model %q, but only %.200s", c.model,
+			strings.Join(c.listed, ", ")),
+		Fix: "That is usual for a deployment or an alias. Otherwise check --model.",
+	}}}
 }
 
 // Join returns the cell's running server as it stands, for one who shares it with whoever has opened it.

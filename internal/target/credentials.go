@@ -3,6 +3,7 @@ package target
 import (
 	"cmp"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 
@@ -26,9 +27,13 @@ func (c *Client) authorize(cell plan.Cell) error {
 		return err
 	}
 	key = cmp.Or(fromFile.Inference, key)
-	c.header = api.Lookup(cell.Server.API).Header(key)
+	protocol := api.Lookup(cell.Server.API)
+	c.header = protocol.Header(key)
+	if key != "" && protocol.AlsoBearer(c.base.Hostname()) {
+		c.header.Set("Authorization", "Bearer "+key)
+	}
 	keys := []string{key}
-	secrets := []string{c.base.RawQuery}
+	var secrets []string
 
 	if user := c.base.User; user != nil {
 		c.header.Set("Authorization", wire.BasicAuth(user))
@@ -36,9 +41,11 @@ func (c *Client) authorize(cell plan.Cell) error {
 		keys = append(keys, password, c.header.Get("Authorization"))
 		c.base.User = nil
 	}
-	for _, values := range c.base.Query() {
-		secrets = append(secrets, values...)
-	}
+	plan.HideQuery(c.base.RawQuery+"&"+c.ownQuery, func(_, value string) string {
+		plain, _ := url.QueryUnescape(value) // A value with a bad escape is hidden as it was written.
+		secrets = append(secrets, value, plain)
+		return ""
+	})
 	for name, template := range cell.Server.Headers {
 		value, err := expandHeader(name, template)
 		if err != nil {
@@ -74,7 +81,8 @@ func expandHeader(name, template string) (string, error) {
 func APIKey(cell plan.Cell) (string, error) {
 	s := cell.Server
 	place := s.APIKeyEnv
-	if place == "" && !s.IsTorchServe() {
+	// Azure takes its key in a header of its own, and wants no other beside it.
+	if place == "" && !s.IsTorchServe() && !s.Headers.Has("api-key") {
 		place = api.Lookup(s.API).KeyVariable()
 	}
 	key := os.Getenv(place)

@@ -60,7 +60,7 @@ func (r running) Clients() []*Client          { return []*Client{r.client} }
 func (r running) Facts() results.Server       { return results.Server{Version: r.client.Version()} }
 func (r running) Metrics() telemetry.Source   { return metricsOf(r.Clients(), r.server) }
 func (r running) Sources() []telemetry.Source { return nil }
-func (r running) Health() []results.Finding   { return nil }
+func (r running) Health() []results.Finding   { return r.client.notes() }
 func (r running) Close(context.Context) error { return nil }
 
 // metricsOf returns a server's Prometheus page. A URL that is posted to as it is given has no known base to ask at.

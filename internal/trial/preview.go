@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -88,33 +87,12 @@ func (j *job) firstRequests() ([]api.Request, error) {
 }
 
 func public(p transport.Preview, s plan.Server, client *target.Client) Request {
-	shown := Request{Method: p.Method, URL: publicURL(p.URL, client), Body: publicBody(p.Body, client)}
+	address := client.ScrubKeys(plan.ShownURL(p.URL))
+	shown := Request{Method: p.Method, URL: address, Body: publicBody(p.Body, client)}
 	for _, field := range p.Header {
 		shown.Headers = append(shown.Headers, field.Name+": "+publicHeader(field, s))
 	}
 	return shown
-}
-
-// publicURL keeps the names of the query, and hides its values.
-func publicURL(address string, client *target.Client) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return secret.Redacted
-	}
-	shown := client.ScrubKeys(plan.PublicURL(address))
-	if u.RawQuery == "" {
-		return shown
-	}
-	var parts []string
-	for part := range strings.SplitSeq(u.RawQuery, "&") {
-		name, _, named := strings.Cut(part, "=")
-		if named {
-			parts = append(parts, name+"="+secret.Redacted)
-		} else {
-			parts = append(parts, secret.Redacted)
-		}
-	}
-	return shown + "?" + strings.Join(parts, "&")
 }
 
 // publicHeader hides, however short it is, the value of each header that carries a key or that the user gave.

@@ -78,7 +78,7 @@ func (o *options) setServer(v plan.Values) error {
 	if o.endpoint != "" {
 		path := "/" + strings.TrimPrefix(o.endpoint, "/")
 		if strings.HasSuffix(o.url(), "/v1") && !strings.HasPrefix(path, "/v1/") {
-			path = "/v1" + path // A plan drops the /v1 of its URL before it adds the path.
+			path = "/v1" + path // This leaves a plan no doubt of where to post.
 		}
 		v["path"] = path
 	}
