@@ -99,9 +99,22 @@ func (j *judge) fillTimes() {
 		ours.tpot = mean{} // The cell's replies were buffered.
 	}
 	a.TPOT = pair(ours.tpot.ms(), j.serverTPOT())
-	if ttft := ours.ttft.ms(); ttft != nil && a.Queue.Server != nil && a.Prefill.Server != nil {
-		a.Outside = ratio(max(0, *ttft-*a.Queue.Server-*a.Prefill.Server), 1)
+	a.Outside = j.outside()
+}
+
+// outside returns our TTFT less the engine's part of it. That is nil if most of it may be the warm-up's, as where a
+// fresh front end takes seconds over its first requests.
+func (j *judge) outside() *float64 {
+	a, measured := j.account, j.heard.measuredTTFT.ms()
+	all := j.heard.ttft.ms()
+	if measured == nil || a.Queue.Server == nil || a.Prefill.Server == nil {
+		return nil
 	}
+	outside := max(0, *all-*a.Queue.Server-*a.Prefill.Server)
+	if outside > noteMS && *all-*measured > outside/2 {
+		return nil
+	}
+	return ratio(outside, 1)
 }
 
 // meanMS returns the mean of one of the server's sums of seconds, or nil where it has none.

@@ -23,6 +23,7 @@ type tally struct {
 	cacheable         float64 // prompt tokens that a cache may rightly have served
 	longestInput      float64
 	ttft, decode, e2e mean
+	measuredTTFT      mean
 	measuredE2E       mean
 	tpot              mean    // weighted by tokens, as a server's is
 	paced             float64 // the choices that have a TPOT
@@ -82,6 +83,7 @@ func (t *tally) add(r *record.Record, w measure.WorkloadSpec) {
 	times := metric.Of(r, false)
 	if !r.Warmup {
 		t.measuredInput += float64(r.Input)
+		t.measuredTTFT.add(times[metric.TTFT], 1)
 		t.measuredE2E.add(times[metric.E2E], 1)
 	}
 	t.ttft.add(times[metric.TTFT], 1)
@@ -133,6 +135,7 @@ func (t *tally) merge(other tally) {
 	t.ttft.merge(other.ttft)
 	t.decode.merge(other.decode)
 	t.e2e.merge(other.e2e)
+	t.measuredTTFT.merge(other.measuredTTFT)
 	t.measuredE2E.merge(other.measuredE2E)
 	t.tpot.merge(other.tpot)
 	t.paced += other.paced

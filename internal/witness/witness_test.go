@@ -102,6 +102,14 @@ func (s *scene) fail(count int) {
 	}
 }
 
+// startCold has the front end hold the warm-up's requests for four seconds.
+func (s *scene) startCold() {
+	for _, r := range s.records[:4] {
+		r.First += 4000 * ms
+		r.End += 4000 * ms
+	}
+}
+
 // oneAtATime makes the records those of a server that has one slot, and no metrics.
 func (s *scene) oneAtATime() {
 	s.increase = nil
@@ -242,13 +250,7 @@ var scenes = map[string]struct {
 	"TPOT within 5%":    {change: func(s *scene) { s.scale(1.04, telemetry.DecodeSeconds) }},
 	"a slow network":    {func(s *scene) { s.scale(0.8, telemetry.E2ESeconds) }, "e2e_differs valid", "476 ms"},
 	"an unseen tail":    {func(s *scene) { s.scale(2, telemetry.E2ESeconds) }, "e2e_differs suspect", "1190 ms"},
-	"a front end that was slow in the warm-up alone": {change: func(s *scene) {
-		for _, r := range s.records[:4] {
-			r.First += 4000 * ms
-			r.End += 4000 * ms
-		}
-		s.readAt += 4000 * ms
-	}},
+	"a front end that was slow in the warm-up alone": {change: (*scene).startCold},
 
 	"speculation on random prompts": {(*scene).speculate, "speculation_synthetic valid", "60%"},
 	"speculation on real prompts": {change: func(s *scene) {
@@ -306,6 +308,14 @@ func TestAccount(t *testing.T) {
 	}
 	if *a.Queue.Server != 20 || *a.Prefill.Server != 70 || *a.Outside != 10 {
 		t.Errorf("queue %v, prefill %v, outside %v", *a.Queue.Server, *a.Prefill.Server, *a.Outside)
+	}
+}
+
+func TestAColdFrontEndIsNotShownAsTheNetwork(t *testing.T) {
+	s := newScene()
+	s.startCold()
+	if outside := s.cell().Account.Outside; outside != nil {
+		t.Errorf("%v ms of a TTFT of 100 ms are said to be outside the engine", *outside)
 	}
 }
 
