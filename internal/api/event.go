@@ -31,6 +31,8 @@ type Event struct {
 	ToolName bool
 	// Choice says which of a request's several replies the event belongs to, from 0.
 	Choice uint8
+	// Call is the index that the server gave a tool call, where the pieces of several may come side by side.
+	Call uint8
 	// Text is the new output, which is never empty. It points into the message's bytes, so whoever keeps it must
 	// copy it. In an end event it is the finish reason, which may be empty and may be kept.
 	Text string

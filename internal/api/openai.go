@@ -159,11 +159,25 @@ func (r *Reply) readDelta(delta gjson.Result) {
 			}
 		case "tool_calls":
 			for _, call := range value.ForEach {
-				r.addToolName(call.Get("function.name").Str)
-				r.add(ToolCallEvent, call.Get("function.arguments").Str)
+				r.readToolCall(call)
 			}
 		case "audio":
 			r.add(AudioEvent, value.Get("data").Str)
 		}
+	}
+}
+
+func (r *Reply) readToolCall(call gjson.Result) {
+	first := len(r.Events)
+	r.addToolName(call.Get("function.name").Str)
+	arguments := call.Get("function.arguments")
+	if arguments.IsObject() { // Some servers do not put them in a string.
+		r.add(ToolCallEvent, arguments.Raw)
+	} else {
+		r.add(ToolCallEvent, arguments.Str)
+	}
+	index := uint8(call.Get("index").Uint())
+	for i := first; i < len(r.Events); i++ {
+		r.Events[i].Call = index
 	}
 }

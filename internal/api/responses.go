@@ -88,6 +88,8 @@ func readResponses(r *Reply, message gjson.Result) error {
 	switch message.Get("type").Str {
 	case "response.output_text.delta", "response.refusal.delta":
 		r.add(TextEvent, message.Get("delta").Str)
+	case "response.output_item.added":
+		r.addToolName(functionName(message.Get("item")))
 	case "response.function_call_arguments.delta":
 		r.add(ToolCallEvent, message.Get("delta").Str)
 	case "response.audio.delta":
@@ -108,7 +110,16 @@ func readResponses(r *Reply, message gjson.Result) error {
 	return nil
 }
 
+// functionName returns nothing for an item that is no call of a function.
+func functionName(item gjson.Result) string {
+	if item.Get("type").Str != "function_call" {
+		return ""
+	}
+	return item.Get("name").Str
+}
+
 func (r *Reply) readItem(item gjson.Result) {
+	r.addToolName(functionName(item))
 	r.add(ToolCallEvent, item.Get("arguments").Str)
 	kind := TextEvent
 	if item.Get("type").Str == "reasoning" {

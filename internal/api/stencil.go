@@ -13,6 +13,7 @@ type stencil struct {
 	kind     EventKind
 	toolName bool
 	choice   uint8
+	call     uint8
 }
 
 // maxStencil is the length of the longest message that a stencil is made from.
@@ -37,6 +38,7 @@ func (s *stencil) cut(data string, output []Event) {
 	s.kind = event.Kind
 	s.toolName = event.ToolName
 	s.choice = event.Choice
+	s.call = event.Call
 }
 
 func address(s string) uintptr { return uintptr(unsafe.Pointer(unsafe.StringData(s))) }
@@ -54,7 +56,7 @@ func (s *stencil) fit(data string, r *Reply) bool {
 	if needsEscapes(text) {
 		return false
 	}
-	r.Events = append(r.Events, Event{Kind: s.kind, ToolName: s.toolName, Choice: s.choice, Text: text})
+	r.Events = append(r.Events, Event{Kind: s.kind, ToolName: s.toolName, Choice: s.choice, Call: s.call, Text: text})
 	return true
 }
 

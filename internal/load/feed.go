@@ -82,9 +82,12 @@ func prepareStep(transport Transport, step workload.Step) (ticket, error) {
 	if err != nil {
 		return ticket{}, err
 	}
-	unforced := step.Fields.Constrained()
-	step.Messages, step.Fields = nil, nil // the call has them, and they may be large
-	return ticket{step: step, call: call, unforced: unforced}, nil
+	t := ticket{step: step, call: call, unforced: step.Fields.Constrained()}
+	if t.unforced {
+		t.fields = step.Fields
+	}
+	t.step.Messages, t.step.Fields = nil, nil // the call has them, and they may be large
+	return t, nil
 }
 
 // covers reports whether the phase has a request for that time after its start.

@@ -21,6 +21,9 @@ type Job struct {
 	Started func(time.Time)
 	// Count, if set, counts the tokens of a reply that came with no usage.
 	Count func(string) int
+	// KeepReplies gives every measured request's record its Reply. Otherwise only those have one whose reply is
+	// to be checked against a reference, tools or a format.
+	KeepReplies bool
 
 	// Concurrency is the number of slots, each of which holds one session. A closed loop keeps them all busy.
 	// In an open loop it is a cap, and 0 is no cap.

@@ -33,6 +33,7 @@ type reply struct {
 
 	keepText          bool
 	answer, reasoning []byte
+	tools             toolCalls
 
 	// The record belongs to another goroutine once it is emitted, so what a session is told is kept here.
 	turn, inputTokens, outputTokens int
@@ -92,6 +93,9 @@ func (r *reply) addOutput(stamp *Stamp, events []api.Event) {
 	}
 	r.seen.reasoning += tokenizer.EstimateChunk(reasoning)
 	if events[0].Choice == 0 {
+		if r.keepsMore() {
+			r.tools.add(events, len(r.answer))
+		}
 		r.addChunk(stamp, answer, reasoning)
 	} else {
 		r.addOtherChunk(stamp, events[0].Choice, answer, reasoning)
@@ -105,7 +109,7 @@ func (r *reply) addChunk(stamp *Stamp, answer, reasoning string) {
 	if answer != "" {
 		r.addText(answer)
 	}
-	if r.keepText && len(r.answer)+len(r.reasoning) < maxKept {
+	if r.keepsMore() {
 		r.answer = append(r.answer, answer...)
 		r.reasoning = append(r.reasoning, reasoning...)
 	}
@@ -114,6 +118,8 @@ func (r *reply) addChunk(stamp *Stamp, answer, reasoning string) {
 		r.timeChunk(stamp, answer != "")
 	}
 }
+
+func (r *reply) keepsMore() bool { return r.keepText && len(r.answer)+len(r.reasoning) < maxKept }
 
 // addText counts a piece of output, which is not empty.
 func (r *reply) addText(text string) {
@@ -221,4 +227,11 @@ func (r *reply) forSession() workload.Reply {
 		InputTokens:  r.inputTokens,
 		OutputTokens: r.outputTokens,
 	}
+}
+
+// content returns a copy of the reply's text, with what its request asked.
+func (r *reply) content(t ticket) *record.Reply {
+	content := &record.Reply{Question: t.step.Question, Reasoning: string(r.reasoning), Fields: t.fields}
+	content.Text, content.ToolCalls = r.tools.split(r.answer)
+	return content
 }

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/workload"
 )
 
@@ -17,6 +18,7 @@ type ticket struct {
 	step     workload.Step
 	call     Call
 	unforced bool          // the request's tools or format let the reply end early
+	fields   api.Fields    // those of such a request, which its reply is checked against
 	until    time.Duration // no later step starts after this; 0 for no limit
 
 	due    time.Duration // after the job's start

@@ -51,12 +51,16 @@ func (w *worker) send(t ticket) (time.Time, bool) {
 		return time.Now(), false
 	}
 	rec := t.newRecord()
-	w.reply.reset(rec, w.Count != nil || t.step.Continues)
+	wantsReply := !t.warmup && (w.KeepReplies || t.unforced || t.step.Question.Grader != "")
+	w.reply.reset(rec, wantsReply || w.Count != nil || t.step.Continues)
 
 	w.gauges.InFlight.Add(1)
 	free, failure := w.exchange(t, rec)
 	w.gauges.InFlight.Add(-1)
 	w.reply.count(t.step.Item)
+	if wantsReply {
+		rec.Reply = w.reply.content(t)
+	}
 	w.records <- rec
 
 	if failure != nil && cannotConnect(failure.Class) {

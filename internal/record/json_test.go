@@ -28,6 +28,7 @@ func wantEncodingJSON(t *testing.T, set uint64, n int64, text string) {
 			*field = &record.Drafts{Accepted: 1, Proposed: 2, Steps: int(n)}
 		case *[]record.Micros:
 			*field = []record.Micros{record.Micros(n), 0, 1}[:n&3]
+		case **record.Reply, **record.Grade: // They are not part of the line.
 		default:
 			fields.Field(i).SetInt(n + int64(i))
 		}

@@ -61,6 +61,8 @@ type Record struct {
 	ImageHit bool `json:"image_hit,omitempty"`       // an earlier request had the same images
 	Reusable int  `json:"reusable_tokens,omitempty"` // leading tokens that an earlier prompt had too
 
+	Garbled string `json:"garbled,omitempty"` // how, for a reply that was free to end by itself
+
 	Status      int    `json:"status,omitempty"`
 	Finish      string `json:"finish,omitempty"`
 	Error       string `json:"error,omitempty"` // its kind
@@ -74,6 +76,10 @@ type Record struct {
 	Late      int    `json:"late,omitempty"`        // those of them whose read was over 1 ms late
 	LateFirst bool   `json:"late_first,omitempty"`  // the first chunk shares a late read with the second
 	ReadLag   Micros `json:"read_lag_us,omitempty"` // the longest time from a stamp to its read
+
+	// Reply is set where the text is wanted, and Grade once that has been checked. Each is stored in a file of its own.
+	Reply *Reply `json:"-"`
+	Grade *Grade `json:"-"`
 }
 
 // Drafts counts the tokens that speculative decoding guessed ahead.

@@ -16,6 +16,7 @@ import (
 	"github.com/inferbench/inferbench/internal/dataset"
 	"github.com/inferbench/inferbench/internal/hub"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/record"
 )
 
 // An Item is one request, and what is known of it.
@@ -30,6 +31,8 @@ type Item struct {
 	Reusable int
 	Images   int
 	ImageHit bool
+	// Question is what the reply is checked against.
+	Question record.Question
 	// Next are a conversation's later turns, each with only its own message and tokens.
 	Next []Item
 }
