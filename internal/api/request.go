@@ -16,6 +16,8 @@ type Request struct {
 	Raw []byte
 	// Header holds this request's own headers. They replace those of the same name that every request has.
 	Header http.Header
+	// Class names the class of a mix that the request belongs to. It is not sent.
+	Class string
 }
 
 // Text is the request as one prompt, for protocols that have no roles.

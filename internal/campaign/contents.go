@@ -43,7 +43,7 @@ func (d digester) contentsOf(cell plan.Cell) (map[string]string, error) {
 	parts := map[string][]string{}
 	found := map[string]bool{}
 	for _, file := range cell.Files() {
-		if !file.Input || file.Key == "program" || params[file.Key] == nil {
+		if !file.Input || file.Key == "program" || params[file.Key] == nil { // A mix follows below.
 			continue
 		}
 		input := newInputFile(cell, file)
@@ -58,14 +58,42 @@ func (d digester) contentsOf(cell plan.Cell) (map[string]string, error) {
 		found[file.Key] = true
 		parts[file.Key] = append(parts[file.Key], sum, reading(input.path))
 	}
-	if len(found) == 0 {
-		return nil, nil
-	}
 	contents := map[string]string{}
+	mix, err := d.contentsOfMix(cell)
+	if err != nil || len(found) == 0 && mix == "" {
+		return nil, err
+	}
+	if mix != "" {
+		contents["mix"] = mix
+	}
 	for key := range found {
 		contents[key] = fmt.Sprintf("%016x", xxhash.Sum64String(strings.Join(parts[key], "\n")))
 	}
 	return contents, nil
+}
+
+// contentsOfMix returns a digest of a mix in which each file stands for what it holds, or nothing if it has no file.
+func (d digester) contentsOfMix(cell plan.Cell) (string, error) {
+	cell.Moved = nil
+	found := false
+	for _, file := range cell.Files() {
+		if !file.Input || file.Param() != "mix" {
+			continue
+		}
+		input := newInputFile(cell, file)
+		sum, err := d.digest(input)
+		if err != nil {
+			return "", err
+		}
+		if sum != "" {
+			*file.Name = sum + reading(input.path)
+			found = true
+		}
+	}
+	if !found {
+		return "", nil
+	}
+	return fmt.Sprintf("%016x", xxhash.Sum64String(plan.Format(cell.Params()["mix"]))), nil
 }
 
 // reading returns the part of a path that decides how its bytes are read: an archive's member, or the extension.

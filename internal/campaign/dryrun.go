@@ -59,7 +59,7 @@ func DryRun(ctx context.Context, p *plan.Plan, watcher Watcher) ([]*Preview, err
 func requestKey(cell plan.Cell) string {
 	s := cell.Server
 	return fmt.Sprintf("%#v", []any{
-		cell.Dir, cell.Workload, cell.Seed, cell.Salt,
+		cell.Dir, cell.Workload, cell.Mix, cell.Seed, cell.Salt,
 		s.URL, s.Model, s.API, s.Path, s.Stream, s.InputName, s.LengthField, s.Headers, s.APIKeyEnv, s.APIKeyFile,
 	})
 }

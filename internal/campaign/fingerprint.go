@@ -19,6 +19,9 @@ func fingerprint(cells []plan.Cell) string {
 	sum := sha256.New()
 	for _, c := range cells {
 		fmt.Fprintln(sum, c.Params().ID(), c.Repeat, c.Salt, c.Load.SearchMax, c.Workload.Tokenizer)
+		for _, class := range c.Mix {
+			fmt.Fprintln(sum, class.Tokenizer)
+		}
 		if c.Interleave {
 			fmt.Fprintln(sum, "interleaved")
 		}

@@ -68,10 +68,10 @@ type inputFile struct {
 
 func newInputFile(cell plan.Cell, file plan.File) inputFile {
 	path := cell.Path(*file.Name)
-	if inFolder := filepath.Join(path, "tokenizer.json"); file.Key == "tokenizer" && isFile(inFolder) {
+	if inFolder := filepath.Join(path, "tokenizer.json"); file.Is("tokenizer") && isFile(inFolder) {
 		path = inFolder
 	}
-	images := file.Key == "images"
+	images := file.Is("images")
 	return inputFile{
 		name:   file.Key + " " + *file.Name,
 		path:   path,
@@ -84,7 +84,7 @@ func newInputFile(cell plan.Cell, file plan.File) inputFile {
 func (c *Campaign) inputFiles(cell plan.Cell) []inputFile {
 	var files []inputFile
 	for _, file := range cell.Files() {
-		if file.Input && file.Key != "images" {
+		if file.Input && !file.Is("images") {
 			files = append(files, newInputFile(cell, file))
 		}
 	}
@@ -101,10 +101,17 @@ func (c *Campaign) checkWorkload(ctx context.Context, cell plan.Cell) (images st
 			return "", nil
 		}
 		// The tokenizer matters here only where it chooses the rows.
-		w := &cell.Workload
-		if w.MinInputTokens+w.MaxInputTokens == 0 || strings.HasPrefix(w.Tokenizer, onHost) {
-			w.Tokenizer = plan.Estimate
+		estimate := func(w *plan.Workload, resolved plan.Workload) {
+			w.Tokenizer = resolved.Tokenizer
+			if resolved.MinInputTokens+resolved.MaxInputTokens == 0 || strings.HasPrefix(w.Tokenizer, onHost) {
+				w.Tokenizer = plan.Estimate
+			}
 		}
+		cell.Mix = slices.Clone(cell.Mix)
+		for i, class := range cell.Classes() {
+			estimate(&cell.Mix[i].Workload, class.Workload)
+		}
+		estimate(&cell.Workload, cell.Workload)
 	}
 	opened, err := c.local.Workloads.Open(ctx, cell, c.local.Targets.Running(cell))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -120,7 +127,7 @@ func (c *Campaign) checkWorkload(ctx context.Context, cell plan.Cell) (images st
 func needsHostFiles(cell plan.Cell) bool {
 	return slices.ContainsFunc(cell.Files(), func(file plan.File) bool {
 		elsewhere := workload.Fetched(*file.Name) || strings.HasPrefix(*file.Name, onHost)
-		return file.Section == "workload" && file.Key != "tokenizer" && elsewhere
+		return file.Section == "workload" && !file.Is("tokenizer") && elsewhere
 	})
 }
 

@@ -98,6 +98,9 @@ func (u *uploads) addCell(cell plan.Cell) (plan.Cell, error) {
 		return cell, err
 	}
 	u.addVariables(cell.Server)
+	for _, class := range cell.Classes() {
+		u.addVariables(class.Server)
+	}
 	for _, file := range cell.Files() {
 		given := *file.Name
 		if !file.Upload || workload.Fetched(given) {

@@ -30,6 +30,9 @@ func (a *app) dryRun(ctx context.Context, p *plan.Plan, o runOptions) error {
 			fmt.Fprintln(a.out, "#", term.Clean(note))
 		}
 		for _, r := range preview.Requests {
+			if r.Class != "" {
+				fmt.Fprint(a.out, "\n# class ", r.Class)
+			}
 			text := fmt.Sprintf("\n%s %s\n%s\n\n%s", r.Method, r.URL, strings.Join(r.Headers, "\n"), r.Body)
 			fmt.Fprintln(a.out, term.Clean(text))
 		}

@@ -22,6 +22,8 @@ type Options struct {
 	Ignore []string
 	// Last is how many of a cell's latest runs in the base count.
 	Last int
+
+	inClass bool // The cells in hand are classes of a mix.
 }
 
 // An Outcome is that of a cell, or of a whole comparison.
@@ -77,6 +79,7 @@ func (c *Comparison) Count(verdict string) int {
 type Cell struct {
 	Name    string      `json:"name"`
 	Params  plan.Params `json:"params"`
+	Class   string      `json:"class,omitempty"` // of a mix
 	Outcome Outcome     `json:"outcome"`
 	Metrics []*Change   `json:"metrics"`
 	Notes   []string    `json:"notes"`
@@ -154,6 +157,7 @@ func (o Options) compareCells(base, next side) []*Cell {
 	for _, id := range next.current {
 		cell := o.compareCell(base.cells[id], next.cells[id])
 		cells = append(cells, cell)
+		cells = append(cells, o.compareClasses(base.cells[id], next.cells[id])...)
 		if base.cells[id] == nil {
 			addedCells = append(addedCells, cell)
 			added = append(added, last(next.cells[id]))

@@ -34,7 +34,7 @@ func (o Options) gatedIn(base, next *results.Cell) []string {
 		return o.Metrics
 	}
 	var names []string
-	for _, candidates := range defaultGates {
+	for _, candidates := range o.gates() {
 		for _, name := range candidates {
 			if v := results.FindMetric(name).Of(&base.Figures); v != nil && *v > 0 {
 				names = append(names, name)

@@ -2,6 +2,7 @@ package compare
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,6 +31,9 @@ func (c *Cell) noteSLO(o Options, base, next []measurement) {
 	is := last(next)
 	if is.SLO == nil || is.SLO.Met || len(base) == 0 {
 		return
+	}
+	if slices.ContainsFunc(is.Classes, func(c measure.Class) bool { return c.SLO != nil && !c.SLO.Met }) {
+		return // That class says so.
 	}
 	met := slices.DeleteFunc(slices.Clone(base), func(m measurement) bool { return !meets(m.Cell, is.SLO) })
 	// A loss is still one on its second night, when the base's newest run has it too.
@@ -70,6 +74,13 @@ func meets(c *results.Cell, slo *measure.SLOResult) bool {
 
 // limited returns the cell's figure for the limit of that name, in the limit's unit.
 func limited(c *results.Cell, name string) *float64 {
+	if className, own := metric.CutClass(name); className != "" {
+		class := c.Class(className)
+		if class == nil {
+			return nil
+		}
+		return limited(new(c.OfClass(*class)), own)
+	}
 	if limit, err := metric.NewLimit(name, 0); err == nil {
 		return results.Judged(&c.Figures, limit)
 	}
@@ -118,5 +129,6 @@ func sameLimits(a, b *measure.SLO) bool {
 		return a == b
 	}
 	lacking := slices.ContainsFunc(a.Limits, func(l metric.Limit) bool { return !slices.Contains(b.Limits, l) })
-	return !lacking && len(a.Limits) == len(b.Limits) && a.MaxErrorRate == b.MaxErrorRate
+	sameClasses := maps.EqualFunc(a.Classes, b.Classes, sameLimits)
+	return sameClasses && !lacking && len(a.Limits) == len(b.Limits) && a.MaxErrorRate == b.MaxErrorRate
 }

@@ -108,6 +108,7 @@ func (t ticket) newRecord() *record.Record {
 		Index:       t.index,
 		Warmup:      t.warmup,
 		Turn:        t.step.Turn,
+		MixClass:    t.step.Class,
 		Due:         record.From(t.due),
 		Held:        record.From(t.held),
 		AskedInput:  t.step.AskedInput,

@@ -18,19 +18,34 @@ type Lookout struct {
 	spec     Spec
 	requests int // the most that the repeat sends, or 0; a conversation counts as one
 	turns    int
-	limits   []block
+	ended    int64
 	due      timeRange
+	// watched holds each class of a mix by its name, and any other cell under no name.
+	watched map[string]watchedLimits
+}
+
+type watchedLimits struct {
+	spec   Spec
+	limits []block
 }
 
 // NewLookout returns the lookout of a repeat of at most that many requests, or of any number if that is 0.
 func NewLookout(spec Spec, requests, turns int) *Lookout {
-	return &Lookout{
+	l := &Lookout{
 		spec:     spec,
 		requests: requests,
 		turns:    max(1, turns),
-		limits:   make([]block, len(spec.SLO.limits())+1),
 		due:      timeRange{first: math.MaxInt64},
+		watched:  map[string]watchedLimits{},
 	}
+	watch := func(class string, spec Spec) {
+		l.watched[class] = watchedLimits{spec, make([]block, len(spec.SLO.limits())+1)}
+	}
+	watch("", spec)
+	for _, c := range spec.Classes {
+		watch(c.Name, spec.ofClass(c))
+	}
+	return l
 }
 
 // Hopeless takes the next record. It reports whether a limit has been broken by most requests so far, and by so many
@@ -40,9 +55,20 @@ func (l *Lookout) Hopeless(r *record.Record) bool {
 		return false
 	}
 	l.due.include(r.Due)
-	eachLimit(l.spec, r, func(limit int, b block) { l.limits[limit].add(b) })
+	if r.Error != record.Cancelled {
+		l.ended++
+	}
+	w := l.watched[r.MixClass]
+	if w.spec.SLO == nil {
+		return false
+	}
+	eachLimit(w.spec, r, func(limit int, b block) { w.limits[limit].add(b) })
+	return w.hopeless(float64(l.ended) / l.planned(l.ended))
+}
+
+// hopeless takes the share of the repeat that has been seen.
+func (l watchedLimits) hopeless(seen float64) bool {
 	requests := l.limits[len(l.limits)-1]
-	seen := float64(requests.samples) / l.planned(requests.samples)
 	if requests.samples < leastRequestsSeen || seen < leastShareSeen || seen >= 1 {
 		return false
 	}

@@ -16,11 +16,17 @@ type Meter struct {
 	repeats   []Figures
 	timelines []Timeline
 	blocks    *blockTally // nil but for a probe
+	classes   classMeters
 }
 
 // New returns a meter for the cell's records.
 func New(spec Spec) *Meter {
-	m := &Meter{spec: spec, pooled: newTally(spec), blocks: newBlockTally(spec)}
+	classes := newClassMeters(spec)
+	if classes != nil {
+		spec.SLO = nil // Each class is held against its own, and the whole against none.
+	}
+	spec.SLO = spec.SLO.OfClass("") // A run may be judged again by limits for the classes of its other cells.
+	m := &Meter{spec: spec, pooled: newTally(spec), blocks: newBlockTally(spec), classes: classes}
 	m.beginRepeat()
 	return m
 }
@@ -44,15 +50,20 @@ func (m *Meter) eachTally(do func(*tally)) {
 func (m *Meter) Add(r *record.Record) {
 	m.series.add(r)
 	m.blocks.add(r)
+	m.classes.add(r)
 	m.eachTally(func(t *tally) { t.add(r) })
 }
 
 // EndRepeat closes the current repeat.
 func (m *Meter) EndRepeat(outcome record.Outcome) {
 	spans := m.series.spans(&m.repeat.latency[metric.E2E], outcome)
+	m.closeRepeat(spans, outcome, m.classes.endRepeat(spans, outcome))
+}
+
+func (m *Meter) closeRepeat(spans spans, outcome record.Outcome, classes []Class) {
 	m.eachTally(func(t *tally) { t.endRepeat(spans, outcome) })
 	m.blocks.endRepeat()
-	m.repeats = append(m.repeats, m.repeat.figures())
+	m.repeats = append(m.repeats, m.repeat.mixFigures(classes))
 	if len(m.timelines) < maxTimelines {
 		m.timelines = append(m.timelines, m.series.timeline())
 	}
@@ -61,6 +72,9 @@ func (m *Meter) EndRepeat(outcome record.Outcome) {
 
 // Result returns the figures of the repeats that have ended, and the verdict on them.
 func (m *Meter) Result() Result {
+	if m.classes != nil {
+		return m.mixResult()
+	}
 	figures := m.pooled.figures()
 	warnings := warningsOf(m.pooled, figures)
 	return Result{
@@ -111,4 +125,7 @@ func (m *Meter) Span() (from, to record.Micros) {
 func (r *Result) Warn(w Warning) {
 	r.Verdict = r.Verdict.Worse(w.Verdict)
 	r.Warnings = append([]Warning{w}, r.Warnings...)
+	for i := range r.Classes {
+		r.Classes[i].Verdict = r.Classes[i].Verdict.Worse(w.Verdict)
+	}
 }

@@ -32,6 +32,8 @@ type Figures struct {
 
 	SLO    *SLOResult `json:"slo"`
 	Client Client     `json:"client"`
+
+	Classes []Class `json:"classes,omitempty"`
 }
 
 // Latency returns the summary of a latency, or nil where the figures have none.

@@ -23,6 +23,12 @@ type LimitResult struct {
 	Met   bool     `json:"met"`
 }
 
+// Kind is the limit's name without the class that a mix puts before it.
+func (l LimitResult) Kind() string {
+	_, kind := metric.CutClass(l.Name)
+	return kind
+}
+
 // limitedLatency returns the latency that a limit applies to. In an open loop time runs
 // from the due time, so that a queue in the client cannot hide overload.
 func (t *tally) limitedLatency(limit metric.Limit) metric.Latency {
@@ -56,8 +62,7 @@ func (t *tally) judgeSLO() *SLOResult {
 	if slo == nil {
 		return nil
 	}
-	keptUp := t.requests.Unsent == 0 && !t.spans.growth.grew()
-	result := &SLOResult{Met: keptUp && !t.outcome.Hopeless, Good: t.good}
+	result := &SLOResult{Met: t.keptUp(), Good: t.good}
 	for _, limit := range slo.Limits {
 		value := t.statistic(limit)
 		if value == nil {
@@ -67,12 +72,22 @@ func (t *tally) judgeSLO() *SLOResult {
 	}
 	errorRate := ratio(t.requests.Failed, t.requests.OK+t.requests.Failed)
 	result.addLimit(metric.ErrorRate, slo.MaxErrorRate, errorRate)
-
-	rate := t.throughput().Requests
-	if rate != nil {
-		result.Goodput = ratio(*rate*float64(result.Good), t.requests.OK)
-	}
+	result.Goodput = t.goodput(result.Good)
 	return result
+}
+
+// keptUp reports whether the server took the whole load, without a queue that kept growing.
+func (t *tally) keptUp() bool {
+	return t.requests.Unsent == 0 && !t.cellFellBehind && !t.spans.growth.grew() && !t.outcome.Hopeless
+}
+
+// goodput returns the part of the request rate that so many of the successful requests make up.
+func (t *tally) goodput(good int) *float64 {
+	rate := t.throughput().Requests
+	if rate == nil {
+		return nil
+	}
+	return ratio(*rate*float64(good), t.requests.OK)
 }
 
 // statistic returns the figure that a limit bounds, in milliseconds, or nil if its latency has no samples.

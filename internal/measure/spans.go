@@ -24,6 +24,9 @@ type spans struct {
 	dueGaps, sentGaps int
 
 	growth queueGrowth
+
+	// When a single repeat's whole and its steady state began and ended. Pooled spans have neither.
+	wholeRange, steadyRange timeRange
 }
 
 // A queueGrowth is the mean wait, in seconds, of the first quarter of the arrivals and of the last.
@@ -54,15 +57,35 @@ func (s *timeSeries) spans(e2e *Histogram, outcome record.Outcome) spans {
 	if e2e.count == 0 {
 		return result
 	}
-	start := s.measuredSent.first
-	result.whole = seconds(s.lastOutput - start)
-	result.unmeasured = s.unmeasured.between(start, s.lastOutput)
-	result.inFlight = seconds(s.successLives) + s.otherLives.between(start, s.lastOutput).requests/1e6
-	result.steadyWindow, result.steady = s.steadyState(e2e, outcome.FullUntil)
-	if s.load.Paced && !s.load.Ramped {
-		result.growth = s.queueGrowth(e2e.least / 1e6)
+	result.wholeRange = timeRange{s.measuredSent.first, s.lastOutput}
+	result.steadyRange = s.steadyState(e2e, outcome.FullUntil)
+	s.sumUp(&result, e2e)
+	return result
+}
+
+// spansWithin sums up a class's part of a repeat, over the times of the whole.
+func (s *timeSeries) spansWithin(cell spans, e2e *Histogram) spans {
+	result := s.arrivalSpans(0)
+	if cell.whole > 0 {
+		result.wholeRange, result.steadyRange = cell.wholeRange, cell.steadyRange
+		s.sumUp(&result, e2e)
 	}
 	return result
+}
+
+// sumUp adds the work that was done within the ranges that result has.
+func (s *timeSeries) sumUp(result *spans, e2e *Histogram) {
+	start, end := result.wholeRange.first, result.wholeRange.last
+	result.whole = seconds(end - start)
+	result.unmeasured = s.unmeasured.between(start, end)
+	result.inFlight = seconds(s.successLives) + s.otherLives.between(start, end).requests/1e6
+	if steady := result.steadyRange; steady != (timeRange{}) {
+		result.steadyWindow = steady.seconds()
+		result.steady = s.delivered.between(steady.first, steady.last)
+	}
+	if s.load.Paced && !s.load.Ramped && e2e.count > 0 {
+		result.growth = s.queueGrowth(e2e.least / 1e6)
+	}
 }
 
 // arrivalSpans returns the spans that the offered and the sent rate come from. Only a paced load has them.
@@ -84,9 +107,8 @@ func (s *timeSeries) arrivalSpans(unsent int) spans {
 	return result
 }
 
-// steadyState returns for how many seconds the server was under its full load, and the work that it did then.
-// Both are zero if that was too short to give a rate.
-func (s *timeSeries) steadyState(e2e *Histogram, fullUntil record.Micros) (float64, work) {
+// steadyState returns when the server was under its full load, or zeros if that was too short to give a rate.
+func (s *timeSeries) steadyState(e2e *Histogram, fullUntil record.Micros) timeRange {
 	// The server is full one request's life after the load began, and stays so until the last send.
 	full := s.allSent.first + record.Micros(e2e.Percentile(90))
 	from := max(s.measuredSent.first, full)
@@ -95,9 +117,9 @@ func (s *timeSeries) steadyState(e2e *Histogram, fullUntil record.Micros) (float
 	done := s.delivered.between(from, to)
 	longEnough := float64(to-from) > e2e.Percentile(50)/2
 	if longEnough && done.requests >= minSteadyRequests {
-		return seconds(to - from), done
+		return timeRange{from, to}
 	}
-	return 0, work{}
+	return timeRange{}
 }
 
 // queueGrowth finds a queue that never levels off: each quarter of the arrivals waits longer than the one before,

@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -17,6 +18,8 @@ type Spec struct {
 	Workload WorkloadSpec `json:"workload"`
 	Load     LoadSpec     `json:"load"`
 	SLO      *SLO         `json:"slo,omitempty"`
+	// Classes are those of a mix. Each is judged by its own workload, and held against its own part of the SLO.
+	Classes []ClassSpec `json:"classes,omitempty"`
 	// Probe says that the cell is a step of a search, whose result therefore has Blocks.
 	Probe bool `json:"probe,omitempty"`
 }
@@ -65,6 +68,23 @@ type LoadSpec struct {
 type SLO struct {
 	Limits       []metric.Limit `json:"limits"`
 	MaxErrorRate float64        `json:"max_error_rate"`
+	// Classes holds the whole SLO of each class of a mix that has limits of its own. The other classes are held
+	// against the limits above, unless OnlyClasses is set.
+	Classes     map[string]*SLO `json:"classes,omitempty"`
+	OnlyClasses bool            `json:"only_classes,omitempty"`
+}
+
+// OfClass returns what one class of a mix is held against, or nil.
+func (s *SLO) OfClass(name string) *SLO {
+	switch {
+	case s == nil:
+		return nil
+	case s.Classes[name] != nil:
+		return s.Classes[name]
+	case s.OnlyClasses:
+		return nil
+	}
+	return &SLO{Limits: s.Limits, MaxErrorRate: s.MaxErrorRate}
 }
 
 // Equal reports whether two SLOs, either of which may be nil, have the same limits in the same order.
@@ -72,7 +92,8 @@ func (s *SLO) Equal(other *SLO) bool {
 	if s == nil || other == nil {
 		return s == other
 	}
-	return s.MaxErrorRate == other.MaxErrorRate && slices.Equal(s.Limits, other.Limits)
+	sameClasses := s.OnlyClasses == other.OnlyClasses && maps.EqualFunc(s.Classes, other.Classes, (*SLO).Equal)
+	return sameClasses && s.MaxErrorRate == other.MaxErrorRate && slices.Equal(s.Limits, other.Limits)
 }
 
 // limits returns nothing where there is no SLO.
@@ -88,16 +109,32 @@ func (r *SLOResult) Asked() *SLO {
 	if r == nil {
 		return nil
 	}
-	slo := &SLO{}
+	whole := &SLO{}
 	for _, judged := range r.Limits {
+		class, name := metric.CutClass(judged.Name)
+		slo := whole.part(class)
 		most := time.Duration(math.Round(judged.Limit * float64(time.Millisecond)))
-		if limit, err := metric.NewLimit(judged.Name, most); err == nil {
+		if limit, err := metric.NewLimit(name, most); err == nil {
 			slo.Limits = append(slo.Limits, limit)
 		} else {
 			slo.MaxErrorRate = judged.Limit
 		}
 	}
-	return slo
+	return whole
+}
+
+// part returns the SLO of a class, which it adds if need be, or s itself for no class.
+func (s *SLO) part(class string) *SLO {
+	if class == "" {
+		return s
+	}
+	if s.Classes == nil {
+		s.Classes, s.OnlyClasses = map[string]*SLO{}, true
+	}
+	if s.Classes[class] == nil {
+		s.Classes[class] = &SLO{}
+	}
+	return s.Classes[class]
 }
 
 // FreshSalt reports whether no earlier run can have sent these prompts.

@@ -36,6 +36,8 @@ type tally struct {
 	lateness lateness
 	spans    spans
 	outcome  record.Outcome
+	// cellFellBehind says that the mix that this class is of left some requests unsent.
+	cellFellBehind bool
 }
 
 func newTally(spec Spec) *tally {

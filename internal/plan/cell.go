@@ -5,6 +5,7 @@
 // flags of the same names:
 //
 //	key      the key's name
+//	in       the section that it stands in, where its field lies outside that section's struct
 //	as       its name among all keys, where that one is not unique
 //	help     what it means, unless its type says that
 //	default  its value when it is left out
@@ -58,6 +59,7 @@ type Cell struct {
 	Host     Host     `key:"hosts" help:"the machines to run on (default: this one)"`
 	Server   Server   `key:"server" help:"the server to measure"`
 	Workload Workload `key:"workload" help:"what to send"`
+	Mix      []Class  `key:"mix" in:"workload" help:"classes of traffic that share the load, each with a name, a weight, and its own model, headers, slo and workload keys"`
 	Load     Load     `key:"load" help:"how hard to push"`
 
 	PlanName      string  `key:"name" as:"plan_name" flag:"-" is:"setting" help:"the plan's name, for its report"`

@@ -166,7 +166,7 @@ type expansion struct {
 }
 
 // cellSettings are no part of a cell's identity, and yet two cells that differ in them must not be taken for one.
-type cellSettings struct{ url, sloAndRepeat string }
+type cellSettings struct{ url, sloAndRepeat, classHeaders string }
 
 // add resolves a cell and keeps it, unless its document excludes it.
 func (e *expansion) add(cell Cell, from parsed) *keyError {
@@ -196,10 +196,13 @@ func (e *expansion) checkUnambiguous(c Cell) *keyError {
 
 	id := c.Params().ID()
 	settings := cellSettings{url: c.Server.URL, sloAndRepeat: fmt.Sprint(c.SLO, c.Repeat)}
+	settings.classHeaders = fmt.Sprint(c.classHeaders())
 	earlier, seen := e.settings[id]
 	switch {
 	case seen && earlier.url != settings.url:
 		return invalid("url", "two servers differ only in their address: give each a name")
+	case seen && earlier.classHeaders != settings.classHeaders:
+		return invalid(mixKey, "two mixes differ only in their headers: give their classes different names")
 	case seen && earlier != settings:
 		return invalid("title", "the same cell stands twice, with another slo or repeat: give each document a title")
 	}

@@ -64,7 +64,9 @@ func (t *fileTraits) requires(name string) bool {
 }
 
 // NamesInput reports whether the key may name a file whose contents are an input of the measurement.
-func (k *Key) NamesInput() bool { return k.file != nil && k.file.input }
+func (k *Key) NamesInput() bool {
+	return k.file != nil && k.file.input || slices.ContainsFunc(k.itemKeys, (*Key).NamesInput)
+}
 
 // Files returns the cell's values that may name a file, in the order of Keys. Each item of a list stands apart.
 //
@@ -138,10 +140,22 @@ func ownTexts(field reflect.Value) []*string {
 	return texts
 }
 
+// movedFlags follows a list's name in Cell.Moved, for the flags that gave it. They hold its items' settings too.
+const movedFlags = " flags"
+
+// Param returns the name of the parameter that the file stands in: its key's, or that of the list that holds it.
+func (f File) Param() string { return f.owner.key.Name }
+
+// Is reports whether the file is the value of that key, whether the cell's own or that of a class of its mix.
+func (f File) Is(key string) bool { return f.Key == key || f.Key == mixKey+"."+key }
+
 // MoveTo gives the file another name, and keeps the cell's identity by noting the plan's value in Cell.Moved.
 func (f File) MoveTo(name string) {
 	given, _ := f.owner.key.plain(f.owner.root, *f.owner.moved)
 	moved := map[string]any{f.owner.key.Name: given}
+	if list, ok := f.owner.key.valueAt(f.owner.key.in(f.owner.root)).(structList); ok && f.owner.key.Flag != "" {
+		moved[f.owner.key.Name+movedFlags] = list.toFlags("--" + f.owner.key.Flag)
+	}
 	maps.Copy(moved, *f.owner.moved) // Copies of the cell share the old map, so it must not change.
 	*f.owner.moved = moved
 	*f.Name = name

@@ -32,6 +32,7 @@ func (p *Plan) Set(k *Key, values ...string) error {
 		for _, section := range d.sections(k.Section) {
 			k.override(descend(section, k.groups()...), n)
 		}
+		d.overrideInClasses(k)
 	}
 	return nil
 }
@@ -190,7 +191,9 @@ func (keys keySet) flags(root reflect.Value, moved map[string]any) []string {
 			continue
 		}
 		flag := "--" + k.Flag
-		if w, ok := k.valueAsGiven(root, moved).(flagWriter); ok {
+		if given, ok := moved[k.Name+movedFlags]; ok {
+			args = append(args, texts(given)...)
+		} else if w, ok := k.valueAsGiven(root, moved).(flagWriter); ok {
 			args = append(args, w.toFlags(flag)...)
 		} else {
 			args = append(args, flag, Format(v))
@@ -206,10 +209,14 @@ func (k *Key) valueAsGiven(root reflect.Value, moved map[string]any) value {
 	if _, isList := current.(*List); !isList || !isMoved {
 		return current
 	}
-	var names List
-	// The names are a []string here, and a []any once the cell has travelled to a host as JSON.
-	for _, name := range reflect.ValueOf(given).Seq2() {
-		names = append(names, fmt.Sprint(name.Interface()))
+	return new(List(texts(given)))
+}
+
+// texts reads a list in Cell.Moved. It is a []string here, and a []any once the cell has travelled to a host as JSON.
+func texts(list any) []string {
+	var all []string
+	for _, text := range reflect.ValueOf(list).Seq2() {
+		all = append(all, fmt.Sprint(text.Interface()))
 	}
-	return &names
+	return all
 }

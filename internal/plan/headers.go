@@ -34,6 +34,15 @@ func (h Headers) Has(name string) bool {
 	return false
 }
 
+// with returns the headers of both. Where they share a name, it takes the value of over.
+func (h Headers) with(over Headers) Headers {
+	both := Headers{}
+	maps.Copy(both, h)
+	maps.DeleteFunc(both, func(name, _ string) bool { return over.Has(name) })
+	maps.Copy(both, over)
+	return both
+}
+
 func (h *Headers) plain() any   { return map[string]string(*h) }
 func (*Headers) kind() string   { return "headers" }
 func (*Headers) schema() schema { return schema{"type": "object"} }

@@ -60,6 +60,9 @@ func (p Params) ID() string {
 
 // Text returns one parameter as a table shows it, with its default where it was left out.
 func (p Params) Text(name string) string {
+	if mix, ok := p[name]; ok && name == mixKey {
+		return mixText(mix)
+	}
 	if v, ok := p[name]; ok {
 		return Format(v)
 	}

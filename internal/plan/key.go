@@ -148,5 +148,5 @@ func (k *Key) plain(root reflect.Value, moved map[string]any) (v any, isDefault 
 	if given, ok := moved[k.Name]; ok {
 		return given, false
 	}
-	return k.valueAt(k.in(root)).plain(), k.atDefault(root)
+	return k.valueAt(k.in(root)).plain(), k.atDefault(root) && !givesExplicitly(root, k.Name)
 }

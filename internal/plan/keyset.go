@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 
@@ -61,6 +62,7 @@ func keysOf(t reflect.Type, outer place) keySet {
 		isMapping := field.Type.Kind() == reflect.Struct && !isValueType(field.Type)
 		at := outer
 		at.index = slices.Concat(outer.index, field.Index)
+		at.section = cmp.Or(field.Tag.Get("in"), at.section)
 
 		switch {
 		case word == "":

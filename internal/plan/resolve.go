@@ -14,6 +14,7 @@ func (c *Cell) resolve() *keyError {
 	steps := []func() *keyError{
 		c.resolveHost,
 		c.resolveServer,
+		c.resolveClasses,
 		c.resolveMode,
 		c.resolveWorkload,
 		c.resolveLoad,

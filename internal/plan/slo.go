@@ -1,7 +1,10 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -15,10 +18,44 @@ type SLO struct {
 	Limits []metric.Limit
 	// ErrorRate is the share of requests that may fail. Nil is 1%.
 	ErrorRate *float64
+	// Classes holds the limits of single classes of a mix, by class. The limits above are for every class.
+	Classes map[string]SLO `json:",omitempty"`
 }
 
 // IsZero reports whether there is no SLO.
-func (s SLO) IsZero() bool { return len(s.Limits) == 0 && s.ErrorRate == nil }
+func (s SLO) IsZero() bool { return len(s.Limits) == 0 && s.ErrorRate == nil && s.Classes == nil }
+
+// OfClass returns all the limits of a class: its own, and those for every class that it does not replace.
+func (s SLO) OfClass(name string) SLO { return s.replacedBy(s.Classes[name]) }
+
+func (s SLO) replacedBy(over SLO) SLO {
+	kept := slices.DeleteFunc(slices.Clone(s.Limits), func(limit metric.Limit) bool {
+		return slices.ContainsFunc(over.Limits, func(l metric.Limit) bool { return l.Name == limit.Name })
+	})
+	return SLO{Limits: slices.Concat(over.Limits, kept), ErrorRate: cmp.Or(over.ErrorRate, s.ErrorRate)}
+}
+
+// withClass returns the SLO with further limits for one class. Those that it has already come first.
+func (s SLO) withClass(name string, limits SLO) SLO {
+	if limits.IsZero() {
+		return s
+	}
+	classes := map[string]SLO{}
+	maps.Copy(classes, s.Classes) // Other cells share the map.
+	classes[name] = limits.replacedBy(classes[name])
+	s.Classes = classes
+	return s
+}
+
+// CheckClasses refuses limits for a class that is none of those named.
+func (s SLO) CheckClasses(names []string) error {
+	for _, class := range slices.Sorted(maps.Keys(s.Classes)) {
+		if !slices.Contains(names, class) {
+			return fmt.Errorf("there is no mix with a class %q", class)
+		}
+	}
+	return nil
+}
 
 // MaxErrorRate returns the share of requests that may fail.
 func (s SLO) MaxErrorRate() float64 {
@@ -55,12 +92,20 @@ func (s *SLO) parse(n *yaml.Node) error {
 	}
 	*s = SLO{}
 	for key, v := range yamlfile.Pairs(n) {
-		name := strings.ToLower(key.Value)
+		class, name := metric.CutClass(key.Value)
+		name = strings.ToLower(name)
 		if v.Kind != yaml.ScalarNode {
 			return fmt.Errorf("%s takes one value: an SLO is never an axis", name)
 		}
-		if err := s.set(name, v.Value); err != nil {
+		limits := s
+		if class != "" {
+			limits = &SLO{}
+		}
+		if err := limits.set(name, v.Value); err != nil {
 			return err
+		}
+		if class != "" {
+			*s = s.withClass(class, *limits)
 		}
 	}
 	return nil
@@ -103,6 +148,11 @@ func (s *SLO) plain() any {
 	if s.ErrorRate != nil {
 		m[metric.ErrorRate] = *s.ErrorRate
 	}
+	for class, own := range s.Classes {
+		for name, value := range own.plain().(map[string]any) {
+			m[metric.InClass(class, name)] = value
+		}
+	}
 	return m
 }
 
@@ -114,7 +164,10 @@ func (*SLO) schema() schema {
 		"type":                 "object",
 		"additionalProperties": false,
 		"properties":           schema{metric.ErrorRate: schema{"type": []string{"number", "string"}}},
-		"patternProperties":    schema{metric.LimitPattern: durationSchema()},
+		"patternProperties": schema{
+			metric.LimitPattern: durationSchema(),
+			"^[A-Za-z0-9_-]+/.": schema{"type": []string{"number", "string"}}, // a limit of one class
+		},
 	}
 }
 
@@ -133,7 +186,11 @@ func (s SLO) String() string {
 
 // checkSLO refuses a limit on a latency that the cell's replies will not have.
 func (c *Cell) checkSLO() *keyError {
-	for _, limit := range c.SLO.Limits {
+	limits := c.SLO.Limits
+	for _, class := range c.Mix {
+		limits = slices.Concat(limits, c.SLO.Classes[class.Name].Limits)
+	}
+	for _, limit := range limits {
 		if limit.Latency.NeedsStream() && !c.Server.Stream {
 			return invalid("slo", "%s needs streamed replies; limit %s instead", limit.Name, metric.E2E.Name())
 		}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"errors"
 	"reflect"
 
 	"go.yaml.in/yaml/v3"
@@ -33,6 +34,9 @@ func (l structList) schema() schema { return oneOrMore(l.keys.mappingSchema("", 
 func (structList) fromFlag(uses []string) (*yaml.Node, error) { return mappingsFromFlag(uses) }
 
 func (l structList) parse(n *yaml.Node) error {
+	if l.field.Type().Elem() == reflect.TypeFor[Class]() && len(yamlfile.Items(n)) == 0 {
+		return errors.New("needs at least one class")
+	}
 	for _, mapping := range yamlfile.Items(n) {
 		item, err := l.parseItem(mapping)
 		if err != nil {
@@ -59,6 +63,9 @@ func (l structList) parseItem(mapping *yaml.Node) (reflect.Value, *parseError) {
 			return item, &parseError{first.node, first.key, "takes one value: nothing in an item of a list is an axis"}
 		}
 		first.apply(item)
+		if class, isClass := item.Addr().Interface().(*Class); isClass {
+			class.noteGiven(first.key.Name)
+		}
 	}
 	return item, nil
 }

@@ -100,6 +100,9 @@ func (c *Cell) workloadRules() []rule {
 }
 
 func (c *Cell) resolveWorkload() *keyError {
+	if c.Mix != nil {
+		return c.resolveMix()
+	}
 	if err := c.check(c.workloadRules()...); err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	b = number(b, `"index":`, r.Index)
 	b = flag(b, `,"warmup":true`, r.Warmup)
 	b = optional(b, `,"turn":`, r.Turn)
+	b = text(b, `,"class":`, r.MixClass)
 	b = number(b, `,"due_us":`, r.Due)
 	b = optional(b, `,"held_us":`, r.Held)
 	b = optional(b, `,"connect_us":`, r.Connect)

@@ -15,6 +15,8 @@ type Record struct {
 	Index  int  `json:"index"`            // counted within its repeat's warm-up or measured part
 	Warmup bool `json:"warmup,omitempty"`
 	Turn   int  `json:"turn,omitempty"` // from 1 in a conversation, whose turns share one Index
+	// MixClass names the class of a mix that the request belongs to.
+	MixClass string `json:"class,omitempty"`
 
 	// Due is the scheduled time in an open loop. In a closed loop it is when the slot fell free.
 	Due     Micros `json:"due_us"`

@@ -14,6 +14,15 @@ import (
 // Rejudge holds every cell of a stored run against another SLO, and gives each search what its probes then imply.
 // It changes r, and not the run's folder. It returns how many cells have kept their stored verdict.
 func Rejudge(r *results.Results, runDir string, slo plan.SLO) (partial int, err error) {
+	var classes []string
+	for _, c := range r.Cells {
+		for _, class := range c.Classes {
+			classes = append(classes, class.Name)
+		}
+	}
+	if err := slo.CheckClasses(classes); err != nil {
+		return 0, fmt.Errorf("--slo: %w", err)
+	}
 	for i, stored := range r.Cells {
 		again, err := Cell(runDir, stored, Under(results.SLOOf(slo)))
 		if err != nil {

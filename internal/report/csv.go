@@ -25,11 +25,11 @@ func Inert(text string) string {
 	return text
 }
 
-// CSV writes a row for each cell of each run. A missing figure is empty.
+// CSV writes a row for each cell of each run, and for each of its classes or stages. A missing figure is empty.
 func CSV(w io.Writer, runs []archive.Run) error {
 	var cells []results.Cell
 	for _, r := range runs {
-		cells = append(cells, r.Cells...)
+		cells = append(cells, withParts(r.Cells)...)
 	}
 	layout := csvLayout{params: csvParams(cells), figures: csvFigures(cells)}
 
@@ -42,7 +42,7 @@ func CSV(w io.Writer, runs []archive.Run) error {
 	}
 	write(layout.header())
 	for _, r := range runs {
-		for _, c := range r.Cells {
+		for _, c := range withParts(r.Cells) {
 			write(layout.row(r.Run, &c))
 		}
 	}

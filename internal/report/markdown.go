@@ -37,6 +37,12 @@ func Markdown(w io.Writer, r *results.Results) error {
 		varying := varyingParams(r.Cells)
 		m.paragraph(plain, heading(r, varying))
 		m.table(tableColumns(r.Cells, varying, markdownPriority))
+		for _, b := range breakdowns(r.Cells, varying, pageColumns) {
+			if m.Len() < commentBytes {
+				m.WriteString("\n" + bold.escape(b.Title) + "\n\n")
+				m.table(b.Columns)
+			}
+		}
 	}
 	_, err := m.WriteTo(w)
 	return err

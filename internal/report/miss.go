@@ -49,7 +49,7 @@ func excess(c *results.Cell) float64 {
 
 func missText(c *results.Cell, l measure.LimitResult) string {
 	scale, unit := 1.0, " ms"
-	if l.Name == metric.ErrorRate {
+	if l.Kind() == metric.ErrorRate {
 		scale, unit = 100, "%"
 	}
 	limit := plan.Format(term.Round(scale*l.Limit, 9)) + unit
@@ -62,7 +62,7 @@ func missText(c *results.Cell, l measure.LimitResult) string {
 		digits++
 	}
 	value := plan.Format(term.Round(scale**l.Value, digits)) + unit
-	if parsed, err := metric.NewLimit(l.Name, 0); err == nil && judgedFromDue(c, parsed) {
+	if parsed, err := metric.NewLimit(l.Kind(), 0); err == nil && judgedFromDue(c, parsed) {
 		value += " from due"
 	}
 	return fmt.Sprintf("%s is %s, and the limit is %s", l.Name, value, limit)

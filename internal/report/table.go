@@ -29,6 +29,13 @@ func Table(s term.Screen, r *results.Results) {
 	varying := varyingParams(r.Cells)
 	fmt.Fprintln(s, s.Paint(term.Dim, term.Clean(heading(r, varying))))
 	s.Table(fittedColumns(r.Cells, varying, s.Width()))
+	fitted := func(parts []results.Cell, names []string) []term.Column {
+		return fittedColumns(parts, names, s.Width())
+	}
+	for _, b := range breakdowns(r.Cells, varying, fitted) {
+		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Dim, b.Title))
+		s.Table(b.Columns)
+	}
 	if heading, columns := accountTable(r.Cells, varying); columns != nil {
 		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Dim, heading))
 		s.Table(columns)

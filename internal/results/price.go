@@ -17,10 +17,11 @@ func (c *Cell) Price(p cost.Price, target float64) {
 		Held:     c.Paced() && keptUp && keptSLO && c.Verdict != measure.Invalid,
 	}
 	// With turns, a rate counts conversations.
-	if c.Params["turns"] == nil && c.Params["ramp_to"] == nil {
+	if c.Params["turns"] == nil && c.Params["ramp_to"] == nil && c.Turns == nil {
 		e.Offered = c.finiteRate()
 	}
 	c.Cost = cost.Of(&c.Figures, p, target, e)
+	c.priceClasses()
 }
 
 // Paced reports whether the cell's requests arrived over time, whether or not earlier ones had ended.

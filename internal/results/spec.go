@@ -37,8 +37,9 @@ func SpecOf(cell plan.Cell) measure.Spec {
 			Duration:    l.Duration,
 			Offline:     l.Offline,
 		},
-		SLO:   SLOOf(cell.SLO),
-		Probe: cell.Probe > 0,
+		SLO:     SLOOf(cell.SLO),
+		Probe:   cell.Probe > 0,
+		Classes: classSpecsOf(cell),
 	}
 	if l.Level() {
 		spec.Load.Rate = float64(l.Rate)
@@ -51,5 +52,14 @@ func SLOOf(slo plan.SLO) *measure.SLO {
 	if slo.IsZero() {
 		return nil
 	}
-	return &measure.SLO{Limits: slo.Limits, MaxErrorRate: slo.MaxErrorRate()}
+	whole := &measure.SLO{Limits: slo.Limits, MaxErrorRate: slo.MaxErrorRate()}
+	if slo.Classes == nil {
+		return whole
+	}
+	whole.OnlyClasses = slo.Limits == nil && slo.ErrorRate == nil
+	whole.Classes = map[string]*measure.SLO{}
+	for name := range slo.Classes {
+		whole.Classes[name] = SLOOf(slo.OfClass(name))
+	}
+	return whole
 }

@@ -49,7 +49,8 @@ func (s series) mean() float64 { return s.total / s.samples }
 
 // A limit gathers what the probes showed of one limit of the SLO.
 type limit struct {
-	name string
+	name   string // with its class, in a mix
+	errors bool   // it is on the error rate
 	// allowed is the share of samples that may break it or, for a limit on a mean, that mean.
 	allowed float64
 	mean    bool
@@ -58,9 +59,10 @@ type limit struct {
 
 func newLimit(judged measure.LimitResult) limit {
 	l := limit{name: judged.Name, allowed: judged.Limit}
-	latency, err := metric.NewLimit(judged.Name, 0)
+	latency, err := metric.NewLimit(judged.Kind(), 0)
 	if err != nil {
-		return l // the error rate
+		l.errors = true
+		return l
 	}
 	l.mean = latency.Mean
 	if !l.mean {

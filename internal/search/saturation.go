@@ -39,6 +39,13 @@ func backedUp(probe *results.Cell) bool {
 }
 
 func requestsPerSession(probe *results.Cell) float64 {
+	if len(probe.Classes) > 0 {
+		var mean float64
+		for _, class := range probe.Classes {
+			mean += class.Share * requestsPerSession(new(probe.OfClass(class)))
+		}
+		return mean
+	}
 	if len(probe.Turns) == 0 || probe.Turns[0].OK == 0 {
 		return 1
 	}

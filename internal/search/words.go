@@ -50,7 +50,7 @@ func describeMiss(l measure.LimitResult) string {
 	switch {
 	case l.Value == nil:
 		return l.Name + " has no samples"
-	case l.Name == metric.ErrorRate:
+	case l.Kind() == metric.ErrorRate:
 		return fmt.Sprintf("%s is %.3g%%, over %.3g%%", l.Name, 100**l.Value, 100*l.Limit)
 	}
 	return fmt.Sprintf("%s is %.1f ms, over %s ms", l.Name, *l.Value, plan.Format(l.Limit))
@@ -68,7 +68,7 @@ func (p *planner) advice(s results.Search, l plan.Load) string {
 		return ""
 	}
 	low, high := s.Interval.Low, s.Interval.High
-	onMaximum := func(l limit) bool { return l.absolute() && l.name != metric.ErrorRate }
+	onMaximum := func(l limit) bool { return l.absolute() && !l.errors }
 	if high != nil && slices.ContainsFunc(p.limits, onMaximum) {
 		return "One slow request breaks a limit on a maximum, so a longer run may miss it: limit a percentile instead."
 	}

@@ -26,6 +26,11 @@ func New(values ...string) Scrubber { return atLeast(minLength, values) }
 // that is better wrecked than leaked.
 func AnyLength(values ...string) Scrubber { return atLeast(1, values) }
 
+// With returns a Scrubber that also hides values, as New would.
+func (s Scrubber) With(values ...string) Scrubber {
+	return AnyLength(slices.Concat(s.values, New(values...).values)...)
+}
+
 func atLeast(length int, values []string) Scrubber {
 	var kept []string
 	for _, value := range values {

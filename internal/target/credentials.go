@@ -46,20 +46,25 @@ func (c *Client) authorize(cell plan.Cell) error {
 		secrets = append(secrets, value, plain)
 		return ""
 	})
-	for name, template := range cell.Server.Headers {
+	c.keys = secret.New(keys...)
+	c.secrets = c.keys.With(secrets...)
+	return c.setHeaders(cell.Server.Headers)
+}
+
+// setHeaders adds the user's headers, and notes their values for Scrub.
+func (c *Client) setHeaders(headers plan.Headers) error {
+	for name, template := range headers {
 		value, err := expandHeader(name, template)
 		if err != nil {
 			return err
 		}
 		c.header.Set(name, value)
 		lastWord := value[strings.LastIndexByte(value, ' ')+1:] // the token of "Bearer token"
-		secrets = append(secrets, value, lastWord)
+		c.secrets = c.secrets.With(value, lastWord)
 		if value != template {
-			keys = append(keys, value, lastWord)
+			c.keys = c.keys.With(value, lastWord)
 		}
 	}
-	c.keys = secret.New(keys...)
-	c.secrets = secret.New(append(secrets, keys...)...)
 	return nil
 }
 

@@ -27,6 +27,7 @@ type Unsigned struct {
 
 // A call is an encoded request.
 type call struct {
+	from    *HTTP // prepared it
 	body    api.Body
 	choices int         // how many replies it asks for
 	echo    int         // the prompt's length in bytes
@@ -41,7 +42,7 @@ func (t *HTTP) prepare(request api.Request) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &call{body: body, echo: len(request.Text()), header: request.Header}
+	c := &call{from: t, body: body, echo: len(request.Text()), header: request.Header}
 	c.choices = t.config.Options.Choices(request)
 	if len(c.header) == 0 {
 		return c, nil

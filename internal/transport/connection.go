@@ -34,6 +34,7 @@ type connection struct {
 
 func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 	call := prepared.(*call)
+	c.transport = call.from // The classes of a mix have a transport each, and share the connections.
 	c.exchange = nil
 	c.chunks = 0
 	c.reusable = false

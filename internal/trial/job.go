@@ -20,6 +20,7 @@ import (
 type job struct {
 	load.Job
 	sequences []*workload.Sequence
+	dealSeed  uint64 // orders the classes of a mix
 }
 
 // newJob prepares a repeat. The caller must close the job, even after an error.
@@ -28,11 +29,12 @@ func newJob(
 ) (*job, error) {
 	l, salt := cell.Load, repeat.Salt
 	j := &job{Job: load.Job{
-		Count:       w.tokenizer.countReply,
+		Count:       w.replyCounter(),
 		Concurrency: l.Concurrency,
 		Warmup:      load.Phase{Requests: warmupRequests(cell), Duration: l.Warm().Duration},
 		Measured:    load.Phase{Requests: l.Requests, Duration: l.Duration},
 	}}
+	j.dealSeed = pace.Seed(cell.Seed, cell.Probe, repeat.Number, false)
 	j.Warmup.Schedule, j.Measured.Schedule = schedules(cell, repeat.Number, w.Workload)
 	if l.Burst() {
 		// Every request goes at once, so only a warm-up that has ended has warmed anything.
@@ -49,12 +51,15 @@ func newJob(
 		return j, err
 	}
 	var err error
-	j.Transport, err = newTransport(cell, clients)
+	j.Transport, err = newMixTransport(cell, clients)
 	return j, err
 }
 
 // draw gives a phase its requests.
 func (j *job) draw(ctx context.Context, phase *load.Phase, w Workload, draw workload.Draw) error {
+	if w.classes != nil {
+		return j.drawMix(ctx, phase, w.classes, draw)
+	}
 	draw.Requests = phase.Requests
 	sequence, err := w.Draw(ctx, draw)
 	if err != nil {
@@ -72,13 +77,16 @@ func (j *job) close() {
 	}
 }
 
-// warmupRequests are enough that no copy of the server is left cold.
+// warmupRequests are enough that no copy of the server, and no class of a mix, is left cold.
 func warmupRequests(cell plan.Cell) int {
 	requests, copies := cell.Load.Warm().Requests, int(cell.Server.Copies)
+	if requests > 0 {
+		requests = max(requests, len(cell.Mix))
+	}
 	if requests == 0 || copies <= 1 {
 		return requests
 	}
-	return max(requests, copies*cell.Workload.Turns)
+	return max(requests, copies*cell.Workload.Turns*max(1, len(cell.Mix)))
 }
 
 // schedules returns nils for a closed loop.
@@ -108,6 +116,13 @@ func schedules(cell plan.Cell, repeat int, w *workload.Workload) (warmup, measur
 
 // Sessions returns how many conversations or single requests make up a repeat, or 0 where only time ends it.
 func Sessions(cell plan.Cell) int {
+	if cell.Mix != nil {
+		sessions := 0
+		for _, class := range cell.Classes() {
+			sessions += Sessions(class.Cell)
+		}
+		return sessions
+	}
 	turns := cell.Workload.Turns
 	return (cell.Load.Requests + turns - 1) / turns
 }

@@ -97,7 +97,7 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 
 	// A shard that stopped alone would lighten the load that the others measure.
 	if s.Cell.Probe > 0 && s.Part == nil {
-		j.Hopeless = measure.NewLookout(results.SpecOf(s.Cell), s.Cell.Load.Requests, s.Cell.Workload.Turns).Hopeless
+		j.Hopeless = measure.NewLookout(results.SpecOf(s.Cell), s.Cell.Load.Requests, s.Cell.MostTurns()).Hopeless
 	}
 
 	sampler := s.newSampler(ctx, repeat, sink)

@@ -28,6 +28,8 @@ const (
 
 // A Request is one as it would be sent, but with its secrets hidden and its media shortened.
 type Request struct {
+	// Class is set in a mix.
+	Class   string   `json:"class,omitempty"`
 	Method  string   `json:"method"`
 	URL     string   `json:"url"`
 	Headers []string `json:"headers"`
@@ -39,6 +41,15 @@ func Preview(
 	ctx context.Context, cell plan.Cell, client *target.Client, w Workload, salt string, watcher Watcher,
 ) ([]Request, error) {
 	repeat := repeatOf(cell, cmp.Or(cell.Salt, salt), 0)
+	if w.classes != nil {
+		return previewMix(ctx, client, w, repeat, watcher)
+	}
+	return previewRepeat(ctx, cell, client, w, repeat, watcher)
+}
+
+func previewRepeat(
+	ctx context.Context, cell plan.Cell, client *target.Client, w Workload, repeat Repeat, watcher Watcher,
+) ([]Request, error) {
 	clients := []*target.Client{client}
 	j, err := newJob(ctx, cell, clients, w, repeat, watcher)
 	defer j.close()

@@ -12,7 +12,8 @@ func rivalsOf(trials []Trial) [][]int {
 	var groups [][]int
 	groupOf := map[string]int{}
 	for i, t := range trials {
-		work := plan.Cell{Workload: t.Cell.Workload, Load: t.Cell.Load, Seed: t.Cell.Seed}.Params().ID()
+		c := t.Cell
+		work := plan.Cell{Workload: c.Workload, Mix: c.Mix, Load: c.Load, Seed: c.Seed}.Params().ID()
 		if _, known := groupOf[work]; !known {
 			groupOf[work] = len(groups)
 			groups = append(groups, nil)

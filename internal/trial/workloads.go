@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/api"
@@ -28,10 +29,19 @@ type Workloads struct {
 type Workload struct {
 	*workload.Workload
 	tokenizer *tokenCounter
+	classes   []class // of a mix
 }
 
 // Tokenizer names what counts the workload's tokens: the tokenizer that the cell names, "server" or "estimate".
-func (w Workload) Tokenizer() string { return w.tokenizer.name }
+func (w Workload) Tokenizer() string {
+	names := []string{w.tokenizer.name}
+	for _, c := range w.classes {
+		if !slices.Contains(names, c.tokenizer.name) {
+			names = append(names, c.tokenizer.name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
 
 // Findings returns the workload's notes, for a cell whose requests name that model unless their rows name another.
 func (w Workload) Findings(model string) []results.Finding {
@@ -72,6 +82,9 @@ func (all *Workloads) Close() {
 
 // Open returns a cell's workload. If server is nil, the server's tokenizer is not asked.
 func (all *Workloads) Open(ctx context.Context, cell plan.Cell, server *target.Client) (Workload, error) {
+	if cell.Mix != nil {
+		return all.openMix(ctx, cell, server)
+	}
 	counter, err := all.counter(ctx, cell, server)
 	if err != nil {
 		return Workload{}, err
@@ -88,7 +101,7 @@ func (all *Workloads) Open(ctx context.Context, cell plan.Cell, server *target.C
 		}
 		all.opened[key] = w
 	}
-	return Workload{all.opened[key], counter}, nil
+	return Workload{Workload: all.opened[key], tokenizer: counter}, nil
 }
 
 func (all *Workloads) counter(ctx context.Context, cell plan.Cell, server *target.Client) (*tokenCounter, error) {

@@ -36,7 +36,7 @@ func NewFold(spec measure.Spec) *Fold { return &Fold{spec: spec, increase: map[s
 
 // Record takes a request of the current repeat, which may be of the warm-up.
 func (f *Fold) Record(r *record.Record) {
-	f.repeat.add(r, f.spec.Workload)
+	f.repeat.add(r, f.spec.WorkloadOf(r))
 	f.streams.add(r)
 	f.synthetic = f.synthetic || r.AskedInput > 0
 	if r.Drafts != nil && !r.Warmup && r.Error == "" {

@@ -28,24 +28,26 @@ type cell struct {
 	Command   string              `json:"command,omitempty"`
 	FromRun   string              `json:"from_run,omitempty"`
 	// Times has a row for each time that the server gave: its title, our mean and the server's.
-	Times [][3]string `json:"times,omitempty"`
+	Times      [][3]string `json:"times,omitempty"`
+	Breakdowns []breakdown `json:"breakdowns,omitempty"`
 	detail
 }
 
 func newCell(c *results.Cell, varying []string, figures []figure) cell {
 	shown := cell{
-		Key:       c.MatchID(),
-		Name:      c.Name,
-		Values:    map[string]float64{},
-		Estimated: c.Tokens.Estimated,
-		Verdict:   c.Verdict,
-		SLO:       c.SLO,
-		Warnings:  c.Warnings,
-		Errors:    c.Errors,
-		Facts:     facts(c),
-		FromRun:   c.FromRun,
-		Times:     serverTimes(c),
-		detail:    readDetail(c.Dir),
+		Key:        c.MatchID(),
+		Name:       c.Name,
+		Values:     map[string]float64{},
+		Estimated:  c.Tokens.Estimated,
+		Verdict:    c.Verdict,
+		SLO:        c.SLO,
+		Warnings:   c.Warnings,
+		Errors:     c.Errors,
+		Facts:      facts(c),
+		FromRun:    c.FromRun,
+		Times:      serverTimes(c),
+		Breakdowns: breakdownsOf(c),
+		detail:     readDetail(c.Dir),
 	}
 	for _, name := range varying {
 		shown.Params = append(shown.Params, c.Params.Text(name))

@@ -28,6 +28,7 @@ function drawCell() {
     (cell.warnings ?? []).map(warningBlock),
     (cell.unread ?? []).map((text) => el('p.warning', {}, text)),
     el('div.pair', {}, figuresCard(cell), el('div.stack', {}, latencyCard(cell), serverTimesCard(cell), sloCard(cell))),
+    (cell.breakdowns ?? []).map((b) => card(b.title, el('div.sideways', {}, smallTable(b.heads, b.rows)))),
     errorsCard(cell),
     distributions(cell),
     timeline(cell),
@@ -104,7 +105,7 @@ function sloCard(cell) {
 
 /** @param {Limit} limit */
 function limitRow(limit) {
-  const [scale, unit] = limit.name === 'error_rate' ? [100, '%'] : [1, ' ms'];
+  const [scale, unit] = limit.name.endsWith('error_rate') ? [100, '%'] : [1, ' ms'];
   const measured = limit.value === null ? '–' : number(scale * limit.value) + unit;
   return [limit.name, exact(scale * limit.limit) + unit, measured, badge(metOrMissed(limit))];
 }

@@ -14,6 +14,7 @@
  * @typedef {{key: string, name: string, params?: string[], values: Record<string, number>, estimated?: boolean,
  *   best?: boolean, verdict: string, slo?: {met: boolean, limits: ?Limit[]}, facts: Fact[], command?: string,
  *   warnings?: Warning[], errors?: {kind: string, count: number, message: string}[],
+ *   breakdowns?: {title: string, heads: string[], rows: string[][]}[],
  *   times?: string[][], detail?: Detail, telemetry?: Readings[], unread?: string[], from_run?: string}} Cell
  * @typedef {{x: string, y: string, title: string, front: number[], limits?: number[]}} Plot
  * @typedef {{name: string, price: string, best?: number, usd?: number}} HostCost
