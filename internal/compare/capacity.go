@@ -99,9 +99,10 @@ func (c *Cell) judgeBounds(m *Change, was, is search, threshold float64) {
 	case change > 0 && wasHigh <= isLow:
 		m.Verdict = Better
 	case isLarge(-change, threshold) && is.reachedLimit():
-		c.note(Undecided, "the new search stopped at its limit, below the base's capacity: raise the limit")
+		c.note(Undecided, "the new search set no upper end, and its capacity is below the base's: "+
+			"raise its limit, or lengthen its probes")
 	case isLarge(-change, threshold):
-		c.note(Undecided, "the capacity looks %.0f%% lower, but the two brackets overlap: longer probes narrow them",
+		c.note(Undecided, "the capacity looks %.0f%% lower, but the two intervals overlap: longer probes narrow them",
 			-100*change)
 	}
 }

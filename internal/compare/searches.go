@@ -13,7 +13,15 @@ import (
 type search struct {
 	results.Search
 	probe measurement
+	// loose is set for an early search that is held against a later one.
+	loose bool
 }
+
+// early reports whether release 0c73809 ran the search. It took each probe at its word, and stored no interval.
+func (s search) early() bool { return s.Interval == nil }
+
+// earlyError is the factor by which an early search's bracket may miss the true capacity.
+const earlyError = 1.3
 
 func newSearch(r archive.Run, result results.Search) search {
 	s := search{Search: result, probe: measurement{run: r}}
@@ -29,17 +37,22 @@ func newSearch(r archive.Run, result results.Search) search {
 
 // bounds returns what the search leaves open for the true capacity. The upper one may be infinite.
 func (s search) bounds() (low, high float64) {
+	high = math.Inf(1)
+	if s.Above != nil {
+		high = *s.Above
+	}
 	if s.Capacity != nil {
 		low = *s.Capacity
 	}
-	above := s.Above
-	if s.Interval != nil && s.Interval.High != nil {
-		above = s.Interval.High
+	switch {
+	case s.loose:
+		return low / earlyError, high * earlyError
+	case s.early():
+		return low, high
+	case s.Interval.High != nil:
+		high = max(high, *s.Interval.High) // A whole number's interval includes its upper end, and Above is past it.
 	}
-	if above == nil {
-		return low, math.Inf(1)
-	}
-	return low, *above
+	return s.Interval.Low, high
 }
 
 func (s search) foundNone() bool    { return s.Capacity == nil || *s.Capacity <= 0 }
@@ -117,8 +130,28 @@ func (o Options) compareSearch(base, next []search) *Cell {
 	if unlike := len(base) - len(like); unlike > 0 {
 		c.note(Pass, "%d of its %d past runs were invalid or unlike it, and were left out", unlike, len(base))
 	}
+	like, next = c.reconcileReleases(like, next)
 	c.compareCapacity(like[max(0, len(like)-o.Last):], next, o.Threshold)
 	return c
+}
+
+// reconcileReleases keeps an upgrade from passing for a loss. A capacity is now the lower end of an interval, and so
+// lies below what an early search says of the same server.
+func (c *Cell) reconcileReleases(base, next []search) (keptBase, keptNext []search) {
+	was, is := base[len(base)-1], next[len(next)-1]
+	other := func(s search) bool { return s.early() != is.early() }
+	keptBase = slices.DeleteFunc(slices.Clone(base), other)
+	keptNext = slices.DeleteFunc(slices.Clone(next), other)
+	if len(keptBase) == 0 {
+		c.note(Pass, "one side was searched by the first release, whose capacities were often too high, "+
+			"so only a large change can be shown: search both with one release")
+		was.loose, is.loose = was.early(), is.early()
+		return []search{was}, []search{is}
+	}
+	if n := len(base) + len(next) - len(keptBase) - len(keptNext); n > 0 {
+		c.note(Pass, "%d of its runs were searched by another release, and were left out", n)
+	}
+	return keptBase, keptNext
 }
 
 // whySearchUnlike says why a base's search cannot be held against the new one. It is empty if it can.
