@@ -65,7 +65,7 @@ func Answers(r *results.Results) []Answer {
 
 	var answers []Answer
 	for _, w := range workloads {
-		a := answerOf(groups[w.ID()], r.Run.Complete)
+		a := answerOf(groups[w.ID()], r)
 		if len(workloads) > 1 {
 			a.Workload = w.Describe(plan.Varying(workloads))
 		}
@@ -80,12 +80,13 @@ func isIntermediateProbe(r *results.Results, c *results.Cell) bool {
 }
 
 // answerOf takes the cells of one workload.
-func answerOf(cells []*results.Cell, complete bool) Answer {
+func answerOf(cells []*results.Cell, r *results.Results) Answer {
 	var a Answer
 	candidates := a.chooseBest(cells)
-	if !complete {
+	if !r.Run.Complete {
 		a.addCaveat("The run was cut short, so a better cell may be missing.")
 	}
+	a.addCaveatsOfCapacities(candidates, r.Searches)
 	a.addSizing(candidates)
 	return a
 }

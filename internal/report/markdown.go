@@ -24,8 +24,8 @@ const markdownPriority = 3
 // Markdown writes results to fit a pull request's comment.
 func Markdown(w io.Writer, r *results.Results) error {
 	var m markdown
-	for _, s := range r.Searches {
-		m.paragraph(bold, SearchAnswer(s, len(r.Searches) > 1))
+	for _, sentence := range SearchAnswers(r) {
+		m.paragraph(bold, sentence)
 	}
 	for _, a := range Answers(r) {
 		m.paragraph(bold, a.String())

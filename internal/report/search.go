@@ -2,11 +2,36 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 )
+
+// SearchAnswers gives the answer of each search. One that found no capacity says how its nearest probe missed.
+func SearchAnswers(r *results.Results) []string {
+	var answers []string
+	for _, s := range r.Searches {
+		answer := SearchAnswer(s, len(r.Searches) > 1)
+		if s.Capacity == nil && s.Problem == "" {
+			answer += nearestMiss(missedProbes(r, s))
+		}
+		answers = append(answers, answer)
+	}
+	return answers
+}
+
+func missedProbes(r *results.Results, s results.Search) []*results.Cell {
+	var probes []*results.Cell
+	for i := range r.Cells {
+		c := &r.Cells[i]
+		if slices.Contains(s.Probes, c.ID) && c.SLO != nil && !c.SLO.Met {
+			probes = append(probes, c)
+		}
+	}
+	return probes
+}
 
 // SearchAnswer gives a search's capacity and its interval in a sentence.
 func SearchAnswer(s results.Search, named bool) string {
@@ -70,7 +95,7 @@ func boundedAnswer(s results.Search, load func(float64) string) string {
 			plan.Format(low), plan.Format(*high), 100*s.Interval.Confidence)
 	}
 	if s.Saturated && s.Above != nil {
-		answer += fmt.Sprintf(" The server completes at most %s.", load(*s.Above))
+		answer += fmt.Sprintf(" Overloaded, the server completed %s.", load(*s.Above))
 	}
 	return strings.TrimSpace(answer + " " + s.Advice)
 }

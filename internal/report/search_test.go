@@ -3,6 +3,7 @@ package report
 import (
 	"testing"
 
+	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/results"
 )
 
@@ -48,4 +49,13 @@ func TestSearchSentences(t *testing.T) {
 func TestASearchIsNamedAmongSeveral(t *testing.T) {
 	search := results.Search{Name: "host=a", Key: "concurrency", Above: new(1.0)}
 	checkText(t, SearchAnswer(search, true), "Capacity of host=a: none. Even concurrency 1 misses the SLO.")
+}
+
+func TestASearchWithoutACapacityNamesTheLimit(t *testing.T) {
+	c := probe(cellAt(1, 10))
+	c.SLO = &measure.SLOResult{Limits: []measure.LimitResult{{Name: "ttft_p99", Limit: 50, Value: new(111.0)}}}
+	r := runOf(c)
+	r.Searches = []results.Search{{Key: "concurrency", Above: new(1.0), Probes: []string{c.ID}}}
+	checkText(t, SearchAnswers(r)[0], "Capacity: none. Even concurrency 1 misses the SLO. "+
+		"The nearest is c1: ttft_p99 is 111 ms, and the limit is 50 ms.")
 }

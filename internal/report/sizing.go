@@ -14,6 +14,25 @@ import (
 	"github.com/inferbench/inferbench/internal/term"
 )
 
+// One cell may meet its SLO by luck. It settles a target only if it did this many times as much.
+const headroom = 2
+
+// addCaveatsOfCapacities names each capacity that the answer's money or machines go by, and that may not hold.
+func (a *Answer) addCaveatsOfCapacities(candidates []*results.Cell, searches []results.Search) {
+	for _, s := range searches {
+		used := slices.ContainsFunc(candidates, func(c *results.Cell) bool {
+			return c.ID == s.Cell && c.Cost.Capacity > 0 && (c.Cost.Price.PerHour > 0 || c.Cost.TargetMachines != nil)
+		})
+		switch {
+		case used && s.Interval == nil:
+			a.addCaveat("The capacity of %s is from the first release, whose searches often gave too much: "+
+				"search again before you rely on it.", s.Name)
+		case used && s.Unconfirmed:
+			a.addCaveat("The capacity of %s is not confirmed, so a machine may do less.", s.Name)
+		}
+	}
+}
+
 // addSizing says what the target rate would take, and how to find out where the candidates leave that open.
 func (a *Answer) addSizing(candidates []*results.Cell) {
 	c := a.sizingCell(candidates)
@@ -32,9 +51,9 @@ func (a *Answer) addSizing(candidates []*results.Cell) {
 	case c.Cost.LowerBound:
 		a.addCaveat("That is a lower bound, unless a machine can do more than it did in that cell. " +
 			"A closed loop's throughput is no arrival rate: requests that arrive on their own time also queue.")
-	case c.Cost.Capacity == 0 && c.Cost.TargetMachines != nil && *c.Cost.TargetMachines > 1:
-		a.addCaveat("That rests on one cell in which a machine kept up with %s requests a second, not on its capacity.",
-			term.Number(*c.Throughput.Requests))
+	case c.Cost.Capacity == 0 && c.Cost.TargetMachines != nil && c.Cost.TargetRate > *c.Throughput.Requests/headroom:
+		a.addCaveat("That rests on one cell in which a machine kept up with %s requests a second. "+
+			"Its capacity may be higher or, if those arrivals were mild, lower.", term.Number(*c.Throughput.Requests))
 	default:
 		return
 	}

@@ -66,3 +66,25 @@ func TestTheTargetGoesToWhatServesItForTheLeast(t *testing.T) {
 	byToken.Price(cost.Price{Output: 0.1}, 50) // 50 requests of 100 tokens a second are 18 million tokens an hour.
 	checkSizing(t, runOf(large, byToken), "$1.80 an hour, going by c2.", true)
 }
+
+func TestOneOpenLoopSettlesOnlyATargetFarBelowIt(t *testing.T) {
+	checkSizing(t, runOf(forFifty(with(cellAt(5, 52), "rate", 52.0))), "1 machine and $1.00 an hour.", false)
+	checkSizing(t, runOf(forFifty(with(cellAt(5, 120), "rate", 120.0))), "1 machine and $1.00 an hour.", true)
+}
+
+func TestSizingSaysWhenItsCapacityMayNotHold(t *testing.T) {
+	for want, s := range map[string]results.Search{
+		"from the first release": {},
+		"is not confirmed":       {Interval: &results.Interval{}, Unconfirmed: true},
+		"":                       {Interval: &results.Interval{Low: 20}},
+	} {
+		r := runOf(forFifty(probe(with(cellAt(5, 20), "rate", 20.0))))
+		s.Key, s.Capacity, s.Cell, s.Probes = "rate", new(20.0), "id5", []string{"id5"}
+		r.Searches = []results.Search{s}
+		r.PriceProbes()
+		caveats := strings.Join(Answers(r)[0].Caveats, "\n")
+		if !strings.Contains(caveats, want) || (want == "") != (caveats == "") {
+			t.Errorf("want %q, got %q", want, caveats)
+		}
+	}
+}

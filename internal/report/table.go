@@ -41,11 +41,12 @@ func Table(s term.Screen, r *results.Results) {
 		s.Table(columns)
 	}
 	for _, c := range r.Cells {
-		turnTable(s, c)
+		if !isIntermediateProbe(r, &c) {
+			turnTable(s, c)
+		}
 	}
 	Warnings(s, withRelevantWarnings(r))
-	for _, search := range r.Searches {
-		sentence := SearchAnswer(search, len(r.Searches) > 1)
+	for _, sentence := range SearchAnswers(r) {
 		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Bold, term.Clean(sentence)))
 	}
 	if slices.ContainsFunc(r.Cells, needsAnswer) {

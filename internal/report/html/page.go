@@ -111,9 +111,7 @@ func (p *page) addAnswers(r *results.Results) {
 		}
 		p.Answers = append(p.Answers, shown)
 	}
-	for _, s := range r.Searches {
-		p.Searches = append(p.Searches, report.SearchAnswer(s, len(r.Searches) > 1))
-	}
+	p.Searches = append(p.Searches, report.SearchAnswers(r)...)
 }
 
 // plain is what a browser without scripts shows.

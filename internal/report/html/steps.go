@@ -8,6 +8,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/compare"
+	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/term"
 )
 
@@ -40,6 +41,9 @@ func (h *history) describeSteps(runs []archive.Run) {
 				s := &trend.Steps[i]
 				run := t.Measurements[s.At].Run
 				s.Text = stepText(trend, s.size, runs[run])
+				if t.Measurements[s.At].method() != t.Measurements[s.At-1].method() {
+					s.Text += " That run also measured by another method, so the step may come from inferbench."
+				}
 				if trend.Main {
 					h.Steps = append(h.Steps, trackStep{step: *s, Key: t.Key, Name: t.Name, run: run})
 				}
@@ -47,6 +51,17 @@ func (h *history) describeSteps(runs []archive.Run) {
 		}
 	}
 	slices.SortStableFunc(h.Steps, func(a, b trackStep) int { return cmp.Compare(b.run, a.run) })
+}
+
+// method is the version of the method. The first one's searches have no interval.
+func (m measurement) method() int {
+	switch {
+	case m.cell != nil:
+		return m.cell.MethodVersion()
+	case m.search.Interval == nil:
+		return 1
+	}
+	return results.Method
 }
 
 func stepText(t trend, s compare.Step, first archive.Run) string {

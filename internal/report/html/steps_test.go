@@ -1,6 +1,7 @@
 package html
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/inferbench/inferbench/internal/results"
@@ -41,5 +42,19 @@ func TestASearchsTrendKeepsItsUnitAndShowsALostCapacity(t *testing.T) {
 	got := pageOf(runs...).History.Tracks[0].Trends[0]
 	if got.Unit != "conversations/s" || got.Points[1] == nil || got.Points[1][0] != 0 {
 		t.Errorf("the trend is %+v", got)
+	}
+}
+
+func TestAStepAtAnUpgradeSaysSo(t *testing.T) {
+	runs := nights(0, 8)
+	for i, capacity := range []float64{34, 33, 34, 35, 25, 26, 25, 25} {
+		runs[i].Searches = []results.Search{{Key: "rate", Capacity: &capacity, Above: new(36.0)}}
+		if i >= 4 {
+			runs[i].Searches[0].Interval = &results.Interval{Low: capacity}
+		}
+	}
+	steps := pageOf(runs...).History.Steps
+	if len(steps) != 1 || !strings.HasSuffix(steps[0].Text, "may come from inferbench.") {
+		t.Errorf("the steps are %+v", steps)
 	}
 }
