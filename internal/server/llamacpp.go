@@ -20,6 +20,7 @@ var llamaCpp = preset{
 	configure: configureLlamaCpp,
 	switches:  []string{"--metrics"},
 	twin:      llamaCppTwin,
+	onOff:     []string{"flash-attn", "fa", "fit", "reasoning", "rea", "log-colors"},
 }
 
 // llamaCppPairs are the switches that llama-server also has with "no-" in front.

@@ -23,6 +23,8 @@ type preset struct {
 	switches []string
 	// twin, if set, returns the name of the flag that undoes a switch, or "" for a plain switch, which has none.
 	twin func(name string) string
+	// onOff are the flags, without their dashes, that take the word on or off.
+	onOff []string
 }
 
 // presets has one for each value of the key engine. Each adds itself, in its own file.

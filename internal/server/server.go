@@ -79,7 +79,7 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{URL: "http://" + address(l.localPort), Model: l.served, port: l.localPort}
-	s.LeftOut = spec.unknownFlags
+	s.LeftOut = spec.leftOut()
 	s.client = client{s.URL, l.Header}
 	s.healthPath = cmp.Or(l.Health, l.preset.health)
 	s.log = spec.Log

@@ -31,16 +31,30 @@ func (p preset) twinOf(arg plan.Arg) string {
 	return ""
 }
 
-// engineFlags turns the user's args into words, with each false in the engine's own spelling.
+// engineFlags turns the user's args into words, with each true and false in the engine's own spelling.
 func (l *launch) engineFlags() []string {
 	var words []string
 	for _, arg := range l.Args {
-		words = append(words, flags(plan.Args{arg})...)
-		if twin := l.preset.twinOf(arg); twin != "" {
-			words = append(words, l.ifKnown(twin)...)
-		}
+		words = append(words, l.spell(arg)...)
 	}
 	return words
+}
+
+func (l *launch) spell(arg plan.Arg) []string {
+	if twin := l.preset.twinOf(arg); twin != "" {
+		return l.ifKnown(twin)
+	}
+	if arg.Switch && slices.Contains(l.preset.onOff, bare(arg.Name)) {
+		word := "on"
+		if arg.Off() {
+			word = "off"
+		}
+		// A version that refuses the word has the flag as a plain switch.
+		if values := l.ifKnown(word); values != nil {
+			arg = plan.Arg{Name: arg.Name, Values: values}
+		}
+	}
+	return flags(plan.Args{arg})
 }
 
 // ifKnown returns a flag of our own choosing, unless this version of the engine has refused it.
@@ -64,13 +78,21 @@ func refusedFlags(tail string, flags []string) []string {
 	return slices.DeleteFunc(strings.Fields(match[1]), func(word string) bool { return !slices.Contains(flags, word) })
 }
 
-// EffectiveArgs returns a server's args without those that leave its command line as it would be without them.
+// leftOut returns the flags that the server runs without. A refused on or off is none, since its flag still works.
+func (s Spec) leftOut() []string {
+	return slices.DeleteFunc(slices.Clone(s.unknownFlags), func(word string) bool { return word[0] != '-' })
+}
+
+// EffectiveArgs returns a server's args as its command line has them, without those that it would have anyway.
 func EffectiveArgs(s plan.Server) plan.Args {
-	p := presets[s.Engine]
-	return slices.DeleteFunc(slices.Clone(s.Args), func(arg plan.Arg) bool {
-		if arg.Switch && slices.Contains(p.switches, "--"+bare(arg.Name)) {
-			return !arg.Off()
+	l := &launch{preset: presets[s.Engine]}
+	var args plan.Args
+	for _, arg := range s.Args {
+		words := l.spell(arg)
+		isOurs := len(words) == 1 && slices.Contains(l.preset.switches, "--"+bare(words[0]))
+		if len(words) > 0 && !isOurs {
+			args = append(args, plan.Arg{Name: words[0], Values: words[1:]})
 		}
-		return arg.Off() && p.twinOf(arg) == ""
-	})
+	}
+	return args
 }

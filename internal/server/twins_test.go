@@ -5,6 +5,7 @@ package server_test
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -28,6 +29,8 @@ func TestFalseInTheEnginesSpelling(t *testing.T) {
 		{"llama.cpp", "cont-batching=false", "--metrics --alias a/b --no-cont-batching"},
 		{"llama.cpp", "-kvo=false", "--metrics --alias a/b --no-kv-offload"},
 		{"llama.cpp", "no-context-shift=false", "--metrics --alias a/b --context-shift"},
+		{"llama.cpp", "flash-attn=false", "--metrics --alias a/b --flash-attn off"},
+		{"llama.cpp", "-fa=true", "--metrics --alias a/b -fa on"},
 		{"llama.cpp", "mlock=false", "--metrics --alias a/b"},
 	} {
 		s := plan.Server{Engine: c.engine, Model: "a/b", Args: args(c.arg)}
@@ -55,6 +58,39 @@ PORT=$6 exec `+engineCommand(""))
 	spec.Args = args("typo=true")
 	_, err := server.Start(t.Context(), spec)
 	wantError(t, err, "unrecognized arguments: --typo")
+}
+
+func TestAnOlderLlamaCppTakesFlashAttentionAsASwitch(t *testing.T) {
+	spec := newSpec(t, plan.Server{Engine: "llama.cpp", Model: "a/b", Program: "./old", Health: "/v1/models"})
+	writeProgram(t, spec.Dir, "old", `#!/bin/sh
+for word; do
+	case $word in on | off) echo "error: invalid argument: $word"; exit 1 ;; esac
+done
+PORT=$6 exec `+engineCommand(""))
+	spec.Args = args("flash-attn=true")
+	s := start(t, spec)
+	if len(s.LeftOut) > 0 || s.Command[len(s.Command)-1] != "--flash-attn" {
+		t.Errorf("ran %v, without %v", s.Command, s.LeftOut)
+	}
+}
+
+func TestArgsThatSpellOneCommandLine(t *testing.T) {
+	for _, c := range []struct {
+		engine, one, other string
+		same               bool
+	}{
+		{"vllm", "enable-prefix-caching=false", "no-enable-prefix-caching=true", true},
+		{"vllm", "enable-prefix-caching=false", "enable-prefix-caching=true", false},
+		{"vllm", "disable-log-stats=false", "enable-prompt-tokens-details=true", true},
+		{"llama.cpp", "flash-attn=false", "--flash-attn=off", true},
+		{"llama.cpp", "flash-attn=false", "mlock=false", false},
+	} {
+		one := server.EffectiveArgs(plan.Server{Engine: c.engine, Args: args(c.one)})
+		other := server.EffectiveArgs(plan.Server{Engine: c.engine, Args: args(c.other)})
+		if reflect.DeepEqual(one, other) != c.same {
+			t.Errorf("%s: %s gives %v, and %s gives %v", c.engine, c.one, one, c.other, other)
+		}
+	}
 }
 
 func TestFailedStartShowsItsRootCause(t *testing.T) {

@@ -24,7 +24,7 @@ func onVLLM(t *testing.T, flags ...string) *clitest.Process {
 func TestVLLMPrefixCachingOff(t *testing.T) {
 	p := onVLLM(t, "--args", "enable-prefix-caching=[true,false]", "--salt", "off",
 		"--dataset", clitest.File(t, "d.jsonl", `{"prompt": "`+strings.Repeat("one two ", 200)+`"}`),
-		"--output-tokens", "2", "--requests", "4")
+		"--output-tokens", "2", "--requests", "4", "--tensor-parallel", "1") // That needs no nvidia-smi.
 	cells := p.Wait().Want(0).Results().Cells
 	if len(cells) != 2 || !slices.Contains(cells[1].Server.Command, "--no-enable-prefix-caching") {
 		t.Fatalf("got %+v", cells)
@@ -65,7 +65,9 @@ func TestVLLMKilledEngine(t *testing.T) {
 }
 
 func TestVLLMRootCause(t *testing.T) {
-	p := onVLLM(t, "--args", "max-model-len=4096", "--requests", "1").With("LAB_KV_TOKENS=1024")
+	// The first start is refused, since max-num-seqs has no twin, and the second runs out of room.
+	p := onVLLM(t, "--args", "max-model-len=4096", "--args", "max-num-seqs=false", "--requests", "1")
+	p.With("LAB_KV_TOKENS=1024")
 	message := p.Wait().Want(1).Results().Cells[0].Warnings[0].Message
 	if !strings.Contains(message, "cause:\n  ValueError: To serve at least one") || strings.Contains(message, "[0;0m") {
 		t.Error(message)
