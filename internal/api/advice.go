@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 )
 
@@ -44,7 +45,7 @@ var statusAdvice = map[int]string{
 
 // Advice suggests what to do about a refusal with that status and message. It is empty where nothing is known.
 func Advice(status int, message string) string {
-	for _, known := range chatAdvice {
+	for _, known := range slices.Concat(chatAdvice, serviceAdvice) {
 		if strings.Contains(message, known.words) {
 			return known.advice
 		}

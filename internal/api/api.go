@@ -19,6 +19,8 @@ var protocols = map[string]*Protocol{
 	"embeddings":      &embeddings,
 	"responses":       &responses,
 	"anthropic":       &anthropic,
+	"bedrock":         &bedrock,
+	"gemini":          &gemini,
 	"ollama":          &ollama,
 	"ollama-generate": &ollamaGenerate,
 	"tgi":             &tgi,
@@ -32,7 +34,7 @@ var protocols = map[string]*Protocol{
 }
 
 // Lookup returns the protocol of that name, or nil.
-func Lookup(name string) *Protocol { return protocols[name] }
+func Lookup(name string) *Protocol { return cmp.Or(protocols[name], onSageMaker[name]) }
 
 // Names lists the protocols.
 func Names() []string { return slices.Sorted(maps.Keys(protocols)) }
@@ -42,15 +44,20 @@ type Framing int
 
 // The framings.
 const (
-	Whole Framing = iota // the body is one message
-	SSE                  // server-sent events
-	Lines                // each message ends in a line break or NUL
+	Whole     Framing = iota // the body is one message
+	SSE                      // server-sent events
+	Lines                    // each message ends in a line break or NUL
+	LooseSSE                 // server-sent events, among which bare JSON objects are messages too
+	AWSEvents                // AWS's binary frames, which hold Converse's events
 )
 
 // A Protocol is one way to ask a server for output.
 type Protocol struct {
 	// Path is where to post, below the server's base URL, unescaped. Empty means the URL as given.
+	// A Service's path is escaped, and may have a query.
 	Path func(Options) string
+	// Service is empty for a protocol that any server may speak.
+	Service Service
 	// Framing is how a streamed reply is cut. A protocol whose framing is Whole never streams.
 	Framing Framing
 
@@ -98,6 +105,8 @@ type Options struct {
 	LengthField string
 	// InputName is KServe's input tensor. Empty means text_input.
 	InputName string
+	// Endpoint is SageMaker's. Empty means that Model names it.
+	Endpoint string
 	// Extra is merged into the body, where null removes a field.
 	Extra map[string]any
 }

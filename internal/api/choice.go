@@ -11,7 +11,11 @@ import (
 // Choices returns how many replies a request asks for, by OpenAI's field n. The extra body outranks its own fields.
 func (o Options) Choices(r Request) int {
 	n := r.Fields.Get("n").Float()
-	if extra, given := o.Extra["n"]; given {
+	extra, given := o.Extra["n"]
+	if config, isGemini := o.Extra["generationConfig"].(object); isGemini {
+		extra, given = config["candidateCount"]
+	}
+	if given {
 		n, _ = strconv.ParseFloat(fmt.Sprint(extra), 64) // What is no number is the server's to refuse.
 	}
 	return int(min(max(n, 1), math.MaxUint8+1))
@@ -61,7 +65,11 @@ func (r *Reply) readChoice(choice gjson.Result) error {
 	if len(r.Events) == before && reason == "" && r.standsForToken(delta) {
 		r.addEmpty()
 	}
+	return r.endChoice(reason)
+}
 
+// endChoice notes that the current choice has had a chunk, with that finish reason or with none.
+func (r *Reply) endChoice(reason string) error {
 	r.begun.add(r.choice)
 	if reason != "" {
 		r.finished.add(r.choice)

@@ -67,7 +67,7 @@ func errorMessage(body string) string {
 	if !valid(body) {
 		return body
 	}
-	for _, path := range []string{"error.message", "error", "message", "detail", "@this"} {
+	for _, path := range []string{"error.message", "error", "message", "Message", "detail", "@this"} {
 		message := gjson.Get(body, path).Str
 		if message != "" {
 			return message

@@ -47,6 +47,22 @@ func TestRequests(t *testing.T) {
 			"/v1/messages",
 			`{"max_tokens":7,"messages":[{"content":"b","role":"user"}],"model":"m","stream":true,"system":"a"}`,
 		},
+		"bedrock": {
+			"/model/m/converse-stream",
+			`{"inferenceConfig":{"maxTokens":7},"messages":[{"content":[{"text":"b"}],"role":"user"}],` +
+				`"system":[{"text":"a"}]}`,
+		},
+		"sagemaker": {
+			"/endpoints/m/invocations-response-stream",
+			`{"ignore_eos":true,"max_completion_tokens":7,"max_tokens":7,` +
+				`"messages":[{"content":"a","role":"system"},{"content":"b","name":"n","role":"user"}],` +
+				`"stream":true,"stream_options":{"include_usage":true}}`,
+		},
+		"gemini": {
+			"/models/m:streamGenerateContent?alt=sse",
+			`{"contents":[{"parts":[{"text":"b"}],"role":"user"}],"generationConfig":{"maxOutputTokens":7},` +
+				`"systemInstruction":{"parts":[{"text":"a"}],"role":"user"}}`,
+		},
 		"ollama": {
 			"/api/chat",
 			`{"messages":[{"content":"a","role":"system"},{"content":"b","role":"user"}],"model":"m",` +
@@ -169,6 +185,11 @@ func TestImages(t *testing.T) {
 		"anthropic": `"content":[{"text":"a","type":"text"},` +
 			`{"source":{"data":"AAAA","media_type":"image/png","type":"base64"},"type":"image"},` +
 			`{"source":{"data":"BBBB","media_type":"image/jpeg","type":"base64"},"type":"image"}]`,
+		"bedrock": `[{"text":"a"},{"image":{"format":"png","source":{"bytes":"AAAA"}}},` +
+			`{"image":{"format":"jpeg","source":{"bytes":"BBBB"}}}]`,
+		"gemini": `[{"text":"a"},{"inlineData":{"data":"AAAA","mimeType":"image/png"}},` +
+			`{"inlineData":{"data":"BBBB","mimeType":"image/jpeg"}}]`,
+		"sagemaker":       `{"image_url":{"url":"data:image/jpeg;base64,BBBB"},"type":"image_url"}]`,
 		"ollama":          `{"content":"a","images":["AAAA","BBBB"],"role":"user"}`,
 		"ollama-generate": `{"images":["AAAA","BBBB"],"model"`,
 	}

@@ -130,6 +130,9 @@ func (u *uploads) addKey(cell *plan.Cell) error {
 	if err != nil {
 		return err
 	}
+	if err := target.CheckRemoteSigning(*cell, key); err != nil {
+		return err
+	}
 	s := &cell.Server
 	// A key that was not asked for by name goes only to a server that is somebody's service.
 	named := s.APIKeyFile != "" || s.APIKeyEnv != ""

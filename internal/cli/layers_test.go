@@ -19,15 +19,19 @@ var layers = []string{
 	"store results cost load transport torchserve",
 	"witness measure workload telemetry",
 	"plan",
-	"api pace dataset hub tokenizer sim",
+	"api awsauth pace dataset hub tokenizer sim",
 	"wire metric record secret shell spend term textfile yamlfile",
 }
 
 // leaves are the only importers of the heavy SDKs.
 var leaves = map[string]string{
-	"github.com/aws/":        "fleet/ec2",
-	"k8s.io/":                "fleet/kube",
-	"github.com/parquet-go/": "dataset",
+	"github.com/aws/aws-sdk-go-v2/service/":                 "fleet/ec2",
+	"github.com/aws/aws-sdk-go-v2/config":                   "awsauth",
+	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime":   "lab/vendors",
+	"github.com/aws/aws-sdk-go-v2/service/sagemakerruntime": "lab/vendors",
+	"google.golang.org/genai":                               "lab/vendors",
+	"k8s.io/":                                               "fleet/kube",
+	"github.com/parquet-go/":                                "dataset",
 }
 
 // unknown holds, for a package behind a seam, what it must know nothing of.

@@ -53,6 +53,9 @@ func TestRequestsOfEveryProtocol(t *testing.T) {
 	var all strings.Builder
 	for _, name := range api.Names() {
 		protocol := api.Lookup(name)
+		if protocol.Service != "" {
+			continue // A signature changes with the time. lab/vendors holds these against the vendors' clients.
+		}
 		add := func(title string, flags ...string) {
 			flags = append(flags, "--api", name)
 			if protocol.Prompts {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/inferbench/inferbench/internal/hostedtest"
 	"github.com/inferbench/inferbench/internal/load"
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/transport"
@@ -41,14 +42,32 @@ func playTokens(t testing.TB, requests, tokens int) func() {
 		t.Fatal(err)
 	}
 	events := strings.SplitAfter(string(captured), "\n\n")
+	token := func(i int) string { return events[1+i%4] }
+	return play(t, "chat", requests, tokens, token, strings.Join(events[5:], ""))
+}
+
+// playBedrockTokens is playTokens for signed requests to Bedrock, whose events differ in their padding.
+func playBedrockTokens(t testing.TB, requests, tokens int) func() {
+	type object = map[string]any
+	token := func(i int) string {
+		delta := object{"text": []string{" the", " quick", " brown", " fox"}[i%4]}
+		return string(hostedtest.ConverseEvent(i, "contentBlockDelta", object{"contentBlockIndex": 0, "delta": delta}))
+	}
+	usage := object{"inputTokens": 128, "outputTokens": tokens, "totalTokens": 128 + tokens}
+	stop := hostedtest.ConverseEvent(0, "messageStop", object{"stopReason": "max_tokens"})
+	metadata := hostedtest.ConverseEvent(1, "metadata", object{"usage": usage})
+	return play(t, "bedrock", requests, tokens, token, string(stop)+string(metadata))
+}
+
+func play(t testing.TB, protocol string, requests, tokens int, token func(int) string, end string) func() {
 	chunk := func(data string) string { return fmt.Sprintf("%x\r\n%s\r\n", len(data), data) }
 	reply := []string{"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"}
 	for i := range tokens {
-		reply = append(reply, chunk(events[1+i%4]))
+		reply = append(reply, chunk(token(i)))
 	}
-	reply = append(reply, chunk(strings.Join(events[5:], "")), chunk(""))
+	reply = append(reply, chunk(end), chunk(""))
 
-	cell := cellOf(t, flags{"requests": fmt.Sprint(requests), "concurrency": "1"})
+	cell := cellOf(t, flags{"api": protocol, "model": "m", "requests": fmt.Sprint(requests), "concurrency": "1"})
 	job := jobOf(t, cell, transport.Config{
 		URLs: []*url.URL{{Scheme: "http", Host: "127.0.0.1", Path: "/"}},
 		Dial: func() (net.Conn, error) { return &playback{reply: reply}, nil },
@@ -77,8 +96,11 @@ func BenchmarkTokenEvent(b *testing.B) {
 
 func TestTokenEventsDoNotAllocate(t *testing.T) {
 	const tokens = 20000
-	allocations := testing.AllocsPerRun(1, playTokens(t, 1, tokens))
-	if allocations > tokens/20 {
-		t.Errorf("a reply of %d tokens took %v allocations", tokens, allocations)
+	runs := map[string]func(){"chat": playTokens(t, 1, tokens), "bedrock": playBedrockTokens(t, 1, tokens)}
+	for name, run := range runs {
+		allocations := testing.AllocsPerRun(1, run)
+		if allocations > tokens/20 {
+			t.Errorf("%s: a reply of %d tokens took %v allocations", name, tokens, allocations)
+		}
 	}
 }

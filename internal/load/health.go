@@ -19,6 +19,9 @@ type health struct {
 // reasonToStop takes the latest record, and returns the reason to stop, if there is one.
 func (h *health) reasonToStop(r *record.Record, g *Gauges) string {
 	if h.staysUnreachable(r) {
+		if r.Error == record.Unsigned {
+			return "no request could be signed for 3 s"
+		}
 		return "no connection could be opened for 3 s"
 	}
 	if h.refusesAll(r.Class(), g) {

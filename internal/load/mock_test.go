@@ -1,6 +1,7 @@
 package load_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -186,6 +187,7 @@ func onMock(t *testing.T, cell plan.Cell, serve func(*call), run func(*testing.T
 		server := http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 			c := &call{ResponseWriter: w, Request: request, began: time.Now()}
 			body, _ := io.ReadAll(request.Body)
+			request.Body = io.NopCloser(bytes.NewReader(body))
 			if err := json.Unmarshal(body, &c.body); err != nil {
 				t.Errorf("the body is not JSON: %q", body)
 			}
@@ -246,6 +248,9 @@ func jobOf(t testing.TB, cell plan.Cell, config transport.Config) load.Job {
 		IgnoreEOS:   cell.Workload.IgnoreEOS,
 		LengthField: cell.Server.LengthField,
 		Extra:       cell.Workload.ExtraBody,
+	}
+	if cell.Server.Service() != "" {
+		aimAtService(t, cell, &config)
 	}
 	job.Transport, err = transport.New(config)
 	if err != nil {

@@ -71,6 +71,8 @@ type Failure struct {
 	// Kind is one of record's kinds of error.
 	Kind  string
 	Class record.Class
+	// Status, unless it is 0, is recorded in place of the reply's: throttling is a 429, however it was told.
+	Status int
 	// Message is short, and holds no secret.
 	Message string
 }

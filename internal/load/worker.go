@@ -94,6 +94,7 @@ func (w *worker) exchange(t ticket, rec *record.Record) (time.Time, *Failure) {
 		rec.End = w.since(ended)
 		rec.Error = failure.Kind
 		rec.Message = failure.Message
+		rec.Status = cmp.Or(failure.Status, rec.Status)
 	}
 
 	// The time that finishing takes is the server's, so it must not show as the client's lag.

@@ -79,7 +79,10 @@ func (j *judge) checkFailures() {
 	var kinds []string
 	for _, f := range failures {
 		kinds = append(kinds, fmt.Sprintf("%d %s (%s)", f.Count, f.Kind, f.Message))
-		if f.Class() == record.ClientLimit {
+		switch {
+		case f.Kind == record.Unsigned:
+			j.warn("client_limit", Invalid, f.Fix(), "the client had no credentials to sign %d requests", f.Count)
+		case f.Class() == record.ClientLimit:
 			j.warn("client_limit", Invalid, f.Fix(),
 				"the client, not the server, ran out of file descriptors or ports for %d requests", f.Count)
 		}

@@ -27,6 +27,7 @@ var fixes = map[string]string{
 	record.Timeout:   "The server hangs or is overloaded: lower the load, or raise --timeout.",
 	record.Connect:   "Check that the server is still running.",
 	record.Malformed: "Check that --api names the protocol that the server speaks.",
+	record.Unsigned:  "Renew the AWS credentials, or use ones that outlast the run.",
 	record.Files:     "Raise the client's hard limit on open files (ulimit -Hn), or cap the load with --concurrency.",
 }
 

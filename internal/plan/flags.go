@@ -171,7 +171,7 @@ func (c Cell) Flags() []string {
 	names := standIns{}
 	if c.Server.Managed() {
 		c.Server.URL = "" // The run chose it, and the next one chooses another.
-	} else {
+	} else if c.Server.URL != "" {
 		c.Server.URL = names.address(c.Server.URL)
 	}
 	c.Server.Path = names.path(c.Server.Path)

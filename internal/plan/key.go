@@ -24,7 +24,8 @@ type Key struct {
 	Default string
 	Words   []string // the values allowed, where they are few
 
-	index    []int // of the key's field, in the struct that its keySet describes
+	index    []int    // of the key's field, in the struct that its keySet describes
+	unlisted []string // more values that are allowed, which the help describes in place of listing them
 	typ      reflect.Type
 	traits   []string // the words of the tag "is"
 	min, max float64
@@ -62,6 +63,7 @@ func newKey(field reflect.StructField, at place) *Key {
 	}
 	if tag("of") == "api" {
 		k.Words = api.Names()
+		k.unlisted = api.SageMakerNames()
 	}
 	if k.typ.Kind() == reflect.Slice && !isValueType(k.typ) {
 		k.itemKeys = itemKeysOf(k.typ.Elem())

@@ -131,7 +131,9 @@ type wordValue struct {
 
 func (v wordValue) plain() any     { return *v.field }
 func (wordValue) kind() string     { return "string" }
-func (v wordValue) schema() schema { return schema{"enum": v.key.Words} }
+func (v wordValue) schema() schema { return schema{"enum": v.allowed()} }
+
+func (v wordValue) allowed() []string { return slices.Concat(v.key.Words, v.key.unlisted) }
 
 func (v wordValue) parse(n *yaml.Node) error {
 	text, err := scalarText(n)
@@ -139,7 +141,7 @@ func (v wordValue) parse(n *yaml.Node) error {
 		return err
 	}
 	word := strings.ToLower(text)
-	if !slices.Contains(v.key.Words, word) {
+	if !slices.Contains(v.allowed(), word) {
 		return fmt.Errorf("%q is not one of %s", text, strings.Join(v.key.Words, ", "))
 	}
 	*v.field = word

@@ -29,7 +29,7 @@ type Server struct {
 	Health         string        `key:"health" is:"setting" help:"the path that answers 200 once the server is ready (default: the engine's, else /health or /v1/models)"`
 	StartTimeout   time.Duration `key:"start_timeout" default:"15m" is:"setting" help:"how long the server may take to be ready"`
 
-	API         string  `key:"api" default:"chat" is:"shown" of:"api" help:"the protocol"`
+	API         string  `key:"api" default:"chat" is:"shown" of:"api" help:"the protocol, or sagemaker/NAME for a container that speaks another than chat"`
 	Path        string  `key:"path" is:"setting,query" help:"post here, below the URL, instead of at the protocol's own path"`
 	InputName   string  `key:"input_name" is:"setting" help:"kserve's input tensor (default text_input)"`
 	Stream      bool    `key:"stream" default:"true" help:"stream the replies"`
@@ -42,6 +42,11 @@ type Server struct {
 	Headers     Headers `key:"headers" flag:"header" is:"setting" help:"an extra header, as 'Name: value'; ${VAR} in it comes from the environment"`
 	CACert      string  `key:"ca_cert" is:"setting,path" file:"upload" help:"a PEM file of certificates to trust for HTTPS"`
 	Insecure    bool    `key:"insecure" is:"setting" help:"do not check the server's certificate"`
+
+	Region             string `key:"region" help:"the AWS region of bedrock, sagemaker or aws_sign (default: the URL's, else that of the AWS settings)"`
+	AWSSign            string `key:"aws_sign" is:"setting" of:"bedrock bedrock-mantle sagemaker" help:"sign another protocol's requests with the AWS credentials, for this service"`
+	Endpoint           string `key:"endpoint" help:"the SageMaker endpoint, where model is the name that its container knows (default: model names the endpoint)"`
+	InferenceComponent string `key:"inference_component" help:"the inference component of the SageMaker endpoint"`
 
 	TorchServe TorchServe `key:"torchserve" help:"for a TorchServe, whose model is a .mar or .war file or URL"`
 
@@ -68,7 +73,8 @@ func (s Server) Process() Server {
 
 // PostPath returns where requests go, below the URL. Empty is the URL itself.
 func (s Server) PostPath() string {
-	return cmp.Or(s.Path, api.Lookup(s.API).Path(api.Options{Model: s.Model, Stream: s.Stream}))
+	options := api.Options{Model: s.Model, Stream: s.Stream, Endpoint: s.Endpoint}
+	return cmp.Or(s.Path, api.Lookup(s.API).Path(options))
 }
 
 func (c *Cell) resolveServer() *keyError {
@@ -104,7 +110,11 @@ func (c *Cell) resolveServer() *keyError {
 	case s.realEngine() && s.Model == "":
 		return invalid("model", "missing: %s needs a model to serve", s.Engine)
 	}
-	if s.Managed() || c.Unsupported != "" {
+	if err := c.resolveService(); err != nil {
+		return err
+	}
+	atOwnAddress := s.Service() != "" && s.URL == ""
+	if s.Managed() || c.Unsupported != "" || atOwnAddress {
 		return nil
 	}
 	return s.resolveURL()

@@ -11,7 +11,7 @@ const (
 	Success Class = iota
 	// Stopped is a request that the run cut off. It is not the server's failure.
 	Stopped
-	// ClientLimit is the client's own want of file descriptors or ports.
+	// ClientLimit is the client's own want of file descriptors, ports or credentials.
 	ClientLimit
 	// Unreachable is a connection that could not be opened.
 	Unreachable
@@ -37,7 +37,7 @@ func Classify(kind string, status int) Class {
 		return Success
 	case Cancelled:
 		return Stopped
-	case Files:
+	case Files, Unsigned:
 		return ClientLimit
 	case Connect:
 		return Unreachable

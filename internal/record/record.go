@@ -101,6 +101,7 @@ const (
 	Malformed  = "malformed"
 	Server     = "server_error"
 	Files      = "client_files"
+	Unsigned   = "credentials" // the request could not be signed, and was not sent
 )
 
 // SendLag is how late the client itself was in sending.

@@ -83,7 +83,12 @@ func (c *Client) locate(s plan.Server) error {
 	if err != nil {
 		return errors.New("the server's URL is not valid")
 	}
-	c.layouts = layoutsOf(c.base.EscapedPath(), s)
+	if c.service != "" {
+		c.layouts = []layout{{root: serviceRoot(c.base.Path, s), version: "/v1"}}
+		c.base.RawQuery = strings.Trim(altSSE.ReplaceAllString(c.base.RawQuery, "$1"), "&")
+	} else {
+		c.layouts = layoutsOf(c.base.EscapedPath(), s)
+	}
 	c.ownPath, c.ownQuery, _ = strings.Cut(s.Path, "?")
 	c.ownQuery = plan.Address{Query: c.ownQuery}.Fill(valueOf).Query
 	return missing
@@ -103,7 +108,10 @@ func (c *Client) urlBy(l layout, path string) *url.URL {
 	}
 	u := *c.base
 	u.RawPath = l.root + escapePath(path)
-	u.Path, _ = url.PathUnescape(u.RawPath) // Both parts were escaped by net/url.
+	if c.service != "" && path != c.ownPath {
+		u.RawPath = l.root + path // A service's protocol has escaped it.
+	}
+	u.Path, _ = url.PathUnescape(u.RawPath) // Both parts are well escaped.
 	u.RawQuery = strings.ReplaceAll(strings.Trim(u.RawQuery+"&"+query, "&"), " ", "%20")
 	return &u
 }

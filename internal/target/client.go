@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/awsauth"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/wire"
@@ -47,17 +48,28 @@ type Client struct {
 	engine api.Engine
 	// unlisted says that the server's list of models lacks the one asked for.
 	unlisted bool
+
+	aws    *awsauth.Settings // nil unless requests are to be signed
+	signer *awsauth.Signer   // nil until Connect has found credentials
+	// service is empty unless the server is a cloud's own front to its models.
+	service api.Service
 }
 
 // NewClient reads the cell's key and certificate. It does not contact the server.
 func NewClient(cell plan.Cell) (*Client, error) {
+	aws, err := locateService(&cell)
+	if err != nil {
+		return nil, err
+	}
 	config, err := tlsConfig(cell)
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{
-		tls:   config,
-		model: cell.Server.Model,
+		tls:     config,
+		model:   cell.Server.Model,
+		aws:     aws,
+		service: cell.Server.Service(),
 		// A transport follows no redirect, so the key goes to no other host.
 		http: &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: config, IdleConnTimeout: time.Second},
 	}
@@ -94,7 +106,12 @@ func (c *Client) Header() http.Header { return c.header.Clone() }
 func (c *Client) TLS() *tls.Config { return c.tls }
 
 // Scrub takes the secrets out of a message: servers quote the keys that they refuse.
-func (c *Client) Scrub(message string) string { return c.secrets.Scrub(message) }
+func (c *Client) Scrub(message string) string {
+	if c.signer != nil {
+		message = c.signer.Scrub(message)
+	}
+	return c.secrets.Scrub(message)
+}
 
 // ScrubKeys takes only keys and passwords out of a text of the user's, in which a header's value may be a plain word.
 func (c *Client) ScrubKeys(text string) string { return c.keys.Scrub(text) }
@@ -175,6 +192,9 @@ func (e refusedError) Error() string { return fmt.Sprintf("HTTP %d: %.300s", e.s
 
 // Ask makes a request that is not part of the load: a GET, or with a body a POST. It is an api.Asker.
 func (c *Client) Ask(ctx context.Context, path string, body []byte) ([]byte, error) {
+	if c.service != "" {
+		return nil, fmt.Errorf("%s has no %s", c.service, path)
+	}
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
 	method := http.MethodGet
@@ -186,7 +206,10 @@ func (c *Client) Ask(ctx context.Context, path string, body []byte) ([]byte, err
 		return nil, errors.New(c.Scrub(err.Error()))
 	}
 	request.Header = c.Header()
-	request.Host = c.header.Get("Host")
+	if err := c.signQuestion(request, body); err != nil {
+		return nil, err
+	}
+	request.Host = request.Header.Get("Host")
 	// This header is not sent, but it lets net/http ask again if the connection was stale.
 	request.Header["Idempotency-Key"] = nil
 

@@ -25,11 +25,14 @@ func Connect(ctx context.Context, cell plan.Cell) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := c.findCredentials(ctx, cell.Server); err != nil {
+		return nil, err
+	}
 	if err := c.Reach(ctx); err != nil {
 		return nil, err
 	}
 	s := cell.Server
-	if s.IsTorchServe() {
+	if s.IsTorchServe() || s.Service() != "" {
 		return c, nil // It lists no models, and tells no version.
 	}
 	if s.PostPath() != "" {
@@ -132,11 +135,16 @@ func CheckShared(cell plan.Cell) error {
 
 // Unconnected returns a client that can build the cell's requests, though its server has not been asked anything.
 // A managed server has no port before it starts, so its address is left without one.
-// A model that only the server can name is called MODEL.
+// A model that only the server can name is called MODEL, and a region that nothing names, REGION.
 func Unconnected(cell plan.Cell) (*Client, error) {
 	if cell.Server.Managed() {
 		cell.Server.URL = "http://127.0.0.1"
 	}
 	cell.Server.Model = cmp.Or(cell.Server.Model, "MODEL")
-	return NewClient(cell)
+	client, err := NewClient(cell)
+	if errors.Is(err, errNoRegion) {
+		cell.Server.Region = "REGION"
+		return NewClient(cell)
+	}
+	return client, err
 }

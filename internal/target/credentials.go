@@ -32,6 +32,9 @@ func (c *Client) authorize(cell plan.Cell) error {
 	if key != "" && protocol.AlsoBearer(c.base.Hostname()) {
 		c.header.Set("Authorization", "Bearer "+key)
 	}
+	if component := cell.Server.InferenceComponent; component != "" {
+		c.header.Set("X-Amzn-SageMaker-Inference-Component", component)
+	}
 	keys := []string{key}
 	var secrets []string
 
@@ -88,7 +91,7 @@ func APIKey(cell plan.Cell) (string, error) {
 	place := s.APIKeyEnv
 	// Azure takes its key in a header of its own, and wants no other beside it.
 	if place == "" && !s.IsTorchServe() && !s.Headers.Has("api-key") {
-		place = api.Lookup(s.API).KeyVariable()
+		place = keyVariable(s)
 	}
 	key := os.Getenv(place)
 	if s.APIKeyFile != "" {

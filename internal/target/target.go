@@ -65,7 +65,7 @@ func (r running) Close(context.Context) error { return nil }
 
 // metricsOf returns a server's Prometheus page. A URL that is posted to as it is given has no known base to ask at.
 func metricsOf(copies []*Client, s plan.Server) telemetry.Source {
-	if s.PostPath() == "" {
+	if s.PostPath() == "" || s.Service() != "" {
 		return nil
 	}
 	var pages []telemetry.Source

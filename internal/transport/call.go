@@ -3,6 +3,7 @@ package transport
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -23,6 +24,8 @@ type Unsigned struct {
 	// Header holds the transport's headers and the request's own.
 	Header http.Header
 	Body   api.Body
+	// BodyHash is the body's SHA-256. It is worked out ahead of time, since an image takes milliseconds.
+	BodyHash []byte
 }
 
 // A call is an encoded request.
@@ -33,6 +36,8 @@ type call struct {
 	echo    int         // the prompt's length in bytes
 	header  http.Header // the request's own
 	heads   []wire.Head // with that header, for each copy of the server; nil if there is none
+	routes  []route
+	hash    []byte // of the body, if it is to be signed
 }
 
 func (c *call) Size() int { return c.body.Size() }
@@ -44,17 +49,32 @@ func (t *HTTP) prepare(request api.Request) (*call, error) {
 	}
 	c := &call{from: t, body: body, echo: len(request.Text()), header: request.Header}
 	c.choices = t.config.Options.Choices(request)
+	c.routes, err = t.routesFor(request.Model)
+	if err != nil {
+		return nil, err
+	}
+	if t.config.Sign != nil {
+		c.hash = hashOf(body)
+	}
 	if len(c.header) == 0 {
 		return c, nil
 	}
-	for _, endpoint := range t.endpoints {
-		head, err := endpoint.Head(c.header)
+	for _, route := range c.routes {
+		head, err := route.Head(c.header)
 		if err != nil {
 			return nil, err
 		}
 		c.heads = append(c.heads, head)
 	}
 	return c, nil
+}
+
+func hashOf(body api.Body) []byte {
+	hash := sha256.New()
+	for _, part := range body {
+		hash.Write(part)
+	}
+	return hash.Sum(nil)
 }
 
 // head returns the head that a call is sent with. Only a signed one is made at this time.
@@ -65,20 +85,21 @@ func (t *HTTP) head(ctx context.Context, server int, c *call) (wire.Head, error)
 	case c.heads != nil:
 		return c.heads[server], nil
 	}
-	return t.endpoints[server].Head(nil)
+	return c.routes[server].Head(nil)
 }
 
 func (t *HTTP) signedHead(ctx context.Context, server int, c *call) (wire.Head, error) {
 	signature, err := t.config.Sign(ctx, Unsigned{
-		Method: http.MethodPost,
-		URL:    t.config.URLs[server],
-		Header: overlay(t.config.Header, c.header),
-		Body:   c.body,
+		Method:   http.MethodPost,
+		URL:      c.routes[server].url,
+		Header:   overlay(t.config.Header, c.header),
+		Body:     c.body,
+		BodyHash: c.hash,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("sign the request: %w", err)
 	}
-	return t.endpoints[server].Head(overlay(c.header, signature))
+	return c.routes[server].Head(overlay(c.header, signature))
 }
 
 // overlay returns the headers of both. Where they share a name, it takes the values of over.
@@ -114,7 +135,7 @@ func (t *HTTP) Preview(ctx context.Context, request api.Request) (Preview, error
 	if err != nil {
 		return Preview{}, err
 	}
-	preview := Preview{Method: http.MethodPost, URL: t.config.URLs[0].String(), Body: bytes.Join(c.body, nil)}
+	preview := Preview{Method: http.MethodPost, URL: c.routes[0].url.String(), Body: bytes.Join(c.body, nil)}
 	// The headers are read back from the very bytes that would be written, so the two cannot differ.
 	written := strings.TrimSpace(string(head.Append(nil, c.Size())))
 	for _, line := range strings.Split(written, "\r\n")[1:] {

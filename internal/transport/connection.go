@@ -24,6 +24,7 @@ type connection struct {
 	server    int
 	client    *wire.Client
 	frames    wire.Frames
+	events    wire.EventStream // of a reply in AWS's frames
 
 	// Of the call in hand.
 	exchange *wire.Exchange // nil if nothing was sent
@@ -44,7 +45,7 @@ func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 
 	head, err := c.transport.head(c.ctx, c.server, call)
 	if err != nil {
-		return load.Receipt{Sent: time.Now()}, c.transport.failure(unsentError{err}, 0)
+		return load.Receipt{Sent: time.Now()}, c.transport.failure(unsignedError{err}, 0)
 	}
 	x, err := c.client.PostWith(head, call.body...)
 	clear(call.body) // images are large, and need not be held through the reply
@@ -93,7 +94,9 @@ func (c *connection) receive(handle func(load.Stamp, []api.Event)) error {
 		_, err := io.Copy(io.Discard, c.exchange)
 		return err
 	}
-	c.frames.Reset(c.exchange, c.transport.framing)
+	c.events.Reset(c.exchange)
+	defer c.events.Reset(nil)
+	c.frames.Reset(c.body(), c.transport.framing)
 	defer c.frames.Reset(nil, c.transport.framing)
 	return c.readMessages(protocol, handle)
 }
@@ -101,7 +104,13 @@ func (c *connection) receive(handle func(load.Stamp, []api.Event)) error {
 // readMessages hands on the events of each message, up to the protocol's last.
 func (c *connection) readMessages(protocol *api.Protocol, handle func(load.Stamp, []api.Event)) error {
 	for !c.reply.Done {
-		frame, err := c.frames.Next()
+		var frame wire.Frame
+		var err error
+		if c.transport.converse {
+			frame.Data, err = c.nextConverseMessage()
+		} else {
+			frame, err = c.frames.Next()
+		}
 		if err == io.EOF && protocol.OpenEnded { //nolint:errorlint // Only a clean end.
 			break
 		}
@@ -153,8 +162,12 @@ func hasOutput(events []api.Event) bool {
 
 // endedEarly judges a body that stopped before the protocol's last message.
 func (c *connection) endedEarly(err error) error {
+	if exception, ok := errors.AsType[wire.Exception](err); ok {
+		return api.AWSError(0, exception.Name, exception.Detail)
+	}
 	switch {
-	case errors.Is(err, wire.ErrTimeout), errors.Is(err, context.Canceled), errors.Is(err, wire.ErrTooLarge):
+	case errors.Is(err, wire.ErrTimeout), errors.Is(err, context.Canceled), errors.Is(err, wire.ErrTooLarge),
+		errors.Is(err, wire.ErrBadFrame), errors.Is(err, wire.ErrCutFrame):
 		return err
 	case c.reply.Finished():
 		return nil // all the output came

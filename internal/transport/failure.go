@@ -21,27 +21,22 @@ var (
 	errEndless   = fmt.Errorf("the stream went on past %d chunks", maxChunks)
 )
 
-// An unsentError kept a request from leaving. Like a failure to connect, it stops a job if it lasts.
-type unsentError struct{ error }
+// An unsignedError kept a request from leaving. Like a failure to connect, it stops a job if it lasts.
+type unsignedError struct{ error }
 
-func (e unsentError) Unwrap() error { return e.error }
-
-// A statusError is a reply whose status is not a success.
-type statusError struct {
-	status  int
-	message string
-}
-
-func (e statusError) Error() string { return e.message }
+func (e unsignedError) Unwrap() error { return e.error }
 
 func refusal(x *wire.Exchange) error {
 	// The status is enough to go by, so a body that cannot be read is no further error.
 	body, _ := io.ReadAll(io.LimitReader(x, 16<<10))
+	if name := api.AWSErrorName(x.Header, string(body)); name != "" {
+		return api.AWSError(x.Status, name, string(body))
+	}
 	message := cmp.Or(api.Explain(string(body)), http.StatusText(x.Status))
 	if location := x.Header.Get("Location"); location != "" {
 		message = "redirected to " + location
 	}
-	return statusError{status: x.Status, message: message}
+	return api.StatusError{Status: x.Status, Message: message}
 }
 
 // failure describes an error for the record. It returns nil for nil.
@@ -54,27 +49,34 @@ func (t *HTTP) failure(err error, status int) *load.Failure {
 		message = t.config.Scrub(message) // before it is cut, which could leave half a secret
 	}
 	kind := kindOf(err)
-	return &load.Failure{Kind: kind, Class: record.Classify(kind, status), Message: fmt.Sprintf("%.500s", message)}
+	failure := &load.Failure{Kind: kind, Message: fmt.Sprintf("%.500s", message)}
+	if refused, ok := errors.AsType[api.StatusError](err); ok && refused.Status != status {
+		failure.Status = refused.Status
+	}
+	failure.Class = record.Classify(kind, cmp.Or(failure.Status, status))
+	return failure
 }
 
 func kindOf(err error) string {
-	if refused, ok := errors.AsType[statusError](err); ok {
-		return record.StatusKind(refused.status)
+	if refused, ok := errors.AsType[api.StatusError](err); ok {
+		return record.StatusKind(refused.Status)
 	}
 	switch {
 	case errors.Is(err, context.Canceled):
 		return record.Cancelled
+	case errors.As(err, new(unsignedError)):
+		return record.Unsigned
 	case errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENFILE), errors.Is(err, syscall.EADDRNOTAVAIL):
 		return record.Files
-	case errors.As(err, new(wire.ConnectError)), errors.As(err, new(unsentError)):
+	case errors.As(err, new(wire.ConnectError)):
 		return record.Connect
 	case errors.Is(err, wire.ErrTimeout):
 		return record.Timeout
-	case errors.Is(err, errTruncated):
+	case errors.Is(err, errTruncated), errors.Is(err, wire.ErrCutFrame):
 		return record.Truncated
 	case errors.As(err, new(api.ServerError)):
 		return record.Server
-	case errors.Is(err, api.ErrMalformed), errors.Is(err, wire.ErrTooLarge),
+	case errors.Is(err, api.ErrMalformed), errors.Is(err, wire.ErrTooLarge), errors.Is(err, wire.ErrBadFrame),
 		errors.Is(err, errEmpty), errors.Is(err, errEndless):
 		return record.Malformed
 	}

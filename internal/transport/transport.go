@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/api"
@@ -37,12 +38,21 @@ type Config struct {
 
 // HTTP is the load.Transport that posts each request on a kept-alive HTTP/1.1 connection.
 type HTTP struct {
-	config    Config
-	endpoints []*wire.Endpoint // one for each URL
-	framing   wire.Framing
+	config   Config
+	routes   []route // one for each URL
+	framing  wire.Framing
+	converse bool // replies are streams of Converse's events, in place of that framing
+	// modelRoutes holds a []route for each model that a request has named, where that is part of the path.
+	modelRoutes sync.Map
 }
 
-var framings = map[api.Framing]wire.Framing{api.Whole: wire.Whole, api.SSE: wire.SSE, api.Lines: wire.Lines}
+var framings = map[api.Framing]wire.Framing{
+	api.Whole:     wire.Whole,
+	api.SSE:       wire.SSE,
+	api.LooseSSE:  wire.LooseSSE,
+	api.Lines:     wire.Lines,
+	api.AWSEvents: wire.Lines, // It is not used, but it must not be Whole.
+}
 
 // New returns a transport. It opens no connection.
 func New(config Config) (*HTTP, error) {
@@ -52,22 +62,17 @@ func New(config Config) (*HTTP, error) {
 	t := &HTTP{config: config, framing: wire.Whole}
 	if config.Options.Stream {
 		t.framing = framings[config.Protocol.Framing]
+		t.converse = config.Protocol.Framing == api.AWSEvents
 	}
-	for _, address := range config.URLs {
-		endpoint, err := wire.NewEndpoint(address, config.Header, config.TLS)
-		if err != nil {
-			return nil, err
-		}
-		endpoint.Dial = config.Dial
-		t.endpoints = append(t.endpoints, endpoint)
-	}
-	return t, nil
+	var err error
+	t.routes, err = t.newRoutes(config.URLs)
+	return t, err
 }
 
 // Traits implements load.Transport.
 func (t *HTTP) Traits() load.Traits {
 	return load.Traits{
-		Copies:    len(t.endpoints),
+		Copies:    len(t.routes),
 		Prompts:   t.config.Protocol.Prompts,
 		Generates: t.config.Protocol.Generates,
 		Streams:   t.config.Options.Stream,
@@ -89,6 +94,6 @@ func (t *HTTP) Connect(ctx context.Context, server int) load.Connection {
 		transport: t,
 		ctx:       ctx,
 		server:    server,
-		client:    wire.NewClient(ctx, t.endpoints[server], t.config.Timeout),
+		client:    wire.NewClient(ctx, t.routes[server].Endpoint, t.config.Timeout),
 	}
 }

@@ -186,7 +186,7 @@ func TestHeadersCannotBreakOutOfTheirLine(t *testing.T) {
 
 		config.Sign = func(context.Context, transport.Unsigned) (http.Header, error) { return header, nil }
 		_, failure := connect(t, config, 0).ask(saying("hi", nil))
-		if failure == nil || failure.Kind != record.Connect || strings.Contains(failure.Message, "hush") {
+		if failure == nil || failure.Kind != record.Unsigned || strings.Contains(failure.Message, "hush") {
 			t.Errorf("a signature of %q: %+v", header, failure)
 		}
 	}
@@ -199,7 +199,7 @@ func TestSignerThatFailsSendsNothing(t *testing.T) {
 	config := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("a request was sent") })
 	config.Sign = func(context.Context, transport.Unsigned) (http.Header, error) { return nil, errors.New("expired") }
 	_, failure := connect(t, config, 0).ask(saying("hi", nil))
-	right := load.Failure{Kind: record.Connect, Class: record.Unreachable, Message: "sign the request: expired"}
+	right := load.Failure{Kind: record.Unsigned, Class: record.ClientLimit, Message: "sign the request: expired"}
 	if failure == nil || *failure != right {
 		t.Errorf("got %+v", failure)
 	}

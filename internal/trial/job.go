@@ -140,11 +140,15 @@ func newTransport(cell plan.Cell, clients []*target.Client) (*transport.HTTP, er
 			Stream:      server.Stream,
 			LengthField: first.LengthField(server),
 			InputName:   server.InputName,
+			Endpoint:    server.Endpoint,
 			IgnoreEOS:   cell.Workload.ForcesLength(),
 			Extra:       cell.Workload.ExtraBody,
 		},
 		Timeout: cell.Load.Timeout,
 		Scrub:   first.Scrub,
+	}
+	if signer := first.Signer(); signer != nil {
+		config.Sign = transport.SignForAWS(signer)
 	}
 	for _, client := range clients {
 		config.URLs = append(config.URLs, client.URL(server.PostPath()))

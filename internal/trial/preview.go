@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/awsauth"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/target"
@@ -110,7 +111,7 @@ func public(p transport.Preview, s plan.Server, client *target.Client) Request {
 func publicHeader(field transport.Field, s plan.Server) string {
 	protocol := api.Lookup(s.API)
 	carriesKey := protocol.Header("a key").Get(field.Name) != protocol.Header("").Get(field.Name)
-	authorizes := strings.HasSuffix(strings.ToLower(field.Name), "authorization")
+	authorizes := strings.HasSuffix(strings.ToLower(field.Name), "authorization") || field.Name == awsauth.TokenHeader
 	given := s.Headers.Has(field.Name) && !strings.EqualFold(field.Name, "Content-Type")
 	if !carriesKey && !authorizes && !given {
 		return field.Value

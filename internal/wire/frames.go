@@ -11,9 +11,10 @@ import (
 type Framing int
 
 const (
-	Whole Framing = iota // the body is one message
-	SSE                  // server-sent events; a body that is a JSON document is taken whole
-	Lines                // messages end in a line break or NUL
+	Whole    Framing = iota // the body is one message
+	SSE                     // server-sent events; a body that is a JSON document is taken whole
+	Lines                   // messages end in a line break or NUL
+	LooseSSE                // server-sent events, among which bare JSON objects are messages too
 )
 
 const (
@@ -73,7 +74,7 @@ func (f *Frames) Next() (Frame, error) {
 		f.begin()
 	}
 	switch f.framing {
-	case SSE:
+	case SSE, LooseSSE:
 		return f.nextEvent()
 	case Lines:
 		return f.nextLine()
@@ -156,6 +157,31 @@ func (f *Frames) nextEvent() (Frame, error) {
 			}
 			f.data = append(f.data, value...)
 			f.data = append(f.data, '\n')
+		default:
+			if f.framing == LooseSSE && line[0] == '{' && len(f.data) == 0 {
+				return f.bareObject(line, cut)
+			}
+		}
+	}
+}
+
+// bareObject reads the JSON object that a line begins. It is that line alone, or is indented over several.
+func (f *Frames) bareObject(line []byte, cut bool) (Frame, error) {
+	for {
+		var err error
+		f.data, err = f.grow(f.data, len(line))
+		if err != nil {
+			return Frame{}, err
+		}
+		f.data = append(f.data, line...)
+		line = bytes.TrimRight(line, " \t")
+		closes := len(line) == 0 || (line[0] == '{' || line[0] == '}') && line[len(line)-1] == '}'
+		if closes || cut {
+			return Frame{Data: f.data, Cut: cut}, nil
+		}
+		line, cut, err = f.readLine('\r')
+		if err != nil {
+			return Frame{}, err
 		}
 	}
 }

@@ -48,7 +48,7 @@ func FuzzFramesDoNotDependOnReads(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body string, sizes []byte) {
 		sizes = append(slices.Clip(sizes), 0)
-		for _, framing := range []Framing{SSE, Lines, Whole} {
+		for _, framing := range []Framing{SSE, LooseSSE, Lines, Whole} {
 			rest := strings.NewReader(body)
 			reads := 0
 			split := readerFunc(func(p []byte) (int, error) {

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
 	sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
 
+	"github.com/inferbench/inferbench/internal/awsauth"
 	"github.com/inferbench/inferbench/internal/fleet"
 )
 
@@ -48,24 +46,19 @@ type client struct {
 type connector func(ctx context.Context, region string) (*client, error)
 
 func connect(ctx context.Context, region string) (*client, error) {
-	settings, err := config.LoadDefaultConfig(ctx, config.WithRegion(region))
+	settings, err := awsauth.Load(ctx, region)
 	if err != nil {
-		return nil, fmt.Errorf("read the AWS settings: %w", err)
+		return nil, err
 	}
-	retrieveCtx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	if _, err := settings.Credentials.Retrieve(retrieveCtx); err != nil {
-		// An instance's own role is the SDK's last resort, so nothing else was set up.
-		if aws.IsCredentialsProvider(settings.Credentials, (*ec2rolecreds.Provider)(nil)) {
-			if ctx.Err() != nil {
-				return nil, ctx.Err()
-			}
-			return nil, fmt.Errorf("%w for AWS: set AWS_PROFILE, or run aws configure", fleet.ErrNoAccess)
-		}
-		return nil, fmt.Errorf("get the AWS credentials: %w", err)
+	_, err = settings.Retrieve(ctx)
+	if errors.Is(err, awsauth.ErrNoCredentials) {
+		return nil, fmt.Errorf("%w for AWS: set AWS_PROFILE, or run aws configure", fleet.ErrNoAccess)
+	}
+	if err != nil {
+		return nil, err
 	}
 	// The SDK would repeat a launch whose answer was lost, without looking for it first.
-	c := sdk.NewFromConfig(settings, func(o *sdk.Options) {
+	c := sdk.NewFromConfig(settings.Config, func(o *sdk.Options) {
 		o.Retryer = aws.NopRetryer{}
 		o.RetryMaxAttempts = 0
 	})
