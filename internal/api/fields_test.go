@@ -22,7 +22,8 @@ func toolRequest() Request {
 		MaxTokens: 9,
 		Model:     "adapter",
 		Fields: Fields{
-			"tools":           []byte(`[{"type":"function","function":{"name":"tide","parameters":` + tideSchema + `}}]`),
+			"tools": []byte(`[{"type":"function","function":{"name":"tide","parameters":` + tideSchema +
+				`}}]`),
 			"tool_choice":     []byte(`{"type":"function","function":{"name":"tide"}}`),
 			"response_format": []byte(`{"type":"json_schema","json_schema":{"name":"t","schema":` + tideSchema + `}}`),
 			"temperature":     []byte(`0.25`),

@@ -44,7 +44,8 @@ func TestStoredProbesGiveTheSameInterval(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if !slices.ContainsFunc(sim.probes, func(c results.Cell) bool { return strings.Contains(c.Name, "times as long") }) {
+	if !slices.ContainsFunc(sim.probes,
+		func(c results.Cell) bool { return strings.Contains(c.Name, "times as long") }) {
 		t.Error("no probe was lengthened")
 	}
 	implied, err := Implied(found, sim.probes)

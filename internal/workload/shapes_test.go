@@ -57,7 +57,8 @@ func TestFilesAreReadAsTheyAre(t *testing.T) {
 func TestShapes(t *testing.T) {
 	for _, c := range []struct{ name, text, want string }{
 		{"mmlu.jsonl", `{"question":"Q?","choices":["x","y"],"answer":1}`, "user: Q?\n\nA. x\nB. y (128)"},
-		{"arc.jsonl", `{"question":"Q?","choices":{"text":["x","y"],"label":["A","B"]}}`, "user: Q?\n\nA. x\nB. y (128)"},
+		{"arc.jsonl", `{"question":"Q?","choices":{"text":["x","y"],"label":["A","B"]}}`,
+			"user: Q?\n\nA. x\nB. y (128)"},
 		{"mmlu.csv", "question,A,B,answer\nQ?,x,y,A\n", "user: Q?\n\nA. x\nB. y (128)"},
 		{"qa.csv", "question,a\nQ?,yes\n", "user: Q? (128)"},
 		{"squad.jsonl", `{"context":"C.","question":"Q?"}`, "user: C.\n\nQ? (128)"},
