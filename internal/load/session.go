@@ -35,7 +35,7 @@ func (s *sharedSession) next(last workload.Reply) []workload.Step {
 // serve sends a ticket's request and all that follow from it. It returns when the slot fell free.
 func (w *worker) serve(t ticket) time.Time {
 	if t.capped {
-		t = t.admitted(time.Since(w.start), w.Measured.Duration)
+		t = t.admitted(time.Since(w.start))
 	}
 	for {
 		free, ok := w.send(t)
