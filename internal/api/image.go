@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"slices"
 	"strconv"
+	"unsafe"
 )
 
 // Images are large, so they do not pass through the JSON encoder. A body is encoded with a placeholder for each,
@@ -21,6 +22,10 @@ func liftImages(r Request) (Request, [][]byte) {
 	for i, m := range r.Messages {
 		parts := slices.Clone(m.Parts)
 		for j, part := range parts {
+			if isLongAndPlain(part) {
+				parts[j].Text = string(slices.Concat(mark, []byte(strconv.Itoa(len(lifted))), mark))
+				lifted = append(lifted, unsafe.Slice(unsafe.StringData(part.Text), len(part.Text)))
+			}
 			if part.Kind == ImagePart {
 				parts[j].Media.Base64 = slices.Concat(mark, []byte(strconv.Itoa(len(lifted))), mark)
 				lifted = append(lifted, part.Media.Base64)

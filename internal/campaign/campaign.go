@@ -42,6 +42,8 @@ type Options struct {
 
 // A Campaign is a plan that has been checked as far as it can be without starting anything.
 type Campaign struct {
+	summaries []string // of the workloads, as the user has been told them
+
 	options Options
 	cells   []plan.Cell
 	// salt is this process's, so that a cell that is done again finds nothing of its first try in a cache.

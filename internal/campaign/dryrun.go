@@ -98,6 +98,9 @@ func (d dryRun) preview(ctx context.Context, cell plan.Cell) (*Preview, error) {
 			return nil, err
 		}
 	}
+	if summary := work.Summary(); summary != "" {
+		p.Notes = append(p.Notes, summary)
+	}
 	for _, note := range work.Notes(client.Model()) {
 		p.Notes = append(p.Notes, "Note: "+note.Message+". "+note.Fix)
 	}

@@ -32,7 +32,7 @@ func (c *Campaign) readInputs(ctx context.Context) (map[string]string, error) {
 	inputs := map[string]string{}
 	files := digester{}
 	for i, cell := range c.cells {
-		images, err := c.checkWorkload(ctx, cell)
+		images, err := c.checkWorkload(ctx, i)
 		if err != nil {
 			return nil, err
 		}
@@ -94,8 +94,10 @@ func (c *Campaign) inputFiles(cell plan.Cell) []inputFile {
 	return files
 }
 
-// checkWorkload returns the digest of the user's images that the cell draws, if it has any.
-func (c *Campaign) checkWorkload(ctx context.Context, cell plan.Cell) (images string, err error) {
+// checkWorkload tells the user and the cell what was understood of a trace.
+// It returns the digest of the user's images that the cell draws, if it has any.
+func (c *Campaign) checkWorkload(ctx context.Context, index int) (images string, err error) {
+	cell := c.cells[index]
 	if cell.Host.Remote() {
 		if needsHostFiles(cell) {
 			return "", nil
@@ -119,6 +121,11 @@ func (c *Campaign) checkWorkload(ctx context.Context, cell plan.Cell) (images st
 	}
 	if err != nil {
 		return "", err
+	}
+	c.cells[index].Load.Untimed = opened.Untimed()
+	if summary := opened.Summary(); summary != "" && !slices.Contains(c.summaries, summary) {
+		c.summaries = append(c.summaries, summary)
+		c.options.Watcher.Note(summary)
 	}
 	return opened.ImagesDigest(), nil
 }

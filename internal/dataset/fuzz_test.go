@@ -9,10 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
-
-	"github.com/tidwall/gjson"
 )
 
 func rowsIn(read func(io.Reader, sink) error, text string) (rows []string, err error) {
@@ -79,33 +76,6 @@ func FuzzTablesAreReadAsWritten(f *testing.F) {
 		want := []map[string]string{{"id": "1", "prompt": a, "reply": b}, {"id": "2", "prompt": c, "reply": a}}
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %q", &text, got)
-		}
-	})
-}
-
-func FuzzTracesAreOrderedAndInRange(f *testing.F) {
-	f.Add(burstGPTHeader + "5,1,2\n7.25,3,4.0\n")
-	f.Add(azureHeader + "2023-11-16 23:59:59.97,1,2\n2023-11-17T01:00:02+01:00,5,6\n")
-	f.Add(azureHeader + "0001-01-01 00:00:00,1,2\n2023-11-17 01:00:02,5,6\n")
-	f.Add(`{"timestamp":1,"input_length":2,"output_length":3,"hash_ids":[0,1.0]}` +
-		`{"timestamp":2.5,"input_length":2,"output_length":3}`)
-	f.Fuzz(func(t *testing.T, text string) {
-		for _, read := range []func(io.Reader, sink) error{readCSV, readJSONLines} {
-			rows, _ := rowsIn(read, text)
-			var trace traceReader
-			var last time.Duration
-			for _, row := range rows {
-				a, err := trace.read(gjson.Parse(row))
-				if err != nil {
-					break
-				}
-				ordered := a.At >= last && trace.first.Add(a.At).Equal(trace.last)
-				lengthsInRange := min(a.Input, a.Output) >= 0 && max(a.Input, a.Output) <= maxLength
-				if !ordered || !lengthsInRange || slices.Min(append(a.Blocks, 0)) < 0 {
-					t.Fatalf("%s gave %+v, after %v", row, a, last)
-				}
-				last = a.At
-			}
 		}
 	})
 }

@@ -204,9 +204,14 @@ func valueEnd(text []byte) (int, error) {
 	for i := 0; i < len(text); i++ {
 		switch text[i] {
 		case '"':
+			open := i
 			i = closingQuote(text, i)
 			if i < 0 {
 				return len(text), errCutShort
+			}
+			// A long session has millions of ids, which are never parsed into values of their own.
+			if string(text[open:i]) == `"hash_ids` {
+				commas -= idsAfter(text[i+1:])
 			}
 		case '{', '[':
 			depth++
@@ -226,6 +231,17 @@ func valueEnd(text []byte) (int, error) {
 		}
 	}
 	return len(text), errCutShort
+}
+
+// idsAfter counts the commas in the list of whole numbers that follows a member's name.
+func idsAfter(text []byte) int {
+	list := bytes.TrimLeft(text, ": \t\r\n")
+	list, isList := bytes.CutPrefix(list, []byte{'['})
+	if !isList {
+		return 0
+	}
+	rest := bytes.TrimLeft(list, "0123456789, \t\r\n")
+	return bytes.Count(list[:len(list)-len(rest)], []byte{','})
 }
 
 // closingQuote returns the index of the quote that ends a string, or -1.

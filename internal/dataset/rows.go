@@ -1,4 +1,4 @@
-// Package dataset streams rows, images and traces from users' files.
+// Package dataset streams rows and images from users' files.
 //
 // Each sequence opens its file afresh when ranged over, and ends at its first error.
 package dataset
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -66,6 +67,29 @@ func Rows(path string) iter.Seq2[Row, error] {
 		return read(file, out)
 	})
 }
+
+// Files returns the files of rows in a folder, in the order of their names. For any other path it returns that alone.
+func Files(path string) ([]string, error) {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return []string{path}, nil //nolint:nilerr // It is no folder, and reading it will name any fault.
+	}
+	var files []string
+	for _, entry := range entries {
+		hidden := strings.HasPrefix(entry.Name(), ".")
+		if !hidden && slices.Contains(rowExtensions, extension(entry.Name())) {
+			files = append(files, filepath.Join(path, entry.Name()))
+		}
+	}
+	if files == nil {
+		return nil, fmt.Errorf("the folder %s has no file whose name ends in %s", path,
+			strings.Join(rowExtensions, ", "))
+	}
+	return files, nil
+}
+
+// rowExtensions are those that are read from a folder. A text file there is more likely its licence.
+var rowExtensions = []string{".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet"}
 
 // stream lets a reader return its error, rather than yield it and remember to stop.
 func stream[T any](read func(yield func(T) bool) error) iter.Seq2[T, error] {

@@ -71,13 +71,16 @@ func prepare(transport Transport, source Source, index int) (ticket, error) {
 		return ticket{}, err
 	}
 	t.index = index
-	if t.step.Continues {
+	if t.step.Continues || t.step.SessionRequests > 0 {
 		t.session = &sharedSession{session: session}
 	}
 	return t, nil
 }
 
 func prepareStep(transport Transport, step workload.Step) (ticket, error) {
+	if step.Err != nil {
+		return ticket{}, step.Err
+	}
 	call, err := transport.Prepare(step.Request)
 	if err != nil {
 		return ticket{}, err

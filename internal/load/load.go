@@ -30,8 +30,6 @@ type Job struct {
 	Concurrency int
 	// The measured part follows the warm-up without a break, unless Pause is set.
 	Warmup, Measured Phase
-	// StageStarts are the times after the measured part's start at which its stages begin. It then needs a duration.
-	StageStarts []time.Duration
 	// Pause, if set, is called between them, on the goroutine that calls emit. By then every request of the warm-up
 	// has ended, and its record has been emitted. The measured part begins when Pause returns.
 	Pause func()
@@ -65,6 +63,7 @@ type runner struct {
 	records chan *record.Record // nil asks for the pause
 	resumed chan struct{}       // closed when the pause is over
 	workers sync.WaitGroup
+	spare   spareWorkers
 }
 
 // Run sends the job's load and waits for the replies. It calls emit from one
@@ -115,6 +114,7 @@ func (r *runner) sendAll(ctx context.Context) {
 		r.openLoop(ctx)
 	}
 	r.workers.Wait()
+	r.spare.close()
 	close(r.records)
 }
 

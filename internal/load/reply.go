@@ -36,7 +36,7 @@ type reply struct {
 	tools             toolCalls
 
 	// The record belongs to another goroutine once it is emitted, so what a session is told is kept here.
-	turn, inputTokens, outputTokens int
+	inputTokens, outputTokens int
 }
 
 func (r *reply) reset(rec *record.Record, keepText bool) {
@@ -48,7 +48,6 @@ func (r *reply) reset(rec *record.Record, keepText bool) {
 		keepText:  keepText,
 		answer:    r.answer[:0],
 		reasoning: r.reasoning[:0],
-		turn:      rec.Turn,
 	}
 }
 
@@ -182,9 +181,7 @@ func (r *reply) count(item workload.Item) {
 		guessed = !item.Counted
 	}
 
-	if rec.Turn <= 1 { // A later turn's is the server's count of the turn before.
-		rec.Reusable = item.ReusableOf(rec.Input)
-	}
+	rec.Reusable = item.ReusableOf(rec.Input)
 
 	// A count of 0 is not believed of a reply that had output.
 	serverCounted := r.usage.Output > 0 || r.usage.Output == 0 && r.estimated == 0
@@ -213,19 +210,24 @@ func (r *reply) count(item workload.Item) {
 		rec.Drafts = new(r.usage.Drafts)
 	}
 
-	// A conversation goes on from the first choice alone.
-	r.inputTokens, r.outputTokens = rec.Input, rec.Output/max(1, rec.Choices)
+	// A conversation goes on from the first choice alone, and tokens without text do not go back.
+	r.inputTokens = rec.Input
+	r.outputTokens = max(0, rec.Output-rec.Hidden-rec.Empty) / max(1, rec.Choices)
 	r.runner.gauges.Tokens.Add(int64(rec.Output - r.estimated))
 }
 
-// forSession returns the reply as its session is told of it.
-func (r *reply) forSession() workload.Reply {
+// forSession returns the reply to a step as its session is told of it.
+func (r *reply) forSession(step workload.Step, took time.Duration) workload.Reply {
+	answer, calls := r.tools.split(r.answer)
 	return workload.Reply{
-		Turn:         r.turn,
-		Answer:       string(r.answer),
+		ID:           step.ID,
+		Turn:         step.Turn,
+		Answer:       answer,
 		Reasoning:    string(r.reasoning),
+		ToolCalls:    calls,
 		InputTokens:  r.inputTokens,
 		OutputTokens: r.outputTokens,
+		Took:         took,
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/workload"
 )
 
@@ -22,8 +23,13 @@ type Source func(index int) (Session, error)
 
 // A sharedSession lets the workers that run a session's steps take turns at it.
 type sharedSession struct {
-	mu      sync.Mutex
-	session Session
+	branches sync.WaitGroup // the steps that run beside the slot's own worker
+
+	mu           sync.Mutex
+	session      Session
+	left         int           // requests that have yet to succeed
+	began, ended record.Micros // the first send, and the latest end
+	free         time.Time     // when the latest branch ended
 }
 
 func (s *sharedSession) next(last workload.Reply) []workload.Step {
@@ -32,19 +38,61 @@ func (s *sharedSession) next(last workload.Reply) []workload.Step {
 	return s.session.Next(last)
 }
 
+// account gives the session's duration to the record of the request that completes it.
+func (s *sharedSession) account(rec *record.Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if rec.SessionRequests > 0 {
+		s.left = rec.SessionRequests
+		s.began = rec.Sent
+	}
+	if rec.Error != "" {
+		return
+	}
+	s.ended = max(s.ended, rec.End)
+	s.left--
+	if s.left == 0 {
+		rec.SessionTime = max(1, s.ended-s.began)
+	}
+}
+
+// endBranch returns when the latest of the branches so far ended.
+func (s *sharedSession) endBranch(at time.Time) time.Time {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if at.After(s.free) {
+		s.free = at
+	}
+	return s.free
+}
+
 // serve sends a ticket's request and all that follow from it. It returns when the slot fell free.
 func (w *worker) serve(t ticket) time.Time {
 	if t.capped {
-		t = t.admitted(time.Since(w.start))
+		t = t.admitted(time.Since(w.start), w.Measured.Duration)
 	}
+	free := w.follow(t)
+	if t.session == nil {
+		return free
+	}
+	t.session.branches.Wait()
+	return t.session.endBranch(free)
+}
+
+// follow sends a ticket's request, and then the first of the steps that follow from each reply.
+// It leaves the others to branches.
+func (w *worker) follow(t ticket) time.Time {
 	for {
 		free, ok := w.send(t)
 		if !ok || !t.step.Continues {
 			return free
 		}
-		steps := t.session.next(w.reply.forSession())
-		if len(steps) != 1 {
-			return w.serveSideBySide(t, steps, free)
+		steps := t.session.next(w.reply.forSession(t.step, free.Sub(w.start)-t.due))
+		if len(steps) == 0 {
+			return free
+		}
+		for _, step := range steps[1:] {
+			w.branch(t, step, free)
 		}
 		t, ok = w.await(t, steps[0], free)
 		if !ok {
@@ -53,28 +101,48 @@ func (w *worker) serve(t ticket) time.Time {
 	}
 }
 
-// serveSideBySide gives a worker to each of the steps that follow a reply, and returns when the last fell free.
-func (w *worker) serveSideBySide(previous ticket, steps []workload.Step, replied time.Time) time.Time {
-	ends := make(chan time.Time)
-	for _, step := range steps {
-		go func() {
-			branch := w.newWorker(w.ctx)
-			end := replied
-			if t, ok := branch.await(previous, step, replied); ok {
-				end = branch.serve(t)
-			}
-			branch.close()
-			ends <- end
-		}()
-	}
-	free := replied
-	for range steps {
-		end := <-ends
-		if end.After(free) {
-			free = end
+// branch has another worker send a step, and what follows from it.
+func (w *worker) branch(previous ticket, step workload.Step, replied time.Time) {
+	previous.session.branches.Go(func() {
+		other := w.spare.take()
+		if other == nil {
+			other = w.newWorker(w.ctx)
 		}
+		defer w.spare.put(other)
+		if t, ok := other.await(previous, step, replied); ok {
+			t.session.endBranch(other.follow(t))
+		}
+	})
+}
+
+// spareWorkers keep their connections open from one branch to the next.
+type spareWorkers struct {
+	mu   sync.Mutex
+	idle []*worker
+}
+
+// take returns nil if none is idle.
+func (s *spareWorkers) take() *worker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.idle) == 0 {
+		return nil
 	}
-	return free
+	w := s.idle[len(s.idle)-1]
+	s.idle = s.idle[:len(s.idle)-1]
+	return w
+}
+
+func (s *spareWorkers) put(w *worker) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.idle = append(s.idle, w)
+}
+
+func (s *spareWorkers) close() {
+	for w := s.take(); w != nil; w = s.take() {
+		w.close()
+	}
 }
 
 // await prepares the step that follows a reply, and waits until it is due. It reports false if it is not to be sent.

@@ -2,10 +2,13 @@ package load_test
 
 import (
 	"fmt"
+	"io"
 	"maps"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/inferbench/inferbench/internal/load"
 	"github.com/inferbench/inferbench/internal/record"
@@ -45,12 +48,14 @@ func TestStepsThatFollowOneReplyRunSideBySide(t *testing.T) {
 	}
 }
 
-func TestToolCallGoesBackAsTextAndAudioIsNoOutput(t *testing.T) {
+func TestToolCallGoesBackAsACallAndAudioIsNoOutput(t *testing.T) {
 	r := try(t, flags{"requests": "2", "turns": "2"}, func(c *call) {
 		if c.number == 2 {
-			previous := c.body["messages"].([]any)[1].(map[string]any)
-			if previous["content"] != "f"+strings.Repeat(" x", 10) {
-				t.Errorf("the reply went back as %v", previous)
+			body, _ := io.ReadAll(c.Body)
+			got := gjson.GetBytes(body, "[messages.#.role,messages.1.tool_calls.#.function]").Raw
+			// The arguments were cut short of being JSON.
+			if got != `[["user","assistant","tool","user"],[{"arguments":"{}","name":"f"}]]` {
+				t.Errorf("the reply went back as %s", got)
 			}
 		}
 		c.at(100*ms, delta(`"audio":{"data":"AAAA"}`))

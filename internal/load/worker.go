@@ -51,7 +51,6 @@ func (w *worker) send(t ticket) (time.Time, bool) {
 		return time.Now(), false
 	}
 	rec := t.newRecord()
-	w.noteStage(t, rec)
 	wantsReply := !t.warmup && (w.KeepReplies || t.unforced || t.step.Question.Grader != "")
 	w.reply.reset(rec, wantsReply || w.Count != nil || t.step.Continues)
 
@@ -61,6 +60,9 @@ func (w *worker) send(t ticket) (time.Time, bool) {
 	w.reply.count(t.step.Item)
 	if wantsReply {
 		rec.Reply = w.reply.content(t)
+	}
+	if t.session != nil {
+		t.session.account(rec)
 	}
 	w.records <- rec
 
@@ -95,7 +97,6 @@ func (w *worker) exchange(t ticket, rec *record.Record) (time.Time, *Failure) {
 		rec.End = w.since(ended)
 		rec.Error = failure.Kind
 		rec.Message = failure.Message
-		rec.OnPurpose = failure.Kind == record.Cancelled && w.ctx.Err() == nil
 		rec.Status = cmp.Or(failure.Status, rec.Status)
 	}
 
@@ -112,16 +113,18 @@ func (t ticket) newRecord() *record.Record {
 		Warmup:      t.warmup,
 		Turn:        t.step.Turn,
 		MixClass:    t.step.Class,
+		Agent:       t.step.Agent,
+		Previous:    t.step.Previous,
 		Due:         record.From(t.due),
 		Held:        record.From(t.held),
 		AskedInput:  t.step.AskedInput,
 		AskedOutput: t.step.MaxTokens,
 		Unforced:    t.unforced,
-		ToCancel:    t.step.CancelAfter > 0,
 		Images:      t.step.Images,
 		ImageHit:    t.step.ImageHit,
 		Reusable:    t.step.Reusable,
 	}
+	rec.SessionRequests = t.step.SessionRequests
 	if t.step.Counted {
 		rec.Counted = t.step.Tokens
 	}

@@ -57,8 +57,8 @@ func (e *promptEvidence) learn(r *record.Record) {
 func (e *promptEvidence) addLength(r *record.Record) {
 	asked := r.AskedInput
 	least := cmp.Or(asked, r.Counted)
-	if r.Turn > 1 { // It is at least as long as the turn before, whose length is in Reusable.
-		least = cmp.Or(least, r.Reusable)
+	if r.Turn > 1 { // It is at least as long as the turn before. The first release kept that length in Reusable.
+		least = cmp.Or(least, r.Previous, r.Reusable)
 	}
 	switch {
 	// Where no length was asked for, the client's count may be a few tokens off.

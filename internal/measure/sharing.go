@@ -18,7 +18,10 @@ type Prefix struct {
 	ReusableTokens int64   `json:"reusable_tokens"`
 }
 
-// A Turn has the figures of the successful requests at one place in their conversations.
+// LastTurn holds all the turns after it too.
+const LastTurn = 100
+
+// A Turn has the figures of the successful requests at one place in their conversations, without sub-agents'.
 type Turn struct {
 	Turn   int      `json:"turn"`
 	OK     int64    `json:"ok"`
@@ -35,11 +38,13 @@ type sharingTally struct {
 	prefixHits     int
 	reusableTokens int64
 	turns          []turnTally
+	sessions       sessionTally
 }
 
 type turnTally struct{ input, cached, ttft, tpot, e2e Histogram }
 
 func (s *sharingTally) add(r *record.Record) {
+	s.sessions.add(r)
 	s.images.Sent += r.Images
 	if !r.ImageHit {
 		s.images.Distinct += r.Images
@@ -51,13 +56,14 @@ func (s *sharingTally) add(r *record.Record) {
 	if r.Reusable > 0 {
 		s.prefixHits++
 	}
-	if r.Turn == 0 {
+	if r.Turn == 0 || r.Agent > 0 {
 		return
 	}
-	for len(s.turns) < r.Turn {
+	turn := min(r.Turn, LastTurn)
+	for len(s.turns) < turn {
 		s.turns = append(s.turns, turnTally{})
 	}
-	s.turns[r.Turn-1].add(r)
+	s.turns[turn-1].add(r)
 }
 
 func (t *turnTally) add(r *record.Record) {
@@ -71,8 +77,9 @@ func (t *turnTally) add(r *record.Record) {
 	t.e2e.Add(sample[metric.E2E])
 }
 
-// addTo sets Images, Prefix and Turns in figures that are otherwise complete.
+// addTo sets Images, Prefix, Sessions and Turns in figures that are otherwise complete.
 func (s *sharingTally) addTo(f *Figures, w WorkloadSpec) {
+	f.Sessions = s.sessions.figures()
 	if s.images.Sent > 0 {
 		images := s.images
 		images.HitRate = *ratio(images.Sent-images.Distinct, images.Sent)

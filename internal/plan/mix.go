@@ -129,20 +129,11 @@ func (c Cell) shareRequests(classes []ClassCell) {
 	}
 	shares, turns := make([]float64, len(classes)), make([]int, len(classes))
 	for i, class := range classes {
-		shares[i], turns[i] = class.Share, class.Workload.Turns
+		shares[i], turns[i] = class.Share, class.Workload.TypicalRequests()
 	}
 	for i, requests := range pace.Apportion(c.Load.Requests, shares, turns) {
 		classes[i].Load.Requests = requests
 	}
-}
-
-// MostTurns returns how many requests the cell's longest conversations have.
-func (c Cell) MostTurns() int {
-	most := c.Workload.Turns
-	for _, class := range c.Mix {
-		most = max(most, class.Turns)
-	}
-	return most
 }
 
 // resolveMix takes the place of resolveWorkload in a cell that has a mix.

@@ -26,6 +26,9 @@ func Fixed(n int) Length { return Length{Min: n, Max: n} }
 // IsZero reports whether no length was given.
 func (l Length) IsZero() bool { return l == Length{} }
 
+// Longest returns the most that a length can be, or for a normal one its mean.
+func (l Length) Longest() int { return max(l.Max, int(l.Mean)) }
+
 // Draw returns a length, of at least 1.
 func (l Length) Draw(rng *rand.Rand) int {
 	if l.SD > 0 {

@@ -15,7 +15,6 @@ func (c *Cell) resolve() *keyError {
 		c.resolveHost,
 		c.resolveServer,
 		c.resolveClasses,
-		c.resolveStages,
 		c.resolveMode,
 		c.resolveWorkload,
 		c.resolveLoad,

@@ -28,7 +28,7 @@ type class struct {
 	Headers Headers `key:"headers" is:"setting"`
 	SLO     SLO     `key:"slo" is:"setting"`
 	Retry   retry   `key:"retry"`
-	Tools   []tool  `key:"tools"`
+	Skills  []tool  `key:"skills"`
 }
 
 type retry struct {
@@ -55,7 +55,7 @@ const twoClasses = `workload:
       input_tokens: 10..20
       headers: {A: hunter2, B: "${B}"}
       retry: {after: 2s}
-      tools: [{schema: tool.json, url: "http://me:hunter2@tools"}]
+      skills: [{schema: tool.json, url: "http://me:hunter2@tools"}]
 `
 
 func (c *mixedCell) fields() reflect.Value { return reflect.ValueOf(c).Elem() }
@@ -98,21 +98,21 @@ func TestStructListIsNoAxisAndItsItemsHaveDefaults(t *testing.T) {
 	if rag.Weight != 1 || !rag.IgnoreEOS || rag.InputTokens != (Length{Min: 10, Max: 20}) {
 		t.Errorf("rag is %+v", rag)
 	}
-	if !rag.Retry.Given || rag.Retry.After != 2*time.Second || rag.Tools[0].Schema != "tool.json" {
-		t.Errorf("rag has %+v and %+v", rag.Retry, rag.Tools)
+	if !rag.Retry.Given || rag.Retry.After != 2*time.Second || rag.Skills[0].Schema != "tool.json" {
+		t.Errorf("rag has %+v and %+v", rag.Retry, rag.Skills)
 	}
 }
 
 func TestStructListErrors(t *testing.T) {
 	for item, want := range map[string]string{
-		"weight: heavy":       `dir/p.yaml:5: mix: weight: "heavy" is not a number from 0.001 to 1000`,
-		"wieght: 1":           `dir/p.yaml:5: mix: unknown key "wieght": did you mean weight?`,
-		"after: 1s":           `dir/p.yaml:5: mix: unknown key "after" here: it belongs in retry`,
-		"name: c":             `dir/p.yaml:4: mix: name is given twice`,
-		"weight: [1, 2]":      `dir/p.yaml:5: mix: weight: takes one value: nothing in an item of a list is an axis`,
-		"retry: 3":            `dir/p.yaml:5: mix: retry must be a mapping of keys to values`,
-		"tools: [x]":          `dir/p.yaml:5: mix: tools: must be a list of mappings`,
-		"tools: [{schema: }]": `dir/p.yaml:5: mix: tools: schema: has no value`,
+		"weight: heavy":        `dir/p.yaml:5: mix: weight: "heavy" is not a number from 0.001 to 1000`,
+		"wieght: 1":            `dir/p.yaml:5: mix: unknown key "wieght": did you mean weight?`,
+		"after: 1s":            `dir/p.yaml:5: mix: unknown key "after" here: it belongs in retry`,
+		"name: c":              `dir/p.yaml:4: mix: name is given twice`,
+		"weight: [1, 2]":       `dir/p.yaml:5: mix: weight: takes one value: nothing in an item of a list is an axis`,
+		"retry: 3":             `dir/p.yaml:5: mix: retry must be a mapping of keys to values`,
+		"skills: [x]":          `dir/p.yaml:5: mix: skills: must be a list of mappings`,
+		"skills: [{schema: }]": `dir/p.yaml:5: mix: skills: schema: has no value`,
 	} {
 		p := mustRead(t, "workload:\n  mix:\n  - name: a\n  - name: b\n    "+item)
 		if _, err := expandMixed(p.documents[0]); fmt.Sprint(err) != want {
@@ -124,7 +124,7 @@ func TestStructListErrors(t *testing.T) {
 func TestStructListIdentityLeavesOutDefaultsAndSettings(t *testing.T) {
 	cell := mustExpandMixed(t, mustRead(t, twoClasses))[0]
 	const want = `{"mix":[{"dataset":"chat.jsonl","more_datasets":["more.jsonl"],"name":"chat","weight":70},` +
-		`{"input_tokens":"10..20","name":"rag","retry.after":"2s","tools":[{"schema":"tool.json"}]}]}`
+		`{"input_tokens":"10..20","name":"rag","retry.after":"2s","skills":[{"schema":"tool.json"}]}]}`
 	if got := Format(mixedKeys.params(cell.fields(), nil)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -140,7 +140,7 @@ func TestStructListFiles(t *testing.T) {
 	want := []string{
 		"workload/mix.dataset=chat.jsonl upload required input",
 		"workload/mix.more_datasets=more.jsonl upload required input",
-		"workload/mix.tools.schema=tool.json upload required",
+		"workload/mix.skills.schema=tool.json upload required",
 	}
 	if got := describeFiles(files); !slices.Equal(got, want) {
 		t.Fatalf("got %q", got)
@@ -150,7 +150,7 @@ func TestStructListFiles(t *testing.T) {
 		f.MoveTo("there")
 	}
 	mix := cell.Workload.Mix
-	if mix[0].Dataset != "there" || mix[0].MoreDatasets[0] != "there" || mix[1].Tools[0].Schema != "there" {
+	if mix[0].Dataset != "there" || mix[0].MoreDatasets[0] != "there" || mix[1].Skills[0].Schema != "there" {
 		t.Errorf("not every file moved: %+v", mix)
 	}
 	if mixedKeys.params(cell.fields(), moved).ID() != id {
@@ -180,7 +180,7 @@ func TestStructListAsFlags(t *testing.T) {
 		chat = `{"dataset":"chat.jsonl","more_datasets":["more.jsonl"],"name":"chat",` +
 			`"slo":{"ttft_p99":"300ms"},"weight":70}`
 		rag = `{"headers":{"A":"${INFERBENCH_HEADER_A}","B":"${B}"},"input_tokens":"10..20","name":"rag",` +
-			`"retry":{"after":"2s"},"tools":[{"schema":"tool.json",` +
+			`"retry":{"after":"2s"},"skills":[{"schema":"tool.json",` +
 			`"url":"http://${INFERBENCH_URL_USER}:${INFERBENCH_URL_PASSWORD}@tools"}]}`
 	)
 	if got := mixedKeys.flags(cell.fields(), nil); !slices.Equal(got, []string{"--mix", chat, "--mix", rag}) {
@@ -208,14 +208,14 @@ func TestStructListAsFlags(t *testing.T) {
 func TestStructListSchema(t *testing.T) {
 	fits := compileSchema(t, mixedKeys.mappingSchema("workload", nil, true))
 	for text, want := range map[string]bool{
-		"{turns: [1, 2], mix: [{weight: 2, input_tokens: 4..8, retry: {after: 1s}, tools: [{schema: s}]}]}": true,
+		"{turns: [1, 2], mix: [{weight: 2, input_tokens: 4..8, retry: {after: 1s}, skills: [{schema: s}]}]}": true,
 
-		"mix: {name: a}":           true,
-		"mix: [{wieght: 2}]":       false,
-		"mix: [{weight: 0}]":       false,
-		"mix: [{weight: [1, 2]}]":  false,
-		"mix: [[{weight: 1}]]":     false,
-		"mix: [{tools: [{x: 1}]}]": false,
+		"mix: {name: a}":            true,
+		"mix: [{wieght: 2}]":        false,
+		"mix: [{weight: 0}]":        false,
+		"mix: [{weight: [1, 2]}]":   false,
+		"mix: [[{weight: 1}]]":      false,
+		"mix: [{skills: [{x: 1}]}]": false,
 	} {
 		if err := fits(mustRead(t, text).documents[0].root); (err == nil) != want {
 			t.Errorf("%s: %v", text, err)

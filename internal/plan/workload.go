@@ -39,9 +39,21 @@ type Workload struct {
 	PrefixHitRate    float64 `key:"prefix_hit_rate" default:"1" max:"1" help:"the share of requests that repeat an earlier one's prefix"`
 	HitOrder         string  `key:"hit_order" default:"adjacent" of:"adjacent shuffled" help:"where the repeats of an image or a prefix stand"`
 
-	Turns     int           `key:"turns" default:"1" min:"1" max:"100" help:"requests in each conversation, which carries the server's replies"`
-	ThinkTime time.Duration `key:"think_time" is:"optional" help:"the pause between a reply and the next turn"`
-	Trace     string        `key:"trace" is:"path" file:"upload,input" help:"a Mooncake, BurstGPT or Azure trace, whose times and lengths are replayed"`
+	Turns            Turns  `key:"turns" default:"1" help:"requests in each conversation, which carries the server's replies: 4 or 2..8; of a dataset's rows, also all or first"`
+	ThinkTime        Pause  `key:"think_time" help:"the pause between a reply and the next turn: 2s or 1s..5s (default: a recorded session's own, else none)"`
+	SystemTokens     Length `key:"system_tokens" help:"give made-up sessions a shared system prompt of this length"`
+	Tools            Count  `key:"tools" help:"offer made-up sessions this many shared tools"`
+	ToolTokens       Length `key:"tool_tokens" default:"64" help:"the length of each tool's description"`
+	ToolResultTokens Length `key:"tool_result_tokens" help:"the length of the tool results that each later turn adds (default: input_tokens)"`
+	FanOut           Count  `key:"fan_out" help:"sub-agents that each session runs side by side after one of its turns"`
+	SubagentTurns    Count  `key:"subagent_turns" default:"1" help:"requests that each sub-agent makes"`
+	ContextTokens    int    `key:"context_tokens" min:"1" help:"leave out, and count, the sessions in which a prompt and its reply would be longer than this"`
+	SessionHeader    string `key:"session_header" help:"send each session's id in this header, such as X-Session-ID, for a router"`
+
+	Trace     string        `key:"trace" is:"path" file:"upload,input" help:"traffic to replay at its own times: a request log, or a Mooncake, Bailian, WEKA, GuideLLM, BurstGPT or Azure trace"`
+	TimeUnit  string        `key:"time_unit" of:"s ms us ns" help:"the unit of a trace's timestamps, where its format leaves that open"`
+	BlockSize int           `key:"block_size" min:"1" max:"1000000" help:"the tokens that each of a trace's hash_ids stands for (default: its format's)"`
+	MaxDelay  time.Duration `key:"max_delay" help:"shorten the pauses within recorded sessions to at most this"`
 
 	Body        string `key:"body" is:"path" file:"upload,input" help:"the file that --api raw posts"`
 	ContentType string `key:"content_type" help:"its type (default: by its extension)"`
@@ -78,12 +90,14 @@ func (c *Cell) workloadRules() []rule {
 		onlyIf(protocol.Generates, notHere, "output_tokens", "output_column", "length_column", "turns"),
 		onlyIf(protocol.Images, notHere, "images"),
 
-		onlyIf(w.Trace == "", "cannot go with a trace, which gives each request's lengths",
-			"input_tokens", "output_tokens", "dataset", "prompt", "images", "prefix_tokens", "turns"),
+		onlyIf(w.Trace == "", "cannot go with a trace, which gives each request's prompt",
+			"input_tokens", "dataset", "prompt", "images", "prefix_tokens", "turns"),
+		onlyIf(w.Dataset != "" || w.Trace != "", "needs a dataset or a trace",
+			"where", "prompt_column", "output_column", "length_column", "time_unit", "block_size"),
 		onlyIf(w.Dataset == "" && w.Prompt == "", "sets the length of synthetic prompts; "+
 			"a dataset's rows are chosen with min_input_tokens and max_input_tokens", "input_tokens"),
 		onlyIf(w.Dataset != "", "needs a dataset",
-			"more_datasets", "where", "prompt_column", "output_column", "length_column",
+			"more_datasets",
 			"min_input_tokens", "max_input_tokens", "min_output_tokens", "max_total_tokens", "sample_space"),
 		onlyIf(w.Prompt == "", "cannot go with prompt", "prompt_column", "turns"),
 		onlyIf(w.OutputColumn == "", "cannot go with output_column", "length_column"),
@@ -95,7 +109,6 @@ func (c *Cell) workloadRules() []rule {
 		onlyIf(w.Images == "", "cannot go with images, whose repeats share all the text before them",
 			"prefix_hit_rate"),
 		onlyIf(w.Images != "" || w.PrefixTokens > 0, "needs images or prefix_tokens", "hit_order"),
-		onlyIf(w.Turns > 1, "needs turns above 1", "think_time"),
 	}
 }
 
@@ -108,6 +121,9 @@ func (c *Cell) resolveWorkload() *keyError {
 	}
 	w := &c.Workload
 	protocol := api.Lookup(c.Server.API)
+	if err := c.check(w.sessionRules(protocol, "does not apply to the protocol "+c.Server.API)...); err != nil {
+		return err
+	}
 	if !protocol.Prompts && w.Body == "" {
 		return invalid("body", "missing: name the file to post")
 	}

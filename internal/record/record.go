@@ -15,11 +15,16 @@ type Record struct {
 	Index  int  `json:"index"`            // counted within its repeat's warm-up or measured part
 	Warmup bool `json:"warmup,omitempty"`
 	Turn   int  `json:"turn,omitempty"`  // from 1 in a conversation, whose turns share one Index
-	Stage  int  `json:"stage,omitempty"` // of a load whose rate changes, from 1: the one that it was due in
-	// StagedDue is its due time, counted from the start of the first stage.
-	StagedDue Micros `json:"staged_due_us,omitempty"`
+	Agent  int  `json:"agent,omitempty"` // a sub-agent's number in its session, from 1
 	// MixClass names the class of a mix that the request belongs to.
 	MixClass string `json:"class,omitempty"`
+
+	// SessionRequests is set on a session's first request: how many complete the session.
+	SessionRequests int `json:"session_requests,omitempty"`
+	// SessionTime is set on the request that completed its session: the time from the first send to the last end.
+	SessionTime Micros `json:"session_us,omitempty"`
+	// Previous is the input tokens of the request whose prompt and reply this one carries.
+	Previous int `json:"previous_input,omitempty"`
 
 	// Due is the scheduled time in an open loop. In a closed loop it is when the slot fell free.
 	Due     Micros `json:"due_us"`
@@ -70,9 +75,7 @@ type Record struct {
 
 	Status      int    `json:"status,omitempty"`
 	Finish      string `json:"finish,omitempty"`
-	Error       string `json:"error,omitempty"`      // its kind
-	ToCancel    bool   `json:"to_cancel,omitempty"`  // it was chosen to be cancelled, though it may have ended first
-	OnPurpose   bool   `json:"on_purpose,omitempty"` // it was cancelled as planned, and not because the run stopped
+	Error       string `json:"error,omitempty"` // its kind
 	Message     string `json:"message,omitempty"`
 	Reconnected bool   `json:"reconnected,omitempty"`
 	Lost        Micros `json:"lost_us,omitempty"` // what the first of its two sends took; it lies after Sent
@@ -98,7 +101,7 @@ type Drafts struct {
 
 // Kinds of error. An HTTP status is "http_" and its number.
 const (
-	Cancelled  = "cancelled" // the run stopped first, or meant to cancel it; not a failure
+	Cancelled  = "cancelled" // the run stopped first; not a failure
 	Timeout    = "timeout"
 	Connect    = "connect"
 	Connection = "connection"

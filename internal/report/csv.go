@@ -100,6 +100,11 @@ func csvFigures(cells []results.Cell) []csvFigure {
 			figures = append(figures, csvFigure{f.Name, f.Of})
 		}
 	}
+	if slices.ContainsFunc(cells, hasSessions) {
+		for _, f := range sessionFigures {
+			figures = append(figures, csvFigure{f.name, f.of})
+		}
+	}
 	return figures
 }
 

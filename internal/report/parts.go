@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/term"
 )
@@ -24,28 +23,12 @@ type partKind struct {
 
 var partKinds = []partKind{
 	{"By class", []string{"class"}, classesOf},
-	{"By stage", []string{"stage", "stage_s", "stage_rate", "class"}, stagesOf},
 }
 
 func classesOf(c *results.Cell) []results.Cell {
 	var parts []results.Cell
 	for _, class := range c.Classes {
 		parts = append(parts, withParams(c.OfClass(class), map[string]any{"class": class.Name}))
-	}
-	return parts
-}
-
-// stagesOf has each stage, followed by its classes.
-func stagesOf(c *results.Cell) []results.Cell {
-	var parts []results.Cell
-	for _, stage := range c.Stages {
-		part := withParams(c.OfStage(stage), map[string]any{
-			"stage":      stage.Stage,
-			"stage_s":    plan.Format(stage.StartS) + ".." + plan.Format(stage.EndS),
-			"stage_rate": term.Round(stage.Rate, 4),
-		})
-		parts = append(parts, part)
-		parts = append(parts, classesOf(&part)...)
 	}
 	return parts
 }
@@ -85,11 +68,20 @@ func breakdowns(
 			tables = append(tables, Breakdown{kind.title, columns(parts, slices.Concat(varying, kind.params))})
 		}
 	}
+	if columns := sessionColumns(cells, varying); columns != nil {
+		tables = append(tables, Breakdown{"Sessions", columns})
+	}
 	return tables
 }
 
 // Breakdowns returns the tables of one cell's parts.
-func Breakdowns(c *results.Cell) []Breakdown { return breakdowns([]results.Cell{*c}, nil, pageColumns) }
+func Breakdowns(c *results.Cell) []Breakdown {
+	tables := breakdowns([]results.Cell{*c}, nil, pageColumns)
+	if len(c.Turns) > 0 {
+		tables = append(tables, Breakdown{"By turn", turnColumns(c.Turns)})
+	}
+	return tables
+}
 
 // pageColumns are those that a page or a comment has room for.
 func pageColumns(cells []results.Cell, varying []string) []term.Column {

@@ -9,14 +9,33 @@ import (
 	"github.com/inferbench/inferbench/internal/term"
 )
 
+// maxTurnRows is how many turns a table shows. The results have them all.
+const maxTurnRows = 12
+
 // turnTable prints the figures of each turn, for a cell of conversations.
 func turnTable(s term.Screen, c results.Cell) {
-	if len(c.Turns) == 0 {
-		return
+	if len(c.Turns) > 0 {
+		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Dim, term.Clean(c.Name)))
+		s.Table(turnColumns(c.Turns))
 	}
+}
+
+// shownTurns returns the first two turns, the last, and some at even steps between them.
+func shownTurns(all []measure.Turn) []measure.Turn {
+	if len(all) <= maxTurnRows {
+		return all
+	}
+	shown := []measure.Turn{all[0]}
+	for i := range maxTurnRows - 1 {
+		shown = append(shown, all[1+i*(len(all)-2)/(maxTurnRows-2)])
+	}
+	return shown
+}
+
+func turnColumns(turns []measure.Turn) []term.Column {
 	column := func(title, unit string, text func(measure.Turn) string) term.Column {
 		made := term.Column{Title: title, Unit: unit}
-		for _, t := range c.Turns {
+		for _, t := range shownTurns(turns) {
 			made.Rows = append(made.Rows, term.Text{Value: text(t)})
 		}
 		return made
@@ -27,9 +46,8 @@ func turnTable(s term.Screen, c results.Cell) {
 			return number(statistic(figures.Latency(l), stat))
 		})
 	}
-	fmt.Fprintf(s, "\n%s\n", s.Paint(term.Dim, term.Clean(c.Name)))
-	s.Table([]term.Column{
-		column("turn", "", func(t measure.Turn) string { return fmt.Sprint(t.Turn) }),
+	return []term.Column{
+		column("turn", "", turnName),
 		column("ok", "", func(t measure.Turn) string { return fmt.Sprint(t.OK) }),
 		column("input", "tokens", func(t measure.Turn) string { return number(t.Input) }),
 		column("cached", "tokens", func(t measure.Turn) string { return number(t.Cached) }),
@@ -37,7 +55,14 @@ func turnTable(s term.Screen, c results.Cell) {
 		latency(metric.TTFT, results.P99),
 		latency(metric.TPOT, results.P50),
 		latency(metric.E2E, results.P50),
-	})
+	}
+}
+
+func turnName(t measure.Turn) string {
+	if t.Turn == measure.LastTurn {
+		return fmt.Sprint(t.Turn, "+")
+	}
+	return fmt.Sprint(t.Turn)
 }
 
 func number(v *float64) string {

@@ -19,10 +19,15 @@ type Interval struct {
 
 // LoadUnit returns the unit of the search's loads, also for a search that was stored without one.
 func (s *Search) LoadUnit() string {
-	conversations := s.Params["turns"] != nil
-	switch {
-	case s.Unit != "":
+	if s.Unit != "" {
 		return s.Unit
+	}
+	return s.UnitFor(s.Params["turns"] != nil)
+}
+
+// UnitFor returns the unit of the search's loads, given whether its requests come in conversations.
+func (s *Search) UnitFor(conversations bool) string {
+	switch {
 	case s.Key == "rate" && conversations:
 		return ConversationsPerSecond
 	case s.Key == "rate":

@@ -27,23 +27,19 @@ func SpecOf(cell plan.Cell) measure.Spec {
 			Images:       w.Images != "",
 			RawBody:      w.Body != "",
 			Prefix:       w.PrefixTokens > 0,
-			Shares:       w.ImageHitRate > 0 || w.PrefixTokens > 0 || w.Trace != "" || w.Dataset != "",
+			Shares:       w.ImageHitRate > 0 || w.PrefixTokens > 0 || w.Trace+w.Dataset != "" || w.Agents(),
 		},
 		Load: measure.LoadSpec{
 			OpenLoop:    l.Scheduled(),
 			Paced:       l.Paced(),
-			Ramped:      l.RampTo > 0 || l.Course != nil,
-			Concurrency: l.Concurrency,
+			Ramped:      l.RampTo > 0,
+			Concurrency: l.Slots(),
 			Duration:    l.Duration,
 			Offline:     l.Offline,
 		},
 		SLO:     SLOOf(cell.SLO),
 		Probe:   cell.Probe > 0,
 		Classes: classSpecsOf(cell),
-	}
-	for _, stage := range l.Course.Reported() {
-		spec.Load.Stages = append(spec.Load.Stages, measure.StageSpec{Duration: stage.Duration, Rate: stage.From})
-		spec.Load.Counted = l.Requests > 0
 	}
 	if l.Level() {
 		spec.Load.Rate = float64(l.Rate)

@@ -80,7 +80,7 @@ func (c *chatty) Probe(ctx context.Context, cell plan.Cell) (results.Cell, error
 func TestASearchOfConversationsKeepsItsUnit(t *testing.T) {
 	loose := shape{4, 0, "ttft_p99=1m", 8 * time.Second, "rate"} // Only what the server completes can bound it.
 	cell := loose.cell(0)
-	cell.Workload.Turns = 4
+	cell.Workload.Turns = plan.FixedTurns(4)
 	found, err := Capacity(t.Context(), cell, &chatty{simulation{shape: loose}})
 	if err != nil || found.Unit != results.ConversationsPerSecond || !found.Saturated {
 		t.Fatalf("%+v, %v", found, err)

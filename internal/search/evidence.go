@@ -105,7 +105,7 @@ func (e *evidence) estimate() Estimate {
 // conclude writes the answer into a search that has none yet.
 func (e *evidence) conclude(s *results.Search) {
 	est := e.estimate()
-	s.Unit = s.LoadUnit()
+	s.Unit = s.UnitFor(e.saturation.perSession > 1)
 	s.Interval = &results.Interval{Confidence: confidence}
 
 	capacity := e.slo.highestMet(est.Low, 2)

@@ -31,9 +31,6 @@ func (s *saturation) add(load float64, probe *results.Cell) {
 	if probe.Steady != nil {
 		f.completed = max(f.completed, *probe.Steady.Requests)
 	}
-	if probe.Requests.OK > 0 { // A request that was cancelled on purpose has left the server too.
-		f.completed *= 1 + float64(probe.Requests.OnPurpose)/float64(probe.Requests.OK)
-	}
 	s.flows = append(s.flows, f)
 }
 
@@ -48,6 +45,9 @@ func requestsPerSession(probe *results.Cell) float64 {
 			mean += class.Share * requestsPerSession(new(probe.OfClass(class)))
 		}
 		return mean
+	}
+	if probe.Sessions != nil {
+		return probe.Sessions.MeanRequests
 	}
 	if len(probe.Turns) == 0 || probe.Turns[0].OK == 0 {
 		return 1

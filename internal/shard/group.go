@@ -69,7 +69,7 @@ func (g *Group) Open(ctx context.Context, t trial.Trial, _ target.Dirs) (trial.S
 	s := &sender{
 		group:   g,
 		cell:    t.Cell,
-		shards:  load.MostShards(l.Concurrency, trial.Sessions(t.Cell), max(1, l.Shards)),
+		shards:  load.MostShards(l.Slots(), trial.Sessions(t.Cell), max(1, l.Shards)),
 		release: func() error { return nil },
 	}
 	if !target.OpeningChanges(t.Cell) {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/wire"
@@ -31,15 +30,14 @@ type Unsigned struct {
 
 // A call is an encoded request.
 type call struct {
-	cancelAfter time.Duration
-	from        *HTTP // prepared it
-	body        api.Body
-	choices     int         // how many replies it asks for
-	echo        int         // the prompt's length in bytes
-	header      http.Header // the request's own
-	heads       []wire.Head // with that header, for each copy of the server; nil if there is none
-	routes      []route
-	hash        []byte // of the body, if it is to be signed
+	from    *HTTP // prepared it
+	body    api.Body
+	choices int         // how many replies it asks for
+	echo    int         // the prompt's length in bytes
+	header  http.Header // the request's own
+	heads   []wire.Head // with that header, for each copy of the server; nil if there is none
+	routes  []route
+	hash    []byte // of the body, if it is to be signed
 }
 
 func (c *call) Size() int { return c.body.Size() }
@@ -49,7 +47,7 @@ func (t *HTTP) prepare(request api.Request) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &call{from: t, body: body, echo: len(request.Text()), header: request.Header}
+	c := &call{from: t, body: body, echo: t.config.Protocol.Echo(request), header: request.Header}
 	c.choices = t.config.Options.Choices(request)
 	c.routes, err = t.routesFor(request.Model)
 	if err != nil {
@@ -58,7 +56,6 @@ func (t *HTTP) prepare(request api.Request) (*call, error) {
 	if t.config.Sign != nil {
 		c.hash = hashOf(body)
 	}
-	c.cancelAfter = request.CancelAfter
 	if len(c.header) == 0 {
 		return c, nil
 	}

@@ -20,7 +20,7 @@ import (
 type job struct {
 	load.Job
 	sequences []*workload.Sequence
-	seed      uint64 // orders the classes of a mix, and chooses the requests to cancel
+	dealSeed  uint64 // orders the classes of a mix
 }
 
 // newJob prepares a repeat. The caller must close the job, even after an error.
@@ -30,11 +30,11 @@ func newJob(
 	l, salt := cell.Load, repeat.Salt
 	j := &job{Job: load.Job{
 		Count:       w.replyCounter(),
-		Concurrency: l.Concurrency,
+		Concurrency: l.Slots(),
 		Warmup:      load.Phase{Requests: warmupRequests(cell), Duration: l.Warm().Duration},
 		Measured:    load.Phase{Requests: l.Requests, Duration: l.Duration},
 	}}
-	j.seed = pace.Seed(cell.Seed, cell.Probe, repeat.Number, false)
+	j.dealSeed = pace.Seed(cell.Seed, cell.Probe, repeat.Number, false)
 	j.Warmup.Schedule, j.Measured.Schedule = schedules(cell, repeat.Number, w.Workload)
 	if l.Burst() {
 		// Every request goes at once, so only a warm-up that has ended has warmed anything.
@@ -50,8 +50,6 @@ func newJob(
 	if err := j.draw(ctx, &j.Measured, w, measured); err != nil {
 		return j, err
 	}
-	j.Measured.Source = withCancellations(j.Measured.Source, l, j.seed)
-	j.StageStarts = l.Course.Starts()
 	var err error
 	j.Transport, err = newMixTransport(cell, clients)
 	return j, err
@@ -88,7 +86,7 @@ func warmupRequests(cell plan.Cell) int {
 	if requests == 0 || copies <= 1 {
 		return requests
 	}
-	return max(requests, copies*cell.Workload.Turns*max(1, len(cell.Mix)))
+	return max(requests, copies*cell.Workload.Turns.Typical()*max(1, len(cell.Mix)))
 }
 
 // schedules returns nils for a closed loop.
@@ -100,14 +98,13 @@ func schedules(cell plan.Cell, repeat int, w *workload.Workload) (warmup, measur
 	if l.Replay {
 		return pace.Replay(w.Time, l.Speed), pace.Replay(w.Time, l.Speed)
 	}
-	arrivals := pace.Arrivals{Rate: float64(l.StartRate()), Burstiness: l.Burstiness}
+	arrivals := pace.Arrivals{Rate: float64(l.Rate), Burstiness: l.Burstiness}
 	if l.Arrival == "even" {
 		arrivals.Burstiness = math.Inf(1)
 	}
 	warmupArrivals := arrivals
 	warmupArrivals.Seed = pace.Seed(cell.Seed, cell.Probe, repeat, true)
 	arrivals.Seed = pace.Seed(cell.Seed, cell.Probe, repeat, false)
-	arrivals.Stages = l.Course
 	arrivals.Ramp = pace.Ramp{
 		To:          l.RampTo,
 		Exponential: l.Ramp == "exponential",
@@ -117,7 +114,7 @@ func schedules(cell plan.Cell, repeat int, w *workload.Workload) (warmup, measur
 	return warmupArrivals.Schedule(), arrivals.Schedule()
 }
 
-// Sessions returns how many conversations or single requests make up a repeat, or 0 where only time ends it.
+// Sessions returns about how many conversations or single requests make up a repeat, or 0 where only time ends it.
 func Sessions(cell plan.Cell) int {
 	if cell.Mix != nil {
 		sessions := 0
@@ -126,7 +123,7 @@ func Sessions(cell plan.Cell) int {
 		}
 		return sessions
 	}
-	turns := cell.Workload.Turns
+	turns := cell.Workload.TypicalRequests()
 	return (cell.Load.Requests + turns - 1) / turns
 }
 

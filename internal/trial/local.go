@@ -3,6 +3,7 @@ package trial
 import (
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/load"
@@ -97,7 +98,8 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 
 	// A shard that stopped alone would lighten the load that the others measure.
 	if s.Cell.Probe > 0 && s.Part == nil {
-		j.Hopeless = measure.NewLookout(results.SpecOf(s.Cell), s.Cell.Load.Requests, s.Cell.MostTurns()).Hopeless
+		turns := int(math.Ceil(s.Workload.RequestsPerSession()))
+		j.Hopeless = measure.NewLookout(results.SpecOf(s.Cell), s.Cell.Load.Requests, turns).Hopeless
 	}
 
 	sampler := s.newSampler(ctx, repeat, sink)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/load"
@@ -58,7 +59,7 @@ func (w Workload) Notes(model string) []workload.Note {
 		if c.OwnModel != "" {
 			own = c.OwnModel
 		}
-		for _, note := range c.Notes(own) {
+		for _, note := range append(c.Notes(own), c.shareNote()...) {
 			note.Message = "class " + c.Class + ": " + note.Message
 			if i := slices.IndexFunc(notes, func(n workload.Note) bool { return n.Code == note.Code }); i >= 0 {
 				notes[i].Message += "; " + note.Message
@@ -68,6 +69,42 @@ func (w Workload) Notes(model string) []workload.Note {
 		}
 	}
 	return notes
+}
+
+// shareNote says where a class's part of the requests was set before its file showed that it holds sessions.
+func (c class) shareNote() []workload.Note {
+	if c.Load.Requests == 0 || c.Cell.Workload.Dataset == "" || c.Cell.Workload.Turns.Max > 1 || !c.HasSessions() {
+		return nil
+	}
+	return []workload.Note{{
+		Code: "class_share",
+		Message: fmt.Sprintf("its sessions have %.3g requests each, so its weight is its share of the requests, "+
+			"and not of the arrivals", c.RequestsPerSession()),
+		Fix: "End the cell by --duration instead of --requests.",
+	}}
+}
+
+// RequestsPerSession returns the mean number, or in a mix the highest of the classes' means.
+func (w Workload) RequestsPerSession() float64 {
+	most := w.Workload.RequestsPerSession()
+	for _, c := range w.classes {
+		most = max(most, c.RequestsPerSession())
+	}
+	return most
+}
+
+// Summary says what was understood of any recorded traffic.
+func (w Workload) Summary() string {
+	if w.classes == nil {
+		return w.Workload.Summary()
+	}
+	var lines []string
+	for _, c := range w.classes {
+		if summary := c.Summary(); summary != "" {
+			lines = append(lines, summary)
+		}
+	}
+	return strings.Join(lines, " ")
 }
 
 // ImagesDigest stands for the user's images that the workload draws. It is empty if there are none.
@@ -92,7 +129,7 @@ func (w Workload) replyCounter() func(string) int {
 
 // drawMix gives a phase the sessions of all the classes, on one arrival process.
 func (j *job) drawMix(ctx context.Context, phase *load.Phase, classes []class, draw workload.Draw) error {
-	deal := &pace.Deal{Seed: j.seed}
+	deal := &pace.Deal{Seed: j.dealSeed}
 	for _, c := range classes {
 		deal.Shares = append(deal.Shares, c.Share)
 	}

@@ -89,9 +89,13 @@ func (j *job) firstRequests() ([]api.Request, error) {
 		for len(steps) > 0 && len(requests) < previewed {
 			step := steps[0]
 			steps = steps[1:]
+			if step.Err != nil {
+				return nil, step.Err
+			}
 			requests = append(requests, step.Request)
 			if step.Continues {
-				steps = append(steps, session.Next(workload.Reply{Turn: step.Turn, Answer: standInReply})...)
+				reply := workload.Reply{ID: step.ID, Turn: step.Turn, Answer: standInReply}
+				steps = append(steps, session.Next(reply)...)
 			}
 		}
 	}

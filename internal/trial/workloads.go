@@ -48,6 +48,9 @@ func (w Workload) Findings(model string) []results.Finding {
 	var findings []results.Finding
 	for _, note := range w.Notes(model) {
 		warning := measure.Warning{Code: note.Code, Verdict: measure.Valid, Message: note.Message, Fix: note.Fix}
+		if note.Suspect {
+			warning.Verdict = measure.Suspect
+		}
 		findings = append(findings, results.Finding{Warning: warning})
 	}
 	return findings

@@ -23,8 +23,8 @@ const (
 	// How long, and how much, to read after a stream's last event in order to keep its connection.
 	drainTime  = 100 * time.Millisecond
 	drainBytes = 64 << 10
-	// Bodies up to this size are copied behind the head, to leave in one write.
-	maxFirstWrite = 32 << 10
+	// Parts of a request are copied together up to this size, to leave in one write.
+	maxBatch = 32 << 10
 )
 
 // Every chunked body finishes with an empty line.
@@ -33,9 +33,6 @@ var chunkedEnd = []byte("\r\n\r\n")
 // ErrTimeout ends an exchange that outlasted the client's timeout.
 var ErrTimeout = errors.New("timed out")
 
-// errExpired stands for whichever error the exchange's deadline was set with.
-var errExpired = errors.New("the deadline has passed")
-
 // A ConnectError is a failure to open a connection.
 type ConnectError struct{ error }
 
@@ -43,9 +40,6 @@ func (e ConnectError) Unwrap() error { return e.error }
 
 // A Client posts to an endpoint, one request at a time, over one kept-alive connection.
 type Client struct {
-	// CancelAfter, if set, ends an exchange with context.Canceled so long after its request has been written.
-	CancelAfter time.Duration
-
 	ctx          context.Context
 	endpoint     *Endpoint
 	timeout      time.Duration
@@ -61,7 +55,6 @@ type Client struct {
 	mu       sync.Mutex // lets the timer and the context cut an exchange short
 	socket   socket
 	deadline time.Time
-	expiry   error // what the deadline ends the exchange with
 	cause    error // why the exchange was cut short
 }
 
@@ -87,7 +80,7 @@ type Exchange struct {
 func NewClient(ctx context.Context, endpoint *Endpoint, timeout time.Duration) *Client {
 	c := &Client{ctx: ctx, endpoint: endpoint, timeout: timeout}
 	c.reader = bufio.NewReader(&c.limit)
-	c.timer = time.AfterFunc(math.MaxInt64, func() { c.abort(errExpired) })
+	c.timer = time.AfterFunc(math.MaxInt64, func() { c.abort(ErrTimeout) })
 	c.stopWatching = context.AfterFunc(ctx, func() { c.abort(context.Canceled) })
 	return c
 }
@@ -150,16 +143,13 @@ func (c *Client) attempt(x *Exchange, body [][]byte, dial bool) (silent bool, er
 		c.setUp = x.Connect
 	}
 	x.socket = c.socket
-	c.expireIn(c.timeout, ErrTimeout)
+	c.expireIn(c.timeout)
 	if err := c.ctx.Err(); err != nil {
 		x.Sent = time.Now()
 		return true, err
 	}
 	// A server may refuse a large body before it has all of it, so read even after a failed write.
 	writeErr := c.write(x, body)
-	if c.CancelAfter > 0 && writeErr == nil {
-		c.expireIn(c.CancelAfter, context.Canceled)
-	}
 	c.limit.N = maxHeader
 	if _, err := c.reader.Peek(1); err != nil {
 		if writeErr != nil {
@@ -236,22 +226,29 @@ func (c *Client) write(x *Exchange, body [][]byte) error {
 	}
 	pooled := writeBuffers.Get().(*[]byte)
 	defer writeBuffers.Put(pooled)
-	first := x.head.Append((*pooled)[:0], size)
-	for len(body) > 0 && len(first)+len(body[0]) <= maxFirstWrite {
-		first = append(first, body[0]...)
-		body = body[1:]
-	}
-	*pooled = first
+	batch, body := gather(x.head.Append((*pooled)[:0], size), body)
+	*pooled = batch
 	x.Sent = time.Now()
-	if _, err := c.conn.Write(first); err != nil {
-		return err
-	}
-	for _, part := range body {
-		if _, err := c.conn.Write(part); err != nil {
+	for {
+		if _, err := c.conn.Write(batch); err != nil || len(body) == 0 {
 			return err
 		}
+		if len(body[0]) > maxBatch {
+			batch, body = body[0], body[1:]
+			continue
+		}
+		batch, body = gather((*pooled)[:0], body)
+		*pooled = batch
 	}
-	return nil
+}
+
+// gather appends as many parts as fit one write, and returns those that are left.
+func gather(batch []byte, parts [][]byte) ([]byte, [][]byte) {
+	for len(parts) > 0 && len(batch)+len(parts[0]) <= maxBatch {
+		batch = append(batch, parts[0]...)
+		parts = parts[1:]
+	}
+	return batch, parts
 }
 
 // setSocket closes the current socket, if there is one, and forgets its deadline and any abort.
@@ -266,11 +263,10 @@ func (c *Client) setSocket(s socket) {
 	c.deadline = time.Time{}
 }
 
-func (c *Client) expireIn(d time.Duration, expiry error) {
+func (c *Client) expireIn(d time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.deadline = time.Now().Add(d)
-	c.expiry = expiry
 	c.timer.Reset(d)
 }
 
@@ -278,11 +274,8 @@ func (c *Client) expireIn(d time.Duration, expiry error) {
 func (c *Client) abort(cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if errors.Is(cause, errExpired) {
-		if c.deadline.IsZero() || time.Now().Before(c.deadline) {
-			return // The timer was set for an earlier exchange.
-		}
-		cause = c.expiry
+	if errors.Is(cause, ErrTimeout) && (c.deadline.IsZero() || time.Now().Before(c.deadline)) {
+		return // The timer was set for an earlier exchange.
 	}
 	if c.socket != nil && c.cause == nil {
 		c.cause = cause
@@ -295,7 +288,7 @@ func (c *Client) explain(err error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.ctx.Err() != nil, errors.Is(c.cause, context.Canceled):
+	case c.ctx.Err() != nil:
 		return context.Canceled
 	case c.cause != nil:
 		return fmt.Errorf("%w after %s", c.cause, c.timeout)
@@ -327,7 +320,7 @@ func (x *Exchange) Stamp() Stamp {
 func (x *Exchange) Finish(drain bool) {
 	c := x.client
 	if drain && x.body != nil && !x.complete {
-		c.expireIn(drainTime, ErrTimeout)
+		c.expireIn(drainTime)
 		_, _ = io.CopyN(io.Discard, x, drainBytes) // x.complete tells the outcome
 	}
 	c.mu.Lock()

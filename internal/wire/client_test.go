@@ -131,7 +131,7 @@ func TestBodiesOfAnySizeShareOneConnection(t *testing.T) {
 		})
 		random := rand.NewChaCha8([32]byte{})
 		peers := map[string]bool{}
-		for i, sizes := range [][]int{{}, {1, 0, 2}, {maxFirstWrite}, {10, 8 << 20, 0, 10, 300 << 10}, {5}} {
+		for i, sizes := range [][]int{{}, {1, 0, 2}, {maxBatch}, {10, 8 << 20, 0, 10, 300 << 10}, {5}} {
 			var parts [][]byte
 			for _, size := range sizes {
 				part := make([]byte, size)

@@ -133,7 +133,6 @@ func (j *judge) checkCounters() {
 		j.account.Outside = nil // The two sides timed different requests.
 	}
 	j.checkCache()
-	j.checkCancelled()
 	j.checkPreemptions()
 }
 

@@ -5,19 +5,18 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-var (
-	underscored = strings.NewReplacer(" ", "_", "-", "_")
-	// placeholder matches a {column} of a template, or a doubled brace, which stands for one.
-	placeholder = regexp.MustCompile(`\{\{|\}\}|\{[\pL_][\pL\pN_ .-]*\}`)
-)
+// placeholder matches a {column} of a template, or a doubled brace, which stands for one.
+var placeholder = regexp.MustCompile(`\{\{|\}\}|\{[\pL_][\pL\pN_ .-]*\}`)
 
-// columns are a row's values. Names match in any letter case, and with spaces, hyphens and underscores alike.
+// columns are a row's values. Names match in any letter case, whatever spaces, hyphens and underscores they have.
 type columns struct {
 	names  []string
 	values []gjson.Result
@@ -40,10 +39,31 @@ func (c columns) index(name string) int {
 	if exact >= 0 {
 		return exact
 	}
-	return slices.IndexFunc(c.names, func(has string) bool {
-		return strings.EqualFold(underscored.Replace(strings.TrimSpace(has)), underscored.Replace(name))
-	})
+	return slices.IndexFunc(c.names, func(has string) bool { return name != "" && sameName(has, name) })
 }
+
+// sameName is asked many times for each row, so it makes no copies.
+func sameName(a, b string) bool {
+	for {
+		for a != "" && isGap(a[0]) {
+			a = a[1:]
+		}
+		for b != "" && isGap(b[0]) {
+			b = b[1:]
+		}
+		if a == "" || b == "" {
+			return a == b
+		}
+		x, xSize := utf8.DecodeRuneInString(a)
+		y, ySize := utf8.DecodeRuneInString(b)
+		if x != y && unicode.ToLower(x) != unicode.ToLower(y) {
+			return false
+		}
+		a, b = a[xSize:], b[ySize:]
+	}
+}
+
+func isGap(b byte) bool { return b == '_' || b == '-' || b <= ' ' }
 
 // peek returns the first of those columns that has a value. If all that exist are null, it returns a null that exists.
 func (c columns) peek(names ...string) gjson.Result {

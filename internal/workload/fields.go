@@ -78,17 +78,24 @@ func (r *row) fields() api.Fields {
 	} else {
 		r.addFlatFields(fields)
 	}
-	if extra := decoded(r.all.peek("extra", "extra_body")); extra.IsObject() && r.spec.Prompt == "" {
-		r.all.find("extra", "extra_body") // AIPerf's, and the OpenAI client's
-		for name, value := range extra.ForEach {
-			r.addField(fields, name.Str, value)
-		}
-	}
+	r.addExtraFields(fields)
 	if fields["tools"] == nil && fields["tool_choice"] != nil { // Servers refuse it alone.
 		delete(fields, "tool_choice")
 		r.drop("tool_choice")
 	}
 	return fields
+}
+
+// addExtraFields adds those that AIPerf and the OpenAI client keep in a column of their own.
+func (r *row) addExtraFields(fields api.Fields) {
+	extra := decoded(r.all.peek("extra", "extra_body"))
+	if !extra.IsObject() || r.spec.Prompt != "" {
+		return
+	}
+	r.all.find("extra", "extra_body")
+	for name, value := range extra.ForEach {
+		r.addField(fields, name.Str, value)
+	}
 }
 
 // readStreaming leaves the row's own choice unused where the cell's differs.

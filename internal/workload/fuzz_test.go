@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/plan"
 	"unicode/utf8"
 )
 
@@ -38,7 +39,7 @@ func FuzzScriptsCanBeSent(f *testing.F) {
 		if turns >= 128 {
 			spec.API = "anthropic"
 		}
-		spec.Turns = 1 + int(turns%3)
+		spec.Turns = plan.FixedTurns(1 + int(turns%3))
 		found, err := findRequest(spec, columnsOf(row))
 		if err != nil {
 			return
@@ -48,7 +49,7 @@ func FuzzScriptsCanBeSent(f *testing.F) {
 			return
 		}
 		for _, turn := range s.Turns {
-			if len(s.Turns) != spec.Turns || len(turn.Messages) == 0 || turn.Output < 0 || turn.Output > 1e7 {
+			if len(s.Turns) != spec.Turns.Max || len(turn.Messages) == 0 || turn.Output < 0 || turn.Output > 1e7 {
 				t.Fatalf("%d turns were asked for: %+v", spec.Turns, s)
 			}
 			request := api.Request{Messages: turn.Messages, Fields: s.Fields}

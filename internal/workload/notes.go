@@ -9,7 +9,11 @@ import (
 )
 
 // A Note tells the user of something in their file that is not sent as it stands.
-type Note struct{ Code, Message, Fix string }
+type Note struct {
+	Code, Message, Fix string
+	// Suspect says that the requests may not be the user's traffic.
+	Suspect bool
+}
 
 // mostNamed bounds the names in a note.
 const mostNamed = 20
@@ -19,13 +23,27 @@ type omissions struct {
 	unused   []string
 	models   []string // those that are not sent
 	noLength int      // logged requests that say nothing of their reply's length
+	// tooLong counts the sessions that do not fit the context, of all that were tried.
+	tooLong, tried int
+	failed, blank  int // a trace's rows that had no reply, and no prompt
 }
 
-func (o *omissions) add(s script, spec *Spec) {
+// fits reports whether a session that needs so long a context is to be sent, and counts it.
+func (o *omissions) fits(context int, spec *Spec) bool {
+	o.tried++
+	if spec.ContextTokens > 0 && context > spec.ContextTokens {
+		o.tooLong++
+		return false
+	}
+	return true
+}
+
+// add takes a row, and the model that is sent for it, if any.
+func (o *omissions) add(s script, model string) {
 	for _, name := range s.Unused {
 		o.unused = appendNew(o.unused, name)
 	}
-	if s.Model != "" && spec.model(s) == "" {
+	if s.Model != "" && model == "" {
 		o.models = appendNew(o.models, s.Model)
 	}
 	if s.DefaultLength {
@@ -37,16 +55,24 @@ func appendNew(names []string, name string) []string {
 	if len(names) > mostNamed || slices.Contains(names, name) {
 		return names
 	}
-	return append(names, name)
+	return append(names, strings.Clone(name))
 }
 
-// model returns the row's model if that is to be sent, and otherwise nothing.
-// In many datasets the column only says who wrote the reply, so one that the server does not list is not sent.
-func (s *Spec) model(row script) string {
-	if s.ModelGiven || !slices.Contains(s.Models, row.Model) {
+// model returns a row's model if that is to be sent, and otherwise nothing. A log that is replayed against a server
+// of the user's is sent as it is.
+func (s *Spec) model(named string) string {
+	if s.Trace != "" && !s.Managed && !s.ModelGiven {
+		return named
+	}
+	return s.listedModel(named)
+}
+
+// listedModel is model for a column that may only say who wrote the reply, as in many datasets.
+func (s *Spec) listedModel(named string) string {
+	if s.ModelGiven || !slices.Contains(s.Models, named) {
 		return ""
 	}
-	return row.Model
+	return named
 }
 
 // Notes returns what the user should know of the workload, for a cell whose requests otherwise name that model.
@@ -81,6 +107,30 @@ func (w *Workload) Notes(model string) []Note {
 			Message: fmt.Sprintf("%d of the logged requests give no output length, and were given %d tokens",
 				o.noLength, plan.DefaultLength),
 			Fix: "Set --output-tokens or --length-column.",
+		})
+	}
+	if w.trace != nil {
+		notes = append(notes, w.trace.doubts...)
+	}
+	return append(notes, o.leftOut(&w.spec)...)
+}
+
+func (o *omissions) leftOut(spec *Spec) []Note {
+	var notes []Note
+	if o.tooLong > 0 {
+		notes = append(notes, Note{
+			Code: "sessions_left_out",
+			Message: fmt.Sprintf("%d of %d sessions need a context of over %d tokens, and were left out",
+				o.tooLong, o.tried, spec.ContextTokens),
+			Fix: "Serve a longer context and raise --context-tokens, to measure them too.",
+		})
+	}
+	if o.failed+o.blank > 0 {
+		notes = append(notes, Note{
+			Code: "rows_left_out",
+			Message: fmt.Sprintf("the file has %d rows with no reply and %d with no prompt, which were left out",
+				o.failed, o.blank),
+			Fix: "Give them a prompt and an output length, if they are meant to be sent.",
 		})
 	}
 	return notes

@@ -20,8 +20,7 @@ type reuseIndex struct {
 // add returns how many tokens at the start of a request an earlier one had too.
 // Templates differ in where they put the tools, so those are counted by themselves.
 func (x *reuseIndex) add(r api.Request) (int, error) {
-	// Neither adapters nor tenants with salts of their own share a cache.
-	cache := fmt.Sprintf("%q %s ", r.Model, r.Fields["cache_salt"])
+	cache := cacheOf(r)
 	tools, err := x.addText(cache+"tools", string(r.Fields["tools"]))
 	if err != nil {
 		return 0, err
@@ -35,6 +34,9 @@ func (x *reuseIndex) add(r api.Request) (int, error) {
 	messages, err := x.addText(cache+"messages", text.String())
 	return tools + messages, err
 }
+
+// cacheOf names the cache that a request can be served from. Neither adapters nor tenants with salts share one.
+func cacheOf(r api.Request) string { return fmt.Sprintf("%q %s ", r.Model, r.Fields["cache_salt"]) }
 
 func (x *reuseIndex) addText(root, text string) (int, error) {
 	shared, err := x.tree.add(root, text)
@@ -72,23 +74,25 @@ func mediaMark(m api.Message) string {
 type prefixTree struct {
 	edges    spool
 	branches map[branch]blob
+	roots    map[string]int64
 }
 
-// A branch is a place where a text left all earlier ones.
-type branch struct {
-	root string // only where nothing was shared
-	at   int64  // the offset in the file at which the shared bytes end
-	next byte
-}
+// A branch is a place where a text left all earlier ones, and the byte that it went on with. The place is the offset
+// in the file at which the shared bytes end, or a root's negative number.
+type branch int64
 
 // add returns the length of the longest start that a text shares with an earlier one under that root.
 func (t *prefixTree) add(root, text string) (int, error) {
 	if t.branches == nil {
 		t.branches = map[branch]blob{}
+		t.roots = map[string]int64{}
 	}
-	place := branch{root: root}
+	if t.roots[root] == 0 {
+		t.roots[root] = -1 - int64(len(t.roots))
+	}
+	at := t.roots[root]
 	for shared := 0; shared < len(text); {
-		place.next = text[shared]
+		place := branch(at<<8 | int64(text[shared]))
 		edge, known := t.branches[place]
 		if !known {
 			edge, err := t.edges.put([]byte(text[shared:]))
@@ -100,7 +104,7 @@ func (t *prefixTree) add(root, text string) (int, error) {
 			return 0, err
 		}
 		shared += matched
-		place = branch{at: edge.offset + int64(matched)}
+		at = edge.offset + int64(matched)
 	}
 	return len(text), nil
 }

@@ -19,8 +19,10 @@ type row struct {
 	// request holds the request's own fields: a logged body's, or else all the row's columns.
 	request columns
 	logged  bool
-	shape   *shape
-	prompt  gjson.Result
+	// recorded says that the row is of a trace, so that its messages are a request and hold no reply.
+	recorded bool
+	shape    *shape
+	prompt   gjson.Result
 	// dropped names what was read, and cannot be sent.
 	dropped []string
 }

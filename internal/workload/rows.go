@@ -10,7 +10,6 @@ import (
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/dataset"
-	"github.com/inferbench/inferbench/internal/hub"
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
@@ -25,9 +24,14 @@ const (
 // rows are the scripts drawn from a dataset, in the order that they are sent.
 type rows struct {
 	w        *Workload
-	scripts  []blob
+	scripts  []storedScript
 	measured int   // how many the measured requests use; the rest are spare
 	reusable []int // of each of those, the leading tokens that an earlier one has too
+}
+
+type storedScript struct {
+	blob
+	turns int
 }
 
 // get returns the turns of a request's row, and how many times the rows have been gone through before it.
@@ -38,7 +42,7 @@ func (r *rows) get(index int, warmup bool) (items []Item, lap int, err error) {
 		available := cmp.Or(len(r.scripts)-r.measured, r.measured)
 		row, lap = len(r.scripts)-1-index%available, index/available
 	}
-	s, err := r.load(r.scripts[row])
+	s, err := r.load(r.scripts[row].blob)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -56,9 +60,11 @@ func (w *Workload) itemsOf(s script) []Item {
 	items := make([]Item, len(s.Turns))
 	for i, t := range s.Turns {
 		items[i] = Item{
-			Request: api.Request{Messages: t.Messages, MaxTokens: t.Output, Model: w.spec.model(s), Fields: s.Fields},
+			Request: api.Request{Messages: t.Messages, MaxTokens: t.Output, Model: w.spec.model(s.Model),
+				Fields: s.Fields},
 			Tokens:  t.Tokens,
 			Counted: exact,
+			Pause:   t.Pause,
 		}
 	}
 	return items
@@ -72,7 +78,7 @@ func (r *rows) survey(ctx context.Context) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		s, err := r.load(b)
+		s, err := r.load(b.blob)
 		if err != nil {
 			return err
 		}
@@ -82,7 +88,7 @@ func (r *rows) survey(ctx context.Context) error {
 			return err
 		}
 		r.reusable = append(r.reusable, min(reusable, first.Tokens))
-		r.w.omitted.add(s, &r.w.spec)
+		r.w.omitted.add(s, first.Model)
 	}
 	return nil
 }
@@ -110,7 +116,7 @@ type lengthFilter struct{ minInput, maxInput, minOutput, maxTotal int }
 
 // defaultFilter returns the bounds that hold where the plan sets none. Only single turns of ShareGPT have any.
 func defaultFilter(s script, spec *Spec) lengthFilter {
-	if !s.ShareGPT || spec.Turns != 1 {
+	if !s.ShareGPT || spec.Turns.Several() {
 		return lengthFilter{maxInput: math.MaxInt, maxTotal: math.MaxInt}
 	}
 	filter := lengthFilter{minInput: 4, maxInput: 1024, maxTotal: 2048}
@@ -126,17 +132,22 @@ func (r *rows) admit(s script) error {
 		return nil
 	}
 	filter := defaultFilter(s, &r.w.spec)
+	context := 0
 	for i := range s.Turns {
 		passes, err := r.admitTurn(&s.Turns[i], s.countedText(i), filter)
 		if !passes {
 			return err
 		}
+		context += s.Turns[i].Tokens + s.Turns[i].Output
+	}
+	if !r.w.omitted.fits(r.w.spec.PrefixTokens+context, &r.w.spec) {
+		return nil
 	}
 	b, err := r.store(s)
 	if err != nil {
 		return err
 	}
-	r.scripts = append(r.scripts, b)
+	r.scripts = append(r.scripts, storedScript{b, len(s.Turns)})
 	return nil
 }
 
@@ -170,7 +181,7 @@ func (r *rows) outputTokens(t *turn, defaults lengthFilter) (int, error) {
 	case !spec.Generates:
 		return 0, nil
 	case !spec.OutputTokens.IsZero():
-		return max(spec.OutputTokens.Max, int(spec.OutputTokens.Mean)), nil
+		return spec.OutputTokens.Longest(), nil
 	case t.Output != 0:
 		return t.Output, nil
 	case t.Reply != "":
@@ -193,15 +204,7 @@ var ErrNoRows = errors.New("no usable row")
 func (w *Workload) Rows() int { return w.rows.measured }
 
 // openDataset draws the rows for that many items, or for a cell that time ends.
-func (w *Workload) openDataset(ctx context.Context, h *hub.Client, items int) error {
-	var paths []string
-	for _, name := range append([]string{w.spec.Dataset}, w.spec.MoreDatasets...) {
-		files, err := w.spec.files(ctx, h, name)
-		if err != nil {
-			return err
-		}
-		paths = append(paths, files...)
-	}
+func (w *Workload) openDataset(ctx context.Context, paths []string, items int) error {
 	r := &rows{w: w}
 	want := cmp.Or(items, timedRows)
 	var err error
@@ -213,12 +216,34 @@ func (w *Workload) openDataset(ctx context.Context, h *hub.Client, items int) er
 	if err != nil {
 		return err
 	}
+	sizes := r.sizes(want)
+	if sizes != nil && items > 0 {
+		items, _ = sessionsFor(w.spec.Requests, len(sizes), func(i int) int { return sizes[i%len(sizes)] })
+		want = items
+	}
 	if err := w.spec.checkRowCount(len(r.scripts), items); err != nil {
 		return err
 	}
 	r.measured = min(want, len(r.scripts))
+	if sizes != nil {
+		w.setSizes(sizes[:r.measured])
+	}
 	w.rows = r
 	return r.survey(ctx)
+}
+
+// sizes returns the turns of the first rows, or nil if all have the number that the plan gives.
+func (r *rows) sizes(count int) []int {
+	var sizes []int
+	fixed := true
+	for _, s := range r.scripts[:min(count, len(r.scripts))] {
+		sizes = append(sizes, s.turns)
+		fixed = fixed && s.turns == r.w.spec.Turns.Max
+	}
+	if fixed {
+		return nil
+	}
+	return sizes
 }
 
 func (s Spec) checkRowCount(found, needed int) error {

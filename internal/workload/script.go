@@ -3,12 +3,15 @@ package workload
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/plan"
 )
 
 // A script is what one row asks: the requests of a conversation, most often just one.
@@ -30,6 +33,7 @@ type turn struct {
 	Reply    string        // the reply that the row gives, if any
 	Output   int           // the tokens to ask for
 	Tokens   int           // in Messages, and for the first turn in the tools too
+	Pause    time.Duration `json:",omitempty"` // from the reply before
 }
 
 // countedText returns the text whose tokens are a turn's.
@@ -66,7 +70,7 @@ func (r *row) script() (script, error) {
 	s.Fields = r.fields()
 	r.checkEndpoint()
 	s.Unused = r.unused()
-	s.DefaultLength = r.logged && r.spec.Generates && r.spec.OutputTokens.IsZero() &&
+	s.DefaultLength = (r.logged || r.recorded) && r.spec.Generates && r.spec.OutputTokens.IsZero() &&
 		first.Output == 0 && first.Reply == ""
 	return s, nil
 }
@@ -111,7 +115,7 @@ func (r *row) promptScript() (script, error) {
 		return r.conversation(prompt)
 	case prompt.IsObject():
 		return script{}, errors.New("the prompt is neither text nor a list of messages")
-	case r.spec.Turns > 1:
+	case r.spec.Turns.Max > 1:
 		return script{}, errors.New("--turns needs a list of messages in each row")
 	}
 	text := r.shape.compose(r.request, prompt.String())
@@ -121,33 +125,60 @@ func (r *row) promptScript() (script, error) {
 // listedTurns makes a script from a list of the user's turns: texts as in MT-Bench, or objects as in AIPerf.
 func (r *row) listedTurns(list gjson.Result) (script, error) {
 	values := list.Array()
-	if len(values) < r.spec.Turns {
+	wanted := r.spec.Turns.Max
+	if r.spec.playsListedTurns() {
+		wanted = len(values)
+	}
+	if len(values) < wanted {
 		return script{}, nil
 	}
-	if len(values) > r.spec.Turns {
-		r.drop("the later turns, which --turns sends")
+	if len(values) > wanted {
+		r.drop("the later turns, which --turns all sends")
 	}
 	var s script
-	for _, value := range values[:r.spec.Turns] {
-		if !value.IsObject() {
-			s.Turns = append(s.Turns, userTurn(value.String(), "")...)
-			continue
-		}
-		c := columnsOf(value.Raw)
-		text, err := c.need("text")
+	for i, value := range values[:wanted] {
+		t, err := r.listedTurn(value)
 		if err != nil {
-			return script{}, errors.New("a turn has " + err.Error())
+			return script{}, fmt.Errorf("turn %d: %w", i+1, err)
 		}
-		length, err := lengthIn(c, slices.Concat(lengthColumns, limitColumns))
-		if err != nil {
-			return script{}, err
-		}
-		for _, name := range c.unread() {
-			r.drop("turns." + name)
-		}
-		s.Turns = append(s.Turns, turn{Messages: userSays(text.String()).Messages, Output: length})
+		s.Turns = append(s.Turns, t)
 	}
 	return s, nil
+}
+
+// playsListedTurns reports whether a row that lists its turns is sent whole, as it is unless the plan says otherwise.
+func (s *Spec) playsListedTurns() bool {
+	return s.Turns.Word == plan.AllTurns || s.Turns == plan.FixedTurns(1) && s.Generates && s.Images == ""
+}
+
+func (r *row) listedTurn(value gjson.Result) (turn, error) {
+	if !value.IsObject() {
+		return userTurn(value.String(), "")[0], nil
+	}
+	c := columnsOf(value.Raw)
+	if c.peek("forks").Get("0").Exists() || c.peek("spawns").Get("0").Exists() {
+		return turn{}, errors.New("forks and spawns are not read; sub-agents are, from a WEKA trace")
+	}
+	var t turn
+	var textErr, lengthErr, pauseErr error
+	t.Messages, textErr = r.turnMessages(c)
+	t.Output, lengthErr = lengthIn(c, slices.Concat(lengthColumns, limitColumns))
+	t.Pause, pauseErr = c.traceValue("delay").duration(time.Millisecond)
+	for _, name := range c.unread() {
+		r.drop("turns." + name)
+	}
+	return t, cmp.Or(textErr, lengthErr, pauseErr)
+}
+
+func (r *row) turnMessages(c columns) ([]api.Message, error) {
+	if list := c.peek("messages"); list.Get("0").IsObject() {
+		messages, err := r.messages(c.find("messages"))
+		if messages != nil || err != nil {
+			return messages, err
+		}
+	}
+	text, err := c.need("text")
+	return userSays(text.String()).Messages, err
 }
 
 // conversation makes a script from a list of messages.
@@ -159,12 +190,16 @@ func (r *row) conversation(list gjson.Result) (script, error) {
 	s := script{ShareGPT: list.Get("0.from").Exists()}
 	last := len(messages) - 1
 	switch {
-	case r.spec.Turns > 1:
-		s.Turns = firstTurns(messages, r.spec.Turns)
+	case r.spec.Turns.Word == plan.AllTurns:
+		s.Turns = turnsOf(messages)
+	case r.spec.Turns.Max > 1:
+		if turns := turnsOf(messages); len(turns) >= r.spec.Turns.Max {
+			s.Turns = turns[:r.spec.Turns.Max]
+		}
 	case s.ShareGPT:
 		s.Turns = shareGPTTurn(messages)
 	case len(messages) == 0:
-	case last > 0 && messages[last].Role == "assistant" && !r.logged:
+	case last > 0 && messages[last].Role == "assistant" && !r.logged && !r.recorded:
 		s.Turns = []turn{{Messages: messages[:last], Reply: promptText(messages[last])}}
 	default:
 		s.Turns = []turn{{Messages: messages}}
@@ -183,24 +218,25 @@ func shareGPTTurn(messages []api.Message) []turn {
 	return []turn{{Messages: sent, Reply: messages[prompt+1].Text()}}
 }
 
-// firstTurns returns a conversation's first turns, without the replies that the server is to give.
-// It returns nil if there are too few.
-func firstTurns(messages []api.Message, count int) []turn {
+// turnsOf returns a conversation's turns, without the replies that the server is to give.
+// A turn is a message of the user's, or the results of tools and any such message after them.
+func turnsOf(messages []api.Message) []turn {
 	var turns []turn
-	var preamble []api.Message // such as a system prompt, which goes with the first turn
-	for _, m := range messages {
+	var preamble []api.Message // such as a system prompt, which goes with the next turn
+	for i, m := range messages {
+		last := len(turns) - 1
 		switch {
-		case m.Role == "user":
+		case m.Role == "assistant" && last >= 0:
+			turns[last].Reply += promptText(m)
+		case m.Role == "assistant":
+		case last >= 0 && messages[i-1].Role == "tool":
+			turns[last].Messages = append(turns[last].Messages, m)
+		case m.Role == "user" || m.Role == "tool" && last >= 0:
 			turns = append(turns, turn{Messages: append(preamble, m)})
 			preamble = nil
-		case m.Role == "assistant" && turns != nil:
-			turns[len(turns)-1].Reply += m.Text()
-		case turns == nil && m.Role != "assistant":
+		default:
 			preamble = append(preamble, m)
 		}
 	}
-	if len(turns) < count {
-		return nil
-	}
-	return turns[:count]
+	return turns
 }

@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -14,23 +15,27 @@ type Sequence struct {
 	// Len is the number of items, or 0 for no end.
 	Len int
 
-	w         *Workload
-	draw      Draw
-	turns     int
-	prefixes  *sharing // which prefix each item has
-	imageSets *sharing // which set of images each item has
-	encoded   spool    // holds the data of images
-	images    []encodedImage
+	w            *Workload
+	draw         Draw
+	turns        int
+	lastRequests int      // how many the last session sends
+	prefixes     *sharing // which prefix each item has
+	imageSets    *sharing // which set of images each item has
+	encoded      spool    // holds the data of images
+	images       []encodedImage
 }
 
 // Draw prepares a sequence, which encodes its images.
 func (w *Workload) Draw(ctx context.Context, d Draw) (*Sequence, error) {
-	s := &Sequence{Len: w.items(d.Requests), w: w, draw: d, turns: w.spec.Turns}
-	if d.Warmup {
+	s := &Sequence{w: w, draw: d, turns: w.spec.Turns.Max}
+	switch {
+	case d.Warmup:
 		s.Len = d.Requests
 		s.turns = 1
-	} else if w.trace != nil {
-		s.Len = len(w.trace)
+	case w.spec.Trace != "":
+		s.endAfter(min(cmp.Or(d.Requests, w.allRequests), w.allRequests))
+	default:
+		s.endAfter(d.Requests)
 	}
 	var order func(window int) *rand.Rand
 	if w.spec.HitOrder == "shuffled" {
@@ -66,14 +71,16 @@ func (s *Sequence) salt(purpose string, index int) *rand.Rand {
 	return generator(fmt.Sprint(s.draw.Salt, s.draw.Warmup, purpose), index)
 }
 
-// Item returns the item of an index, from 0. The same index always gives the same item.
+// Item returns the first request of an index, from 0. The same index always gives the same item.
 func (s *Sequence) Item(index int) (Item, error) {
 	spec := &s.w.spec
 	switch {
 	case spec.Body != "":
 		return Item{Request: api.Request{Raw: s.w.body}}, nil
-	case spec.Trace != "":
-		return s.replayed(index), nil
+	case s.w.trace != nil:
+		return s.traceNodes(index)[0].item()
+	case s.w.agents != nil:
+		return s.agentNodes(index)[0].item()
 	}
 	// Requests that repeat an image share the text before it too, or no cache would find the image.
 	content := index
@@ -89,7 +96,7 @@ func (s *Sequence) Item(index int) (Item, error) {
 	s.drawOutputLengths(turns, index)
 
 	item := turns[0]
-	item.Next = turns[1:s.turnsOf(index)]
+	item.Next = turns[1:]
 	if spec.PrefixTokens > 0 && spec.PrefixHitRate < 1 {
 		item.Reusable = 0 // The rows that begin as this one does may have had another prefix.
 	}
@@ -131,14 +138,6 @@ func (s *Sequence) drawOutputLengths(turns []Item, index int) {
 	for i := range turns {
 		turns[i].MaxTokens = length.Draw(rng)
 	}
-}
-
-// turnsOf returns how many turns an item has. The last has only as many as the number of requests leaves it.
-func (s *Sequence) turnsOf(index int) int {
-	if s.draw.Requests > 0 {
-		return min(s.turns, s.draw.Requests-index*s.turns)
-	}
-	return s.turns
 }
 
 // synthetic writes the turns of an item. The first goes on from the prefix in start.

@@ -83,10 +83,7 @@ func shapeOf(c columns) *shape {
 }
 
 func unknownShape(c columns) error {
-	advice := "Name the prompt's with --prompt-column, or fill them into --prompt"
-	if c.index("input_length") >= 0 || c.index("hash_ids") >= 0 {
-		advice = "It has lengths and no text, as a trace does: pass it as --trace"
-	}
+	const advice = "Name the prompt's with --prompt-column, or fill them into --prompt"
 	return fmt.Errorf("no column is known to hold a prompt, as messages, prompt and text are; there are: %.500s\n%s",
 		strings.Join(c.names, ", "), advice)
 }

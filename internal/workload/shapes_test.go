@@ -44,6 +44,7 @@ func TestFilesAreReadAsTheyAre(t *testing.T) {
 	} {
 		var got []string
 		values := plan.Values{"dataset": filepath.Join("testdata", "field", name), "requests": len(want)}
+		values["turns"] = "first"
 		for _, item := range drawn(t, values, Draw{}) {
 			got = append(got, describe(item))
 		}
@@ -83,9 +84,8 @@ func TestShapes(t *testing.T) {
 func TestRowsThatCannotBeReadSayWhatToDo(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"frage":"a","id":1}`:                          "frage, id\nName the prompt's with --prompt-column",
-		`{"timestamp":0,"input_length":4}`:              "pass it as --trace",
 		`{"messages":"[{'role': 'user', 'content'"}`:    "a.jsonl:1: the messages are written as Python prints them",
-		`{"prompt":"a"}` + "\n" + `{"turns":[{"x":1}]}`: `a.jsonl:2: a turn has no column "text"`,
+		`{"prompt":"a"}` + "\n" + `{"turns":[{"x":1}]}`: `a.jsonl:2: turn 1: no column "text"`,
 	} {
 		_, err := open(t, plan.Values{"dataset": file(t, "a.jsonl", text), "requests": 1})
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -29,6 +29,12 @@ type Item struct {
 	AskedInput int
 	// Reusable is how much of the prompt's start an earlier item had too.
 	Reusable int
+	// Fresh, if set, says that all but this many tokens at the prompt's end are reusable, whatever its template adds.
+	Fresh int
+	// Previous is the length that the server gave the prompt which this one extends, or 0.
+	Previous int
+	// Pause is the recorded time from the reply before this turn.
+	Pause    time.Duration
 	Images   int
 	ImageHit bool
 	// Question is what the reply is checked against.
@@ -40,7 +46,12 @@ type Item struct {
 // ReusableOf returns Reusable for a prompt that the server counted as that many tokens.
 // Where the item's own length is an estimate, only the share that is reusable can be believed.
 func (i Item) ReusableOf(input int) int {
-	if i.Counted || i.AskedInput > 0 || i.Images > 0 || i.Tokens == 0 {
+	switch {
+	case i.Previous > 0:
+		return min(i.Reusable, input)
+	case i.Fresh > 0:
+		return max(0, input-i.Fresh)
+	case i.Counted || i.AskedInput > 0 || i.Images > 0 || i.Tokens == 0:
 		return i.Reusable
 	}
 	return i.Reusable * input / i.Tokens
@@ -53,7 +64,10 @@ type Spec struct {
 	Generates bool // the protocol has output
 	Stream    bool
 	// Models are those that the server lists, where it lists several. A row that names one is sent to it.
-	Models   []string
+	Models []string
+	// Managed says that inferbench starts the server, so that the models which a log names are not this server's.
+	Managed  bool
+	Speed    float64
 	Dir      string
 	Seed     int
 	Requests int           // 0 where only time ends the cell
@@ -67,6 +81,8 @@ func SpecOf(c plan.Cell) Spec {
 		API:       c.Server.API,
 		Stream:    c.Server.Stream,
 		Generates: api.Lookup(c.Server.API).Generates,
+		Managed:   c.Server.Managed(),
+		Speed:     cmp.Or(c.Load.Speed, 1),
 		Dir:       c.Dir,
 		Seed:      c.Seed,
 		Requests:  c.Load.Requests,
@@ -86,9 +102,13 @@ type Workload struct {
 	spool      spool
 	rows       *rows
 	images     []sourceImage
-	trace      []arrival
+	trace      *trace
+	agents     *agents
 	body       []byte
 	omitted    omissions
+	// sizes are the requests of each session, where those are not the plan's one number of turns.
+	sizes       []int
+	allRequests int
 }
 
 const maxBody = 256 << 20
@@ -115,9 +135,11 @@ func (w *Workload) openSources(ctx context.Context, h *hub.Client) error {
 	case spec.Body != "":
 		w.body, err = readBody(spec.path(spec.Body))
 	case spec.Trace != "":
-		w.trace, err = readTrace(ctx, spec)
+		err = w.openFiles(ctx, h, []string{spec.Trace}, items)
 	case spec.Dataset != "":
-		err = w.openDataset(ctx, h, items)
+		err = w.openFiles(ctx, h, append([]string{spec.Dataset}, spec.MoreDatasets...), items)
+	case spec.Agents():
+		err = w.openAgents()
 	case spec.Prompt != "":
 		err = w.openPrompt()
 	}
@@ -128,6 +150,36 @@ func (w *Workload) openSources(ctx context.Context, h *hub.Client) error {
 		return nil
 	}
 	return w.openImages(ctx, h, items*spec.ImagesPerRequest)
+}
+
+// openFiles reads a trace or a dataset. A dataset of recorded sessions is read as a trace is, without its times.
+func (w *Workload) openFiles(ctx context.Context, h *hub.Client, names []string, items int) error {
+	var paths []string
+	for _, name := range names {
+		files, err := w.spec.rowFiles(ctx, h, name)
+		if err != nil {
+			return err
+		}
+		paths = append(paths, files...)
+	}
+	if w.spec.Trace != "" {
+		return w.openTrace(ctx, paths)
+	}
+	if !w.spec.holdsSessions(paths[0]) {
+		return w.openDataset(ctx, paths, items)
+	}
+	if key := w.spec.rowKey(); key != "" {
+		return fmt.Errorf("%s is recorded traffic, which is sent as it is, so it cannot go with --%s", names[0], key)
+	}
+	return w.openTrace(ctx, paths)
+}
+
+// holdsSessions leaves it to the reader to name a fault in the file.
+func (s *Spec) holdsSessions(path string) bool {
+	for row, err := range dataset.Rows(path) {
+		return err == nil && s.Prompt+s.PromptColumn == "" && playsSessions(s, columnsOf(row.JSON))
+	}
+	return false
 }
 
 // Close releases the workload's temporary file.
@@ -176,8 +228,18 @@ func (s Spec) files(ctx context.Context, h *hub.Client, name string) ([]string, 
 	return []string{paths[0] + "/" + member}, nil
 }
 
-// items returns how many items make that many requests.
-func (w *Workload) items(requests int) int { return (requests + w.spec.Turns - 1) / w.spec.Turns }
+// rowFiles is files for a trace or a dataset, whose name may be that of a folder of them.
+func (s Spec) rowFiles(ctx context.Context, h *hub.Client, name string) ([]string, error) {
+	if Fetched(name) {
+		return s.files(ctx, h, name)
+	}
+	return dataset.Files(s.path(name))
+}
+
+// items returns the most items that it can take to make that many requests.
+func (w *Workload) items(requests int) int {
+	return (requests + w.spec.Turns.Min - 1) / w.spec.Turns.Min
+}
 
 // A Draw says which of the workload's possible sequences is meant.
 type Draw struct {

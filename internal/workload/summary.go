@@ -1,0 +1,85 @@
+package workload
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+)
+
+// Summary says what was understood of recorded traffic, so that a wrong unit shows before the load does.
+// It is empty for any other workload.
+func (w *Workload) Summary() string {
+	t := w.trace
+	if t == nil {
+		if w.rows != nil && w.HasSessions() && !w.spec.Turns.Several() {
+			return w.spec.Dataset + " lists turns, so each row is a conversation. --turns first sends only the first."
+		}
+		return ""
+	}
+	var inputs, outputs lengthRange
+	hasBlocks := false
+	for _, s := range t.sessions {
+		for _, r := range s.requests {
+			inputs.add(int(r.input))
+			outputs.add(int(r.output))
+			hasBlocks = hasBlocks || r.content.size > 0 && !t.format.text && t.format.blockSize > 0
+		}
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s (%s): %d requests", cmp.Or(w.spec.Trace, w.spec.Dataset), t.format.name, inputs.count)
+	what := "requests"
+	if w.HasSessions() {
+		what = "sessions"
+		fmt.Fprintf(&text, " in %d sessions", len(t.sessions))
+	}
+	text.WriteString(w.arrivalSummary(what))
+	fmt.Fprintf(&text, ". Prompts have %s tokens", inputs)
+	if hasBlocks {
+		fmt.Fprintf(&text, " in blocks of %d", t.blockSize)
+	}
+	if w.spec.Generates && w.spec.OutputTokens.IsZero() {
+		fmt.Fprintf(&text, ", and replies %s", outputs)
+	}
+	return text.String() + "."
+}
+
+func (w *Workload) arrivalSummary(what string) string {
+	t := w.trace
+	switch {
+	case w.spec.Trace == "":
+		return ", sent in their order under the cell's own load"
+	case w.Untimed():
+		return " with no start times, so --concurrency of them run at a time"
+	}
+	span := t.sessions[len(t.sessions)-1].start
+	text := fmt.Sprintf(", which start over %v", span.Round(time.Millisecond))
+	if span > 0 {
+		text += fmt.Sprintf(" at %.3f %s a second", float64(len(t.sessions)-1)/span.Seconds(), what)
+	}
+	text += fmt.Sprintf(", with %s read as %s", t.timeColumn, unitNames[t.unit])
+	if w.spec.Speed != 1 {
+		text += fmt.Sprintf(" and replayed %v times as fast", w.spec.Speed)
+	}
+	return text
+}
+
+type lengthRange struct{ count, least, most, total int }
+
+func (l *lengthRange) add(length int) {
+	if l.count == 0 {
+		l.least = length
+	}
+	l.count++
+	l.least = min(l.least, length)
+	l.most = max(l.most, length)
+	l.total += length
+}
+
+func (l lengthRange) String() string {
+	if l.least == l.most {
+		return fmt.Sprint(l.least)
+	}
+	return fmt.Sprintf("%d to %d (mean %.0f)", l.least, l.most, math.Round(float64(l.total)/float64(l.count)))
+}
