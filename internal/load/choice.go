@@ -5,18 +5,33 @@ import (
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/tokenizer"
 )
 
 // A choice is one of the replies that a request asked for. Each of its times is 0 until that has happened.
 type choice struct {
-	first, answer, last record.Micros // its chunks of output
-	lastEmpty           record.Micros // its latest chunk with no output
-	finish              record.Micros // its finish reason
-	text                []byte        // kept for the choices after the first, if a tokenizer may count it
+	first, answer, last    record.Micros // its chunks of output
+	lastEmpty              record.Micros // its latest chunk with no output
+	finish                 record.Micros // its finish reason
+	opening, answerOpening size          // of its first chunk, and of its answer's first
+	text                   []byte        // kept for the choices after the first, if a tokenizer may count it
 }
 
 // end returns when the choice ended, given that some of its tokens may have had no text.
 func (c *choice) end() record.Micros { return max(c.last, cmp.Or(c.finish, c.lastEmpty)) }
+
+// A size is that of some output, in bytes and in estimated tokens.
+type size struct{ bytes, tokens int }
+
+func sizeOf(text string) size { return size{len(text), tokenizer.EstimateChunk(text)} }
+
+// open notes the size of a chunk, up to the first that holds any of the answer.
+func (c *choice) open(answer, reasoning string) {
+	c.answerOpening = sizeOf(answer)
+	if c.opening.bytes == 0 {
+		c.opening = sizeOf(reasoning + answer)
+	}
+}
 
 // choice returns the choice of that index. It is valid until the next call.
 func (r *reply) choice(index uint8) *choice {
@@ -42,6 +57,9 @@ func (r *reply) addOtherChunk(stamp *Stamp, index uint8, answer, reasoning strin
 	r.noteClock(stamp)
 	if !r.runner.traits.Streams {
 		return
+	}
+	if c.answer == 0 {
+		c.open(answer, reasoning)
 	}
 	r.record.OtherChunks++
 	c.last = r.arrival(stamp)

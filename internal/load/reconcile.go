@@ -4,10 +4,11 @@ import "github.com/inferbench/inferbench/internal/record"
 
 // seen is what a reply's output says of its tokens, to hold against the server's count.
 type seen struct {
-	bytes       int
-	spaced      int // pieces of output that began with a space
-	beyondWords int // how much of the estimate comes from the length of long chunks, and not from words
-	reasoning   int // the estimate of the reasoning alone
+	bytes          int
+	reasoningBytes int
+	spaced         int // pieces of output that began with a space
+	beyondWords    int // how much of the estimate comes from the length of long chunks, and not from words
+	reasoning      int // the estimate of the reasoning alone
 
 	emptyBefore   int  // empty chunks before a choice's first output
 	countedBefore int  // tokens that a running count had beyond those of the first chunk
@@ -63,6 +64,7 @@ func (r *reply) reconcile(serverCounted bool) {
 		// The count is that of the text, so the time must be too.
 		l.setEnd(true)
 		l.setDecode(l.decode(rec.Output, lastOutput))
+		l.noteOpening(rec.Output)
 	}
 }
 
@@ -153,6 +155,30 @@ func (l *ledger) settleCounted() {
 		return
 	}
 	l.setDecode(l.decode(streamed, last))
+	l.noteOpening(min(streamed-empty, l.mostInText()))
+}
+
+// noteOpening notes the tokens that came with the first, given those in all the text. By its definition TPOT counts
+// them, although they were made before its time began.
+func (l *ledger) noteOpening(inText int) {
+	var opening size
+	for _, c := range l.choices {
+		first := c.opening
+		if l.summarised {
+			first = c.answerOpening
+		}
+		opening.bytes += first.bytes
+		opening.tokens += first.tokens
+	}
+	if opening.tokens <= len(l.choices)*(1+marks) {
+		return // Its bytes alone may be those of one long token.
+	}
+	all := l.seen.bytes
+	if l.summarised {
+		all -= l.seen.reasoningBytes
+	}
+	_, paced := l.record.Decode()
+	l.record.Opening = max(0, min(inText*opening.bytes/all-len(l.choices), paced))
 }
 
 // findHidden counts the tokens that were made before the output that TPOT starts from.

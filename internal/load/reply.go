@@ -91,6 +91,7 @@ func (r *reply) addOutput(stamp *Stamp, events []api.Event) {
 		r.seen.opensWithCall = events[0].Kind == api.ToolCallEvent
 	}
 	r.seen.reasoning += tokenizer.EstimateChunk(reasoning)
+	r.seen.reasoningBytes += len(reasoning)
 	if events[0].Choice == 0 {
 		if r.keepsMore() {
 			r.tools.add(events, len(r.answer))
@@ -113,6 +114,9 @@ func (r *reply) addChunk(stamp *Stamp, answer, reasoning string) {
 		r.reasoning = append(r.reasoning, reasoning...)
 	}
 	r.noteClock(stamp)
+	if r.first.answerOpening.bytes == 0 {
+		r.first.open(answer, reasoning)
+	}
 	if r.runner.traits.Streams {
 		r.timeChunk(stamp, answer != "")
 	}

@@ -18,6 +18,9 @@ type tokenEvidence struct {
 	hidden       int // began with reasoning that was not streamed
 	hiddenTokens int
 	unpaced      int // had several tokens and output, but no TPOT, although nothing contradicts their count
+
+	opened       int     // had over 5% of TPOT's tokens in the chunk that it starts from
+	openedShares float64 // the sum of those shares
 }
 
 func (e *tokenEvidence) add(r *record.Record, protocol ProtocolSpec) {
@@ -40,6 +43,10 @@ func (e *tokenEvidence) add(r *record.Record, protocol ProtocolSpec) {
 		e.uncounted++
 	case protocol.Stream && paced == 0 && r.Output-r.Hidden > max(1, r.Choices):
 		e.unpaced++
+	}
+	if paced > 0 && r.Opening*20 > paced {
+		e.opened++
+		e.openedShares += float64(r.Opening) / float64(paced)
 	}
 	if r.Reasoning > 0 && r.Hidden >= r.Reasoning {
 		e.hidden++
@@ -133,7 +140,7 @@ func (j *judge) checkUnseenOutput() {
 	}
 	if j.often(e.unpaced) {
 		verdict := Valid
-		if slices.ContainsFunc(j.spec.SLO.limits(), func(l metric.Limit) bool { return l.Latency == metric.TPOT }) {
+		if j.limitsTPOT() {
 			verdict = Suspect
 		}
 		j.warn("tpot_unknown", verdict,
@@ -142,6 +149,27 @@ func (j *judge) checkUnseenOutput() {
 			"%d of %d replies have no TPOT: some of their tokens may have come before their first output, "+
 				"as where a tool parser holds them back", e.unpaced, j.Requests.OK)
 	}
+	j.checkOpenings()
+}
+
+func (j *judge) limitsTPOT() bool {
+	return slices.ContainsFunc(j.spec.SLO.limits(), func(l metric.Limit) bool { return l.Latency == metric.TPOT })
+}
+
+// checkOpenings warns of a TPOT that is below the model's pace, as with services that send sentences for chunks.
+func (j *judge) checkOpenings() {
+	e := j.evidence.tokens
+	if !j.often(e.opened) || j.TPOT == nil {
+		return
+	}
+	verdict := Valid
+	if e.openedShares > 0.2*float64(j.Requests.OK) || j.limitsTPOT() {
+		verdict = Suspect
+	}
+	j.warn("long_first_chunk", verdict, "Ask for more --output-tokens, or go by the end-to-end latency.",
+		"in %d of %d replies the first chunk held many tokens, whose time is in TTFT: "+
+			"their TPOT is about %.0f%% below the pace of the tokens that followed",
+		e.opened, j.Requests.OK, 100*e.openedShares/float64(e.opened))
 }
 
 const (

@@ -46,6 +46,7 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	b = optional(b, `,"asked_output":`, r.AskedOutput)
 	b = flag(b, `,"unforced":true`, r.Unforced)
 	b = optional(b, `,"reasoning_tokens":`, r.Reasoning)
+	b = optional(b, `,"opening_tokens":`, r.Opening)
 	b = optional(b, `,"hidden_tokens":`, r.Hidden)
 	b = optional(b, `,"shown_tokens":`, r.Shown)
 	b = optional(b, `,"empty_chunks":`, r.Empty)

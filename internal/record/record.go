@@ -55,6 +55,8 @@ type Record struct {
 
 	// How the output tokens relate to what the reply showed.
 	Reasoning int `json:"reasoning_tokens,omitempty"` // the part of Output that the server calls reasoning
+	// Opening is about how many of the tokens that TPOT covers came in the chunk that it starts from.
+	Opening int `json:"opening_tokens,omitempty"`
 	// Hidden is the part that came before the output, and was not streamed.
 	Hidden          int  `json:"hidden_tokens,omitempty"`
 	Shown           int  `json:"shown_tokens,omitempty"`     // the reply's own count, set only if it contradicts Output
