@@ -9,9 +9,9 @@ import (
 	"os"
 	"strings"
 
+	"github.com/inferbench/inferbench/internal/awsauth"
 	"github.com/inferbench/inferbench/internal/compat"
 	"github.com/inferbench/inferbench/internal/compat/argparse"
-	"github.com/inferbench/inferbench/internal/fleet/ec2"
 	"github.com/inferbench/inferbench/internal/hub"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/textfile"
@@ -108,7 +108,7 @@ func (s *Suite) read(
 	if err != nil {
 		return nil, err
 	}
-	region := cmp.Or(ec2.HomeRegion(ctx, false), DefaultRegion)
+	region := cmp.Or(awsauth.HomeRegion(ctx, false), DefaultRegion)
 	placeholders := Placeholders(region, tmpDir, given)
 	b, err := Parse(Public(file), text, placeholders)
 	if err != nil {

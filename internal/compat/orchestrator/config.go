@@ -10,9 +10,9 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/inferbench/inferbench/internal/awsauth"
 	"github.com/inferbench/inferbench/internal/compat/fmbench"
 	"github.com/inferbench/inferbench/internal/compat/pyconfig"
-	"github.com/inferbench/inferbench/internal/fleet/ec2"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/textfile"
 	"github.com/inferbench/inferbench/internal/yamlfile"
@@ -80,7 +80,7 @@ func (c *config) openMainAndInfra(values map[string]string) error {
 
 // openWithRegion reads the main and infra files, and returns the region that filled {{region}} in them.
 func (c *config) openWithRegion(ctx context.Context) (string, error) {
-	region := cmp.Or(c.homeRegion, ec2.HomeRegion(ctx, false))
+	region := cmp.Or(c.homeRegion, awsauth.HomeRegion(ctx, false))
 	if err := c.openMainAndInfra(c.variables(region)); err != nil {
 		return "", err
 	}
@@ -102,7 +102,7 @@ func (c *config) fallbackRegion(ctx context.Context) string {
 		return region
 	}
 	if c.ToRun {
-		return ec2.HomeRegion(ctx, true)
+		return awsauth.HomeRegion(ctx, true)
 	}
 	return fmbench.DefaultRegion
 }
