@@ -14,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials/ec2rolecreds"
+	"github.com/aws/aws-sdk-go-v2/credentials/processcreds"
 )
 
 // retrieveLimit leaves time for a credential process that asks its user something.
@@ -48,6 +49,10 @@ func (s Settings) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	case aws.IsCredentialsProvider(s.Credentials, (*ec2rolecreds.Provider)(nil)):
 		// An instance's own role is the SDK's last resort, so nothing else was set up.
 		return credentials, ErrNoCredentials
+	case errors.As(err, new(*processcreds.ProviderError)) && strings.Contains(err.Error(), "process output:"):
+		// The SDK's message quotes all that the process printed, and so its keys.
+		return credentials, errors.New("get the AWS credentials: the profile's credential_process " +
+			"printed something other than one JSON object in AWS's format")
 	}
 	return credentials, fmt.Errorf("get the AWS credentials: %w", err)
 }
