@@ -28,6 +28,8 @@ func FuzzStencilAgreesWithAFullParse(f *testing.F) {
 		`{"text_output":"a"}`,
 		`{"text":["é?a"]}`,
 		`{"generated_text":"a"}`,
+		`{"contentBlockIndex":0,"delta":{"reasoningContent":{"text":"a"}}}`,
+		`{"candidates":[{"content":{"parts":[{"text":"a","thought":true}]}}],"usageMetadata":{"thoughtsTokenCount":1}}`,
 	} {
 		for _, text := range []string{"error", `b","error":"c`, `\n`} {
 			f.Add(message, text)

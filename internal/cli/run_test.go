@@ -199,20 +199,29 @@ func TestEchoedSecretIsScrubbed(t *testing.T) {
 // wantNoSecret looks for the secrets in all that p printed, and in every file that it wrote.
 func wantNoSecret(t *testing.T, p *clitest.Process, secrets ...string) {
 	t.Helper()
+	if !strings.Contains(wantUnsaid(t, p, secrets...), "sent_us") {
+		t.Fatal("the run folder was not read")
+	}
+}
+
+// wantUnsaid is wantNoSecret for a process that may have sent nothing. It returns all that it looked in.
+func wantUnsaid(t *testing.T, p *clitest.Process, secrets ...string) string {
+	t.Helper()
 	all := p.Out + p.Log
 	err := filepath.WalkDir(p.Dir, func(path string, _ fs.DirEntry, err error) error {
 		text, _ := os.ReadFile(path)
 		all += string(text)
 		return err
 	})
-	if err != nil || !strings.Contains(all, "sent_us") {
-		t.Fatalf("the run folder was not read: %v", err)
+	if err != nil {
+		t.Fatal(err)
 	}
 	for _, secret := range secrets {
 		if strings.Contains(all, secret) {
 			t.Errorf("%q got out", secret)
 		}
 	}
+	return all
 }
 
 func TestMissedSLO(t *testing.T) {
