@@ -9,15 +9,16 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 out=${INFERBENCH_LAB:-$HOME/.cache/inferbench/lab}/capacity
-# Four slots of 100 ms keep ttft_p99=200ms up to this rate, as the simulated queue of that shape shows.
+# A request holds one of four slots for 100 ms, and its first token comes after 50 ms. So ttft_p99=200ms lets it wait
+# for 150 ms, which the simulated queue of that shape keeps up to this rate.
 truth=28.4
 
 # search runs one seed. The referee ends when its input does, which is when this subshell ends.
 search() (
 	seed=$1
-	coproc referee { exec "$out/referee" -slots 4 -ttft 100ms; }
+	coproc referee { exec "$out/referee" -slots 4 -ttft 50ms -itl 50ms; }
 	read -r url <&"${referee[0]}"
-	"$inferbench" run --url "$url" --search rate --slo ttft_p99=200ms --duration 8s --output-tokens 1 \
+	"$inferbench" run --url "$url" --search rate --slo ttft_p99=200ms --duration 8s --output-tokens 2 \
 		--seed "$seed" --out "$out/$seed" --json >"$out/$seed.json" 2>"$out/$seed.log"
 )
 

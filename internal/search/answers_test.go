@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 )
 
-// referee has a true capacity of 28.4 a second, and completes at most 40.
-var referee = shape{4, 0, "ttft_p99=200ms", 8 * time.Second, "rate"}
+// referee has a true capacity of 28.4 a second, and completes at most 40. The real one is held to 200 ms, but its
+// first token comes halfway through its 100 ms, and a simulated one comes at the end.
+var referee = shape{4, 0, "ttft_p99=250ms", 8 * time.Second, "rate"}
 
 func TestOneShortProbeDismissesAFarWorseSetting(t *testing.T) {
 	sim := &simulation{shape: referee}
@@ -90,5 +92,33 @@ func TestASearchOfConversationsKeepsItsUnit(t *testing.T) {
 	}
 	if each := *found.RequestsPerS / *found.Capacity; each < 3.9 || each > 4.5 {
 		t.Errorf("a conversation counts as %v requests", each)
+	}
+}
+
+func TestTheRefereesTruthIsThatOfItsSimulation(t *testing.T) {
+	if truth := referee.truth(400_000); math.Abs(truth-28.4) > 0.4 {
+		t.Errorf("the simulated referee holds %.1f a second, and lab/capacity.sh goes by 28.4", truth)
+	}
+}
+
+// A withRareClass is a server whose mix also has a class that is seldom sent, and never fails.
+type withRareClass struct{ simulation }
+
+func (w *withRareClass) Probe(ctx context.Context, cell plan.Cell) (results.Cell, error) {
+	probe, err := w.simulation.Probe(ctx, cell)
+	name := metric.InClass("rare", metric.ErrorRate)
+	probe.SLO.Limits = append(probe.SLO.Limits, measure.LimitResult{Name: name, Limit: 0.01, Met: true})
+	probe.Blocks = append(probe.Blocks, measure.LimitBlocks{Name: name, Samples: []int64{2}, Totals: []float64{0}})
+	return probe, err
+}
+
+func TestAClassThatNeverFailsDoesNotLowerTheCapacity(t *testing.T) {
+	alone, err := Capacity(t.Context(), referee.cell(0), &simulation{shape: referee})
+	if err != nil {
+		t.Fatal(err)
+	}
+	mixed, err := Capacity(t.Context(), referee.cell(0), &withRareClass{simulation{shape: referee}})
+	if err != nil || mixed.Interval.Low != alone.Interval.Low {
+		t.Errorf("%+v became %+v, %v", alone.Interval, mixed.Interval, err)
 	}
 }

@@ -72,7 +72,7 @@ func TestCapacityHoldsInSimulatedQueues(t *testing.T) {
 	var now, before tally
 	for _, s := range []shape{
 		{1, 0, "ttft_p90=400ms", 30 * time.Second, "rate"},
-		{4, 0, "ttft_p99=200ms", 8 * time.Second, "rate"},
+		referee,
 		{16, 1, "ttft_p99=1s", 8 * time.Second, "rate"},
 		{4, 1, "ttft_p90=500ms", 8 * time.Second, "concurrency"},
 	} {
@@ -93,7 +93,7 @@ var (
 		{1, 0, "ttft_p90=400ms", 30 * time.Second, "rate"},
 		{1, 0, "ttft_p99=600ms", 30 * time.Second, "rate"},
 		{4, 0, "ttft_p90=200ms", 8 * time.Second, "rate"},
-		{4, 0, "ttft_p99=200ms", 8 * time.Second, "rate"},
+		referee,
 		{16, 0, "ttft_p90=200ms", 8 * time.Second, "rate"},
 		{16, 0, "ttft_p99=200ms", 8 * time.Second, "rate"},
 		{64, 0, "ttft_p90=200ms", 8 * time.Second, "rate"},

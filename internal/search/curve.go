@@ -7,9 +7,12 @@ import (
 	"gonum.org/v1/gonum/floats"
 )
 
-// tail is the chance that the model leaves beyond each end of an estimate. It is well under the 10% that a search
-// states, because the model is only roughly right and a search stops on what it sees.
-const tail = 0.03
+// The chances that the model leaves beyond each end of an estimate. Simulations set them, so that each end of an answer
+// is right in 90% of searches. The lower end has further margins, and must also pass its confirmations.
+const (
+	lowTail  = 0.12
+	highTail = 0.03
+)
 
 // An Estimate says where a capacity lies: its middle, and the ends of its interval. An open end is infinite.
 type Estimate struct{ Low, Middle, High float64 }
@@ -103,5 +106,5 @@ func quantiles(grid, scores []float64) Estimate {
 		}
 		return math.Exp(grid[len(grid)-1])
 	}
-	return Estimate{Low: at(tail), Middle: at(0.5), High: at(1 - tail)}
+	return Estimate{Low: at(lowTail), Middle: at(0.5), High: at(1 - highTail)}
 }

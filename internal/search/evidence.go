@@ -24,9 +24,10 @@ type evidence struct {
 	// slo has each probe's own verdict on the whole SLO.
 	slo bracket
 	// outright has the misses that are not put down to luck: an invalid probe, or a limit that one sample breaks.
-	outright   bracket
-	limits     []limit
-	saturation saturation
+	outright    bracket
+	limits      []limit
+	saturation  saturation
+	variability variability
 
 	// lastMet holds, for each load, the ID of the last probe that met the SLO there.
 	lastMet map[float64]string
@@ -42,6 +43,8 @@ func (e *evidence) excuses(load float64, probe *results.Cell) bool {
 	return true
 }
 
+func (e *evidence) tried() []float64 { return slices.Concat(e.slo.met, e.slo.missed) }
+
 func met(probe *results.Cell) bool {
 	return probe.SLO != nil && probe.SLO.Met && probe.Verdict != measure.Invalid
 }
@@ -53,6 +56,7 @@ func (e *evidence) count(load float64, probe *results.Cell) {
 			e.lastMet = map[float64]string{}
 		}
 		e.lastMet[load] = probe.ID
+		e.variability.add(probe)
 	}
 	if !e.whole {
 		e.saturation.add(load, probe)
@@ -84,16 +88,20 @@ func (e *evidence) limit(judged measure.LimitResult) *limit {
 
 // estimate pools all the probes. Its high end is a load that is too much.
 func (e *evidence) estimate() Estimate {
+	var c congestion
+	completes, _ := e.saturation.estimate()
+	if tried := e.tried(); !e.whole && len(tried) > 0 {
+		c = newCongestion(completes, slices.Max(tried), e.variability)
+	}
 	all := unbounded
 	for i := range e.limits {
-		all = all.and(e.limits[i].estimate())
+		all = all.and(e.limits[i].estimate(c))
 	}
 	if len(e.slo.missed) == 0 || all.High > stride*slices.Max(e.slo.missed) {
 		all.High = math.Inf(1) // That far out it is the model that speaks, and no probe.
 	}
 	if !e.whole {
 		all.Low *= shortRunBias
-		completes, _ := e.saturation.estimate()
 		all = all.and(completes)
 	}
 	if low, high := e.outright.low(), e.outright.high(); !math.IsInf(high, 1) {

@@ -84,41 +84,41 @@ func (l *limit) everBroken() bool {
 }
 
 // estimate returns the load at which the limit is just met.
-func (l *limit) estimate() Estimate {
+func (l *limit) estimate(c congestion) Estimate {
 	// Every SLO limits the error rate, but it takes a failure to make that the limit that counts.
-	idle := l.name == metric.ErrorRate && !l.everBroken()
+	idle := l.errors && !l.everBroken()
 	if idle || len(l.series) == 0 || !l.mean && l.allowed >= 1 {
 		return unbounded
 	}
 	points := make([]point, len(l.series))
-	burst := l.burst()
+	burst := l.burst(c)
 	for i, s := range l.series {
+		s.load = c.effective(s.load)
 		if l.mean {
 			points[i] = l.meanPoint(s)
 		} else {
-			points[i] = l.sharePoint(s, burst)
+			points[i] = l.sharePoint(s, max(1, burst*c.crowding(s.load)))
 		}
 	}
 	return fit(points)
 }
 
-// usualBurst is how many requests are taken to break a limit together, until the probes show otherwise.
-const usualBurst = 4
-
-// burst estimates how many samples break the limit together at loads near the capacity.
-// That many count as one piece of evidence.
-func (l *limit) burst() float64 {
+// burst estimates how many samples break the limit together, for each unit of crowding. That many count as one piece
+// of evidence. The usual burst weighs as much as one that was seen.
+func (l *limit) burst(c congestion) float64 {
 	if !l.everBroken() {
-		return 1
+		return 0
 	}
-	scatter, independent := float64(usualBurst*usualBurst), float64(usualBurst)
+	usual := c.usualBurst()
+	scatter, independent := usual*usual, usual
 	for _, s := range l.series {
 		if l.near(s) {
-			scatter += s.scatter
-			independent += s.total * (1 - s.mean())
+			crowding := c.crowding(s.load)
+			scatter += s.scatter / (crowding * crowding)
+			independent += s.total * (1 - s.mean()) / crowding
 		}
 	}
-	return max(1, scatter/independent)
+	return scatter / independent
 }
 
 // near reports whether the limit was broken at most a few times as often as it may be.

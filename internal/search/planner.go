@@ -11,7 +11,7 @@ import (
 // Lengths and budgets count in probes of the length that the plan gives.
 const (
 	// budget is what a search spends on narrowing its estimate, once a probe has missed the SLO.
-	budget = 10
+	budget = 12
 	// longProbe is the length of a probe near the capacity, where a queue takes long to settle.
 	longProbe = 3
 	// Probes are long once the estimate's ends are within this factor.
@@ -78,8 +78,6 @@ func (p *planner) record(s step, probe *results.Cell) {
 		p.spent += float64(s.length)
 	}
 }
-
-func (p *planner) tried() []float64 { return slices.Concat(p.slo.met, p.slo.missed) }
 
 // next returns the probe to run, if there is one.
 func (p *planner) next() (step, bool) {

@@ -8,10 +8,19 @@ import (
 
 // A flow is what went into the server in one probe of a rate, and what came out, in requests a second.
 type flow struct {
-	load      float64 // in the search's unit
-	completed float64
-	requests  int
-	backedUp  bool
+	load float64 // in the search's unit
+	// completed is the best guess at what came out, and luck may have put the truth anywhere from least to most.
+	completed, least, most float64
+	backedUp               bool
+}
+
+// include takes a rate that was measured over so many requests.
+func (f *flow) include(rate, requests float64) {
+	// The first term keeps a load clear of the saturation itself, at which waits have no bound.
+	margin := 1.03 + 1.3/math.Sqrt(max(1, requests))
+	f.completed = max(f.completed, rate)
+	f.least = max(f.least, rate/margin)
+	f.most = max(f.most, rate*margin)
 }
 
 // saturation keeps a rate below what the server can complete. Under a loose SLO that is the only limit that a probe
@@ -27,9 +36,11 @@ func (s *saturation) add(load float64, probe *results.Cell) {
 	if probe.Throughput.Requests == nil {
 		return
 	}
-	f := flow{load: load, completed: *probe.Throughput.Requests, requests: probe.Requests.OK, backedUp: backedUp(probe)}
-	if probe.Steady != nil {
-		f.completed = max(f.completed, *probe.Steady.Requests)
+	f := flow{load: load, backedUp: backedUp(probe)}
+	f.include(*probe.Throughput.Requests, float64(probe.Requests.OK))
+	// The whole run's rate includes the time that its last requests took to end. The steady one rests on fewer.
+	if steady := probe.Steady; steady != nil {
+		f.include(*steady.Requests, *steady.Requests*steady.WindowS)
 	}
 	s.flows = append(s.flows, f)
 }
@@ -62,7 +73,7 @@ func (s *saturation) estimate() (Estimate, float64) {
 	var best flow
 	for _, f := range s.flows {
 		rate := f.completed / s.perSession
-		surely = max(surely, rate/f.margin())
+		surely = max(surely, f.least/s.perSession)
 		if rate > most {
 			most, best = rate, f
 		}
@@ -78,11 +89,7 @@ func (s *saturation) estimate() (Estimate, float64) {
 	case math.IsInf(overload, 1):
 		return unbounded, 0
 	case best.backedUp:
-		return Estimate{Low: surely, Middle: most, High: min(overload, most*best.margin())}, most
+		return Estimate{Low: surely, Middle: most, High: min(overload, best.most/s.perSession)}, most
 	}
 	return Estimate{Low: surely, Middle: math.Sqrt(most * overload), High: overload}, 0
 }
-
-// margin is the factor by which luck in the requests' lengths may have moved the rate. It also keeps a load clear of
-// the saturation itself, at which waits have no bound.
-func (f flow) margin() float64 { return 1.03 + 1.3/math.Sqrt(float64(f.requests)) }
