@@ -41,8 +41,18 @@ func (m Models) Has(name string) bool {
 // An Engine is what a server says of itself. The zero value is one that says nothing.
 type Engine struct {
 	Version string
-	isTGI   bool
+	// ColdField is the field of a request that keeps it from being served from the engine's cache, if there is one.
+	ColdField string
+	isTGI     bool
 }
+
+// The fields that keep a prompt cold. Only requests with the same CacheSalt share a cache, and CachePrompt ends it.
+const (
+	CacheSalt   = "cache_salt"
+	CachePrompt = "cache_prompt"
+)
+
+var coldFields = map[string]string{"/version": CacheSalt, "/props": CachePrompt}
 
 // versionPlaces are where engines tell their versions.
 var versionPlaces = []struct{ path, field string }{
@@ -60,8 +70,9 @@ func Identify(ctx context.Context, ask Asker) Engine {
 		answer, _ := ask(ctx, place.path, nil) // Most places are not this engine's.
 		if version := gjson.GetBytes(answer, place.field).Str; version != "" {
 			return Engine{
-				Version: fmt.Sprintf("%.100s", version),
-				isTGI:   gjson.GetBytes(answer, "router").Str == "text-generation-router",
+				Version:   fmt.Sprintf("%.100s", version),
+				ColdField: coldFields[place.path],
+				isTGI:     gjson.GetBytes(answer, "router").Str == "text-generation-router",
 			}
 		}
 	}

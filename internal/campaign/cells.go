@@ -23,6 +23,7 @@ func (c *Campaign) newCellRunner(site trial.Site) cellRunner {
 		Folder: c.recorder.folder,
 		Salt:   c.salt,
 		Note:   c.options.Watcher.Note,
+		Judges: c.newJudges(),
 		Check:  c.recorder.checkSameEngine,
 	}
 	return cellRunner{trials, c.recorder}

@@ -25,6 +25,9 @@ func (c *Campaign) checkCells(ctx context.Context) error {
 	if err := c.fitGPUs(ctx); err != nil {
 		return err
 	}
+	if err := c.checkJudges(ctx); err != nil {
+		return err
+	}
 	return c.checkServers(ctx)
 }
 

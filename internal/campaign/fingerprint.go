@@ -22,6 +22,10 @@ func fingerprint(cells []plan.Cell) string {
 		for _, class := range c.Mix {
 			fmt.Fprintln(sum, class.Tokenizer)
 		}
+		if c.SaveReplies {
+			fmt.Fprintln(sum, "replies saved")
+		}
+		writeGraders(sum, c)
 		if c.Interleave {
 			fmt.Fprintln(sum, "interleaved")
 		}
@@ -32,7 +36,8 @@ func fingerprint(cells []plan.Cell) string {
 // matchesFirstRelease reports whether the first release, whose fingerprint also covered the SLO and a glimpse of some
 // files, began the stored run from these cells. It tries the plan's SLOs, and then those of the stored results.
 func matchesFirstRelease(before *results.Results, cells []plan.Cell) bool {
-	if slices.ContainsFunc(cells, func(c plan.Cell) bool { return c.Interleave }) {
+	isNewer := func(c plan.Cell) bool { return c.Interleave || c.SaveReplies || c.Workload.Graded() }
+	if slices.ContainsFunc(cells, isNewer) {
 		return false
 	}
 	planned := func(c plan.Cell) *measure.SLO { return results.SLOOf(c.SLO) }

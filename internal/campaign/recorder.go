@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/archive"
+	"github.com/inferbench/inferbench/internal/compare"
 	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/replay"
@@ -32,6 +34,7 @@ type recorder struct {
 	byIndex    map[int]*slot
 	nextSave   time.Time
 	incomplete bool
+	falls      []results.QualityFall
 }
 
 // A slot holds what came of one cell of the plan: its own result, or the probes of its search.
@@ -182,6 +185,7 @@ func (r *recorder) underPlansSLO(c results.Cell) (results.Cell, error) {
 
 func (r *recorder) results() *results.Results {
 	all := results.New(r.run)
+	all.QualityFalls = r.falls
 	for _, s := range r.slots {
 		for _, c := range s.cells {
 			c.Price(s.price, s.TargetRate) // Pricing here lets a corrected price reach the cells that were kept.
@@ -211,6 +215,7 @@ func (r *recorder) finish(runErr error, interrupted bool) (*results.Results, err
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.run.Complete = runErr == nil && !interrupted && !r.incomplete
+	r.falls = compare.QualityFalls(archive.Run{Results: r.results(), Path: r.folder.Dir})
 	saveErr := r.save()
 	return r.results(), cmp.Or(runErr, saveErr)
 }

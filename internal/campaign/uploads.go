@@ -101,6 +101,9 @@ func (u *uploads) addCell(cell plan.Cell) (plan.Cell, error) {
 	for _, class := range cell.Classes() {
 		u.addVariables(class.Server)
 	}
+	if err := u.addJudges(&cell); err != nil {
+		return cell, err
+	}
 	for _, file := range cell.Files() {
 		given := *file.Name
 		if !file.Upload || workload.Fetched(given) {

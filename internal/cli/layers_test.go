@@ -19,7 +19,7 @@ var layers = []string{
 	"store results cost load transport torchserve",
 	"witness measure workload telemetry",
 	"plan",
-	"api awsauth pace dataset hub tokenizer sim",
+	"api awsauth grade pace dataset hub tokenizer sim",
 	"wire metric record secret shell spend term textfile yamlfile",
 }
 

@@ -42,6 +42,7 @@ var formats = map[string]writer{
 	"gha-smaller": ofPresent(func(w io.Writer, r *results.Results) error { return report.Benchmarks(w, r, false) }),
 	"text": ofPresent(func(w io.Writer, r *results.Results) error {
 		report.Table(term.Open(w), r)
+		report.Replies(term.Open(w), r.Cells)
 		return nil
 	}),
 }

@@ -22,7 +22,7 @@ func ofClass(all []measurement, name string) []measurement {
 	var own []measurement
 	for _, m := range all {
 		if class := m.Class(name); class != nil {
-			own = append(own, measurement{Cell: new(m.OfClass(*class)), run: m.run})
+			own = append(own, measurement{Cell: new(m.OfClass(*class)), run: m.run, class: name})
 		}
 	}
 	return own

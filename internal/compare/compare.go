@@ -84,6 +84,8 @@ type Cell struct {
 	Metrics []*Change   `json:"metrics"`
 	Notes   []string    `json:"notes"`
 	LostSLO *LostSLO    `json:"slo_lost,omitempty"`
+	// Agreement is set where both sides saved replies that have no reference.
+	Agreement *Agreement `json:"agreement,omitempty"`
 }
 
 func newCell(name string, params plan.Params) *Cell {
@@ -118,7 +120,10 @@ type Change struct {
 	// RunsNeeded then takes the place of Needed.
 	Runs       [2]int `json:"runs,omitzero"`
 	RunsNeeded int    `json:"runs_needed,omitempty"`
+	// Rows is set for a score of quality that was tested row by row. Base and New are then over those rows.
+	Rows *Rows `json:"rows,omitempty"`
 
+	quality        *qualityTest
 	higherIsBetter bool
 	test           tTest
 	history        *history // the evidence of a test that waits for the rest of the table
@@ -205,6 +210,11 @@ func (o Options) compareCell(base, next []measurement) *Cell {
 		c.noteSLO(o, base, next)
 	}
 	if base == nil || !usable {
+		return c
+	}
+	c.testQuality(o, base, latest)
+	if o.Metrics != nil && len(withoutScores(o.Metrics)) == 0 {
+		c.testErrorRate(base[len(base)-1:], next)
 		return c
 	}
 	if len(like) == 0 {

@@ -31,7 +31,7 @@ func (o Options) gated(c *results.Cell) []string { return o.gatedIn(c, c) }
 // gatedIn takes the default gates from the base, and the SLO from the new cell if that has one.
 func (o Options) gatedIn(base, next *results.Cell) []string {
 	if o.Metrics != nil {
-		return o.Metrics
+		return withoutScores(o.Metrics)
 	}
 	var names []string
 	for _, candidates := range o.gates() {
@@ -52,9 +52,10 @@ func (o Options) gatedIn(base, next *results.Cell) []string {
 
 // checkMetrics refuses an unknown metric, and the error rate, which is always gated by a test of its own.
 func (o Options) checkMetrics() error {
-	for _, name := range o.Metrics {
+	for _, name := range withoutScores(o.Metrics) {
 		if results.FindMetric(name) == nil || name == results.ErrorRate {
-			return fmt.Errorf("--metric: %q is none of %s, and no latency such as ttft_p99", name, throughputNames())
+			return fmt.Errorf("--metric: %q is none of %s, no latency such as ttft_p99, and no share such as accuracy",
+				name, throughputNames())
 		}
 	}
 	return nil

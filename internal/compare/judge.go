@@ -115,6 +115,7 @@ func (c *Comparison) decide() {
 			c.LostSLOs++
 		}
 	}
+	c.decideQuality()
 	if len(changes) == 0 {
 		c.Outcome.worsen(Undecided)
 	}

@@ -23,7 +23,8 @@ const (
 // A measurement is a cell, and the run that it is from.
 type measurement struct {
 	*results.Cell
-	run archive.Run
+	run   archive.Run
+	class string // set where the cell is one class of a mix
 }
 
 func last(all []measurement) measurement { return all[len(all)-1] }
@@ -58,7 +59,7 @@ func (o Options) sideOf(runs []archive.Run) (side, error) {
 					other, c.Name, r.Path)
 			}
 			names[id] = c.Name
-			s.cells[id] = append(s.cells[id], measurement{c, r})
+			s.cells[id] = append(s.cells[id], measurement{Cell: c, run: r})
 		}
 	}
 	listed := map[string]bool{}

@@ -67,7 +67,7 @@ func meets(c *results.Cell, slo *measure.SLOResult) bool {
 		!slices.ContainsFunc(c.SLO.Limits, func(l measure.LimitResult) bool { return !l.Met })
 	breaks := func(l measure.LimitResult) bool {
 		v := limited(c, l.Name)
-		return v == nil || *v > l.Limit
+		return v == nil || *v != l.Limit && *v < l.Limit == metric.IsFloor(l.Kind())
 	}
 	return !fellBehind && !slices.ContainsFunc(slo.Limits, breaks)
 }
@@ -83,6 +83,9 @@ func limited(c *results.Cell, name string) *float64 {
 	}
 	if limit, err := metric.NewLimit(name, 0); err == nil {
 		return results.Judged(&c.Figures, limit)
+	}
+	if score, isScore := metric.FindScore(name); isScore {
+		return c.Quality.Share(score)
 	}
 	percent := results.FindMetric(results.ErrorRate).Of(&c.Figures)
 	if percent == nil {
@@ -108,7 +111,7 @@ func (l LostLimit) text(v *float64) string {
 	switch {
 	case v == nil:
 		return "no figure"
-	case l.Name == metric.ErrorRate:
+	case metric.IsShare(l.Name):
 		return fmt.Sprintf("%.3g%%", 100*(*v))
 	}
 	return term.Number(*v) + " ms"
@@ -130,5 +133,6 @@ func sameLimits(a, b *measure.SLO) bool {
 	}
 	lacking := slices.ContainsFunc(a.Limits, func(l metric.Limit) bool { return !slices.Contains(b.Limits, l) })
 	sameClasses := maps.EqualFunc(a.Classes, b.Classes, sameLimits)
-	return sameClasses && !lacking && len(a.Limits) == len(b.Limits) && a.MaxErrorRate == b.MaxErrorRate
+	return sameClasses && !lacking && len(a.Limits) == len(b.Limits) && a.MaxErrorRate == b.MaxErrorRate &&
+		slices.Equal(a.Floors, b.Floors)
 }

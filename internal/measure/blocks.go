@@ -87,6 +87,10 @@ func newBlockTally(spec Spec) *blockTally {
 	}
 	t.ended = append(t.ended, LimitBlocks{Name: metric.ErrorRate})
 	t.current = make([][maxBlocks]block, len(t.ended))
+	// Quality need not fall as a queue grows, so a floor has no blocks to fit a curve to: a probe meets it or not.
+	for _, floor := range spec.SLO.Floors {
+		t.ended = append(t.ended, LimitBlocks{Name: floor.Score.Name()})
+	}
 	return t
 }
 

@@ -28,6 +28,7 @@ func warningsOf(t *tally, f Figures) []Warning {
 		j.checkCache()
 		j.checkUnseenOutput()
 		j.checkBuffering()
+		j.checkQuality()
 		j.checkSamples()
 		j.checkOffline()
 		j.checkSessions()
@@ -158,10 +159,11 @@ func (j *judge) warnOfLengths(l wrongLengths, code string, verdict Verdict, what
 }
 
 func (j *judge) checkCache() {
-	const (
-		fixHits = "Leave --salt unset, or restart the server with an empty cache."
-		unknown = "these prompts may have been sent before, and the server does not say what its cache served"
-	)
+	const unknown = "these prompts may have been sent before, and the server does not say what its cache served"
+	fixHits := "Leave --salt unset, or restart the server with an empty cache."
+	if j.spec.Workload.Graded {
+		fixHits = "Graded prompts have no salt: turn the server's prefix cache off, or send each row once."
+	}
 	e := &j.evidence.prompts
 	workload := j.spec.Workload
 	hits := e.coldHits(workload)
@@ -175,6 +177,8 @@ func (j *judge) checkCache() {
 		j.warn("cache_hits", Suspect, fixHits,
 			"the server's cache served %d of %d prompt tokens beyond those that the workload shared",
 			excess, j.input)
+	case unreported && workload.Graded:
+		j.warn("cache_unknown", Valid, fixHits, unknown)
 	case unreported && workload.UnsaltedText && !workload.Images:
 		j.warn("cache_unknown", Suspect, "Leave --salt-text on.", unknown)
 	case unreported && workload.FixedSalt != "" && !workload.RawBody:

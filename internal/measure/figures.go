@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/inferbench/inferbench/internal/metric"
+	"github.com/inferbench/inferbench/internal/record"
 )
 
 func (t *tally) figures() Figures {
@@ -17,6 +18,8 @@ func (t *tally) figures() Figures {
 			SentRate:     ratio(t.spans.sentGaps, t.spans.sent),
 		},
 		Connect: t.connect.summary(ms),
+		Quality: t.quality.figures(),
+		Garbled: t.quality.garbled[record.Repeated] + t.quality.garbled[record.NotText],
 		SLO:     t.judgeSLO(),
 		Client:  t.client(),
 	}

@@ -31,6 +31,10 @@ type Figures struct {
 	Turns    []Turn    `json:"turns,omitempty"`
 	Sessions *Sessions `json:"sessions,omitempty"`
 
+	Quality *Quality `json:"quality,omitempty"`
+	// Garbled counts the replies that were free to end, and are one piece repeated or not valid text.
+	Garbled int `json:"garbled_replies,omitempty"`
+
 	SLO    *SLOResult `json:"slo"`
 	Client Client     `json:"client"`
 

@@ -15,7 +15,7 @@ type SLOResult struct {
 	Goodput *float64 `json:"goodput_per_s"`
 }
 
-// A LimitResult is one limit and the figure that it applies to, in milliseconds, or as a share for error_rate.
+// A LimitResult is a limit and the figure that it applies to, in milliseconds, or as a share for errors and quality.
 type LimitResult struct {
 	Name  string   `json:"name"`
 	Limit float64  `json:"limit"`
@@ -72,6 +72,7 @@ func (t *tally) judgeSLO() *SLOResult {
 	}
 	errorRate := ratio(t.requests.Failed, t.requests.OK+t.requests.Failed)
 	result.addLimit(metric.ErrorRate, slo.MaxErrorRate, errorRate)
+	t.judgeFloors(result)
 	result.Goodput = t.goodput(result.Good)
 	return result
 }

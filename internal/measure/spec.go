@@ -44,6 +44,9 @@ type WorkloadSpec struct {
 	UnsaltedText bool `json:"unsalted_text,omitempty"`
 	PromptBytes  int  `json:"prompt_bytes,omitempty"`
 
+	// Graded says that replies are held against references, so that the prompts' text has no salt.
+	Graded bool `json:"graded,omitempty"`
+
 	Images  bool `json:"images,omitempty"`
 	RawBody bool `json:"raw_body,omitempty"`
 	Prefix  bool `json:"prefix,omitempty"`
@@ -68,6 +71,7 @@ type LoadSpec struct {
 type SLO struct {
 	Limits       []metric.Limit `json:"limits"`
 	MaxErrorRate float64        `json:"max_error_rate"`
+	Floors       []metric.Floor `json:"floors,omitempty"`
 	// Classes holds the whole SLO of each class of a mix that has limits of its own. The other classes are held
 	// against the limits above, unless OnlyClasses is set.
 	Classes     map[string]*SLO `json:"classes,omitempty"`
@@ -84,7 +88,7 @@ func (s *SLO) OfClass(name string) *SLO {
 	case s.OnlyClasses:
 		return nil
 	}
-	return &SLO{Limits: s.Limits, MaxErrorRate: s.MaxErrorRate}
+	return &SLO{Limits: s.Limits, MaxErrorRate: s.MaxErrorRate, Floors: s.Floors}
 }
 
 // Equal reports whether two SLOs, either of which may be nil, have the same limits in the same order.
@@ -93,7 +97,8 @@ func (s *SLO) Equal(other *SLO) bool {
 		return s == other
 	}
 	sameClasses := s.OnlyClasses == other.OnlyClasses && maps.EqualFunc(s.Classes, other.Classes, (*SLO).Equal)
-	return sameClasses && s.MaxErrorRate == other.MaxErrorRate && slices.Equal(s.Limits, other.Limits)
+	sameShares := s.MaxErrorRate == other.MaxErrorRate && slices.Equal(s.Floors, other.Floors)
+	return sameClasses && sameShares && slices.Equal(s.Limits, other.Limits)
 }
 
 // limits returns nothing where there is no SLO.
@@ -116,6 +121,8 @@ func (r *SLOResult) Asked() *SLO {
 		most := time.Duration(math.Round(judged.Limit * float64(time.Millisecond)))
 		if limit, err := metric.NewLimit(name, most); err == nil {
 			slo.Limits = append(slo.Limits, limit)
+		} else if score, isScore := metric.FindScore(name); isScore {
+			slo.Floors = append(slo.Floors, metric.Floor{Score: score, Share: judged.Limit})
 		} else {
 			slo.MaxErrorRate = judged.Limit
 		}

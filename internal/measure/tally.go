@@ -33,6 +33,7 @@ type tally struct {
 
 	sharing  sharingTally
 	evidence evidence
+	quality  qualityTally
 	lateness lateness
 	spans    spans
 	outcome  record.Outcome
@@ -103,10 +104,11 @@ func (t *tally) addSuccess(r *record.Record) {
 	for _, gap := range r.Gaps {
 		t.latency[metric.ITL].Add(float64(gap))
 	}
-	if t.withinSLO(sample) && !isEmpty(r, t.spec.Protocol) {
+	if t.withinSLO(sample) && t.withinFloors(r.Grade) && !isEmpty(r, t.spec.Protocol) {
 		t.good++
 	}
 	t.evidence.add(r, t.spec)
+	t.quality.add(r)
 	t.lateness.add(r, sample)
 }
 

@@ -41,7 +41,8 @@ func NewLimit(name string, most time.Duration) (Limit, error) {
 		names := limitedNames()
 		last := len(names) - 1
 		return Limit{}, fmt.Errorf(
-			"%q is not a limit: use %s, or one of %s and %s with _mean, _max or a percentile, such as ttft_p99",
+			"%q is not a limit: use %s, or one of %s and %s with _mean, _max or a percentile, such as ttft_p99, "+
+				"or a share of quality, such as accuracy",
 			name, ErrorRate, strings.Join(names[:last], ", "), names[last])
 	}
 	limit := Limit{

@@ -75,6 +75,8 @@ type Cell struct {
 	Interleave    bool    `key:"interleave" is:"setting" help:"alternate the cells' repeats in balanced order, for 'compare --between'"`
 	Seed          int     `key:"seed" default:"0" min:"0" help:"fixes lengths, order and arrival times"`
 	Salt          string  `key:"salt" is:"setting" help:"fix the salt that starts each prompt, or turn it off with 'off' (default: fresh for each run)"`
+	SaveReplies   bool    `key:"save_replies" is:"setting" help:"keep each request's prompt, reply, reasoning and tool calls in its cell's replies.jsonl"`
+	Judges        []Judge `key:"judges" flag:"judge" is:"setting" help:"a model that grades replies, as JSON with its url, and perhaps its model, api and api_key_env; several vote"`
 	SLO           SLO     `key:"slo" is:"setting"`
 }
 

@@ -19,6 +19,7 @@ func (c *Cell) resolve() *keyError {
 		c.resolveWorkload,
 		c.resolveLoad,
 		c.checkSLO,
+		c.checkQuality,
 		c.checkInterleave,
 	}
 	for _, step := range steps {

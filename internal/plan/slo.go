@@ -18,12 +18,16 @@ type SLO struct {
 	Limits []metric.Limit
 	// ErrorRate is the share of requests that may fail. Nil is 1%.
 	ErrorRate *float64
+	// Floors are in the order of their scores.
+	Floors []metric.Floor `json:",omitempty"`
 	// Classes holds the limits of single classes of a mix, by class. The limits above are for every class.
 	Classes map[string]SLO `json:",omitempty"`
 }
 
 // IsZero reports whether there is no SLO.
-func (s SLO) IsZero() bool { return len(s.Limits) == 0 && s.ErrorRate == nil && s.Classes == nil }
+func (s SLO) IsZero() bool {
+	return len(s.Limits) == 0 && s.ErrorRate == nil && s.Floors == nil && s.Classes == nil
+}
 
 // OfClass returns all the limits of a class: its own, and those for every class that it does not replace.
 func (s SLO) OfClass(name string) SLO { return s.replacedBy(s.Classes[name]) }
@@ -32,7 +36,11 @@ func (s SLO) replacedBy(over SLO) SLO {
 	kept := slices.DeleteFunc(slices.Clone(s.Limits), func(limit metric.Limit) bool {
 		return slices.ContainsFunc(over.Limits, func(l metric.Limit) bool { return l.Name == limit.Name })
 	})
-	return SLO{Limits: slices.Concat(over.Limits, kept), ErrorRate: cmp.Or(over.ErrorRate, s.ErrorRate)}
+	return SLO{
+		Limits:    slices.Concat(over.Limits, kept),
+		ErrorRate: cmp.Or(over.ErrorRate, s.ErrorRate),
+		Floors:    withFloors(s.Floors, over.Floors...),
+	}
 }
 
 // withClass returns the SLO with further limits for one class. Those that it has already come first.
@@ -82,8 +90,8 @@ func ParseSLO(uses ...string) (SLO, error) {
 func exampleLimit() string { return metric.TTFT.Name() + "_p99" }
 
 func (*SLO) help() string {
-	return fmt.Sprintf("limits such as %s=500ms,%s_p50=50ms,%s=1%%",
-		exampleLimit(), metric.TPOT.Name(), metric.ErrorRate)
+	return fmt.Sprintf("limits such as %s=500ms,%s_p50=50ms,%s=1%%,%s=70%%",
+		exampleLimit(), metric.TPOT.Name(), metric.ErrorRate, metric.Accuracy.Name())
 }
 
 func (s *SLO) parse(n *yaml.Node) error {
@@ -115,6 +123,9 @@ func (s *SLO) set(name, text string) error {
 	if name == metric.ErrorRate {
 		return s.setErrorRate(text)
 	}
+	if score, isScore := metric.FindScore(name); isScore {
+		return s.setFloor(score, text)
+	}
 	limit, err := metric.NewLimit(name, 0)
 	if err != nil {
 		return err
@@ -127,12 +138,17 @@ func (s *SLO) set(name, text string) error {
 	return nil
 }
 
-func (s *SLO) setErrorRate(text string) error {
+// shareOf reads a share such as 0.01 or 1%.
+func shareOf(text string) float64 {
 	digits, isPercent := strings.CutSuffix(text, "%")
-	share := number(digits)
 	if isPercent {
-		share /= 100
+		return number(digits) / 100
 	}
+	return number(digits)
+}
+
+func (s *SLO) setErrorRate(text string) error {
+	share := shareOf(text)
 	if !within(share, 0, 1) || share == 1 {
 		return fmt.Errorf("%s: %q is not a share below 1, such as 0.01 or 1%%", metric.ErrorRate, text)
 	}
@@ -148,6 +164,9 @@ func (s *SLO) plain() any {
 	if s.ErrorRate != nil {
 		m[metric.ErrorRate] = *s.ErrorRate
 	}
+	for _, floor := range s.Floors {
+		m[floor.Score.Name()] = floor.Share
+	}
 	for class, own := range s.Classes {
 		for name, value := range own.plain().(map[string]any) {
 			m[metric.InClass(class, name)] = value
@@ -160,10 +179,15 @@ func (*SLO) kind() string { return "limits" }
 func (*SLO) isList() bool { return false }
 
 func (*SLO) schema() schema {
+	share := schema{"type": []string{"number", "string"}}
+	shares := schema{metric.ErrorRate: share}
+	for _, score := range metric.Scores {
+		shares[score.Name()] = share
+	}
 	return schema{
 		"type":                 "object",
 		"additionalProperties": false,
-		"properties":           schema{metric.ErrorRate: schema{"type": []string{"number", "string"}}},
+		"properties":           shares,
 		"patternProperties": schema{
 			metric.LimitPattern: durationSchema(),
 			"^[A-Za-z0-9_-]+/.": schema{"type": []string{"number", "string"}}, // a limit of one class

@@ -29,6 +29,10 @@ type Workload struct {
 	ReuseRows       bool   `key:"reuse_rows" is:"setting" help:"go through the rows again where there are fewer than requests"`
 	SaltText        bool   `key:"salt_text" default:"true" help:"put the salt at the start of each prompt; images get it either way"`
 
+	AnswerColumn   string `key:"answer_column" help:"the column that holds the right answer, or a list of them; replies then end by themselves, and prompts get no salt"`
+	Grade          string `key:"grade" is:"setting" of:"exact contains number choice wer judge" help:"how a reply is held against the answer"`
+	QuestionColumn string `key:"question_column" is:"setting" help:"the column that judges and saved replies have in place of the whole prompt"`
+
 	Images           string  `key:"images" is:"path" file:"upload,input" except:"synthetic" help:"a folder of images, a Parquet file, hf:owner/name/config/split, or synthetic"`
 	ImageColumn      string  `key:"image_column" help:"the Parquet column that holds the images (default image)"`
 	ImageSize        Size    `key:"image_size" default:"512x512" help:"a synthetic image's size"`
@@ -63,8 +67,11 @@ type Workload struct {
 	ModelGiven bool `json:",omitempty"`
 }
 
-// ForcesLength reports whether replies are to run to their limit. Those of requests with tools or a format cannot.
-func (w Workload) ForcesLength() bool { return w.IgnoreEOS && !api.FieldsOf(w.ExtraBody).Constrained() }
+// ForcesLength reports whether replies are to run to their limit. Those that are graded do not,
+// and those of requests with tools or a format cannot.
+func (w Workload) ForcesLength() bool {
+	return w.IgnoreEOS && !w.Graded() && !api.FieldsOf(w.ExtraBody).Constrained()
+}
 
 const (
 	// DefaultLength is a prompt's or a reply's length in tokens where nothing gives one.

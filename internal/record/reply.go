@@ -8,7 +8,7 @@ type Question struct {
 	Row int `json:"row,omitempty"`
 	// RowID is the same for the requests of any run that ask the same.
 	RowID string `json:"row_id"`
-	// Prompt is the last message, without its salt. The middle of a long one is left out.
+	// Prompt is the last message. The middle of a long one is left out.
 	Prompt string `json:"prompt,omitempty"`
 	// References are the right answers, of which any will do, and Grader says how a reply is held against them.
 	References []string `json:"references,omitempty"`
@@ -56,7 +56,7 @@ type Grade struct {
 	JSONAsked      bool `json:"json_asked,omitempty"`
 	ValidJSON      bool `json:"valid_json,omitempty"`
 
-	// Problem says what is wrong with the first tool call or JSON that is not valid.
+	// Problem is that of the first tool call or JSON that is not valid.
 	Problem string `json:"problem,omitempty"`
 }
 
@@ -74,3 +74,40 @@ const (
 	Repeated = "repeated" // It is one short piece, over and over.
 	NotText  = "not_text" // Much of it is broken UTF-8 or control characters.
 )
+
+// The problems of a tool call or of JSON.
+const (
+	UnknownTool = "unknown_tool"
+	NotJSON     = "not_json"
+	FailsSchema = "fails_schema"
+)
+
+// A Place says which request a reply or a grade belongs to.
+type Place struct {
+	Repeat int `json:"repeat"`
+	// Record counts the repeat's lines of requests.jsonl, from 0.
+	Record int    `json:"record"`
+	Index  int    `json:"index"`
+	Turn   int    `json:"turn,omitempty"`
+	Class  string `json:"class,omitempty"`
+}
+
+// A GradeLine is one line of grades.jsonl. It holds none of the reply's text.
+type GradeLine struct {
+	Place
+	Grade
+}
+
+// A ReplyLine is one line of replies.jsonl.
+type ReplyLine struct {
+	Place
+	Reply
+	Finish string `json:"finish,omitempty"`
+	// AtLimit says that the server counted as many tokens as the request allowed.
+	AtLimit bool   `json:"at_limit,omitempty"`
+	Error   string `json:"error,omitempty"`
+	Garbled string `json:"garbled,omitempty"`
+	Grade   *Grade `json:"grade,omitempty"`
+	// Cause explains the grade's problem, and may quote the reply.
+	Cause string `json:"cause,omitempty"`
+}

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -131,6 +132,12 @@ func feed(fold *Fold, dir string, outcomes []results.Outcome, each func(*record.
 			_ = fold.EndRepeat(outcomes[repeat])
 		}
 	}
+	grades, err := store.OpenGrades(dir)
+	if err != nil {
+		return err
+	}
+	defer grades.Close()
+	var gradesErr error
 	var line, damagedLine int
 	err = store.ReadRecords(dir, func(r *record.Record) {
 		line++
@@ -142,6 +149,9 @@ func feed(fold *Fold, dir string, outcomes []results.Outcome, each func(*record.
 			return
 		}
 		advanceTo(r.Repeat)
+		if gradesErr == nil {
+			gradesErr = grades.Attach(r)
+		}
 		_ = fold.Record(r)
 		if each != nil {
 			each(r)
@@ -155,5 +165,5 @@ func feed(fold *Fold, dir string, outcomes []results.Outcome, each func(*record.
 		return fmt.Errorf("%s:%d: the record's repeat or turn is out of place", path, damagedLine)
 	}
 	advanceTo(len(outcomes))
-	return nil
+	return cmp.Or(gradesErr, grades.End())
 }

@@ -103,7 +103,7 @@ func (a *Answer) chooseBest(cells []*results.Cell) []*results.Cell {
 	if n := len(usable) - len(withOutput); n > 0 {
 		a.addCaveat("%d of %d cells had replies with no output, and were left out.", n, len(cells))
 	}
-	usable = withOutput
+	usable = a.withoutGarbled(withOutput, len(cells))
 	if len(usable) == 0 {
 		a.Sentence = "No cell has figures that can be used."
 		return nil

@@ -28,7 +28,7 @@ func Comparison(s term.Screen, c *compare.Comparison) {
 		s.Table(columns)
 		fmt.Fprintln(s)
 	}
-	for _, line := range append(baseNote(c), changeNotes(c.Cells)...) {
+	for _, line := range slices.Concat(baseNote(c), changeNotes(c.Cells), agreementLines(c.Cells)) {
 		fmt.Fprintln(s, term.Clean(line))
 	}
 	style := term.Red
@@ -47,6 +47,7 @@ func ComparisonMarkdown(w io.Writer, c *compare.Comparison) error {
 	var m markdown
 	m.paragraph(bold, Conclusion(c))
 	m.list(append(baseNote(c), changeNotes(cells)...))
+	m.lines(agreementLines(cells))
 	m.table(changeColumns(cells))
 	_, err := m.WriteTo(w)
 	return err
@@ -102,6 +103,10 @@ func changeRow(cellName string, m *compare.Change) []term.Text {
 	if m.Change != nil {
 		change = fmt.Sprintf("%+.1f%%", 100*(*m.Change))
 		repeats = fmt.Sprintf("%d+%d", m.Repeats[0], m.Repeats[1])
+	}
+	if m.Rows != nil {
+		change = fmt.Sprintf("%+.1f points", m.New-m.Base)
+		repeats = fmt.Sprintf("%d rows", m.Rows.Paired)
 	}
 	if m.Paired {
 		repeats = fmt.Sprintf("%d pairs", m.Repeats[0])

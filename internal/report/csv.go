@@ -87,6 +87,7 @@ func csvFigures(cells []results.Cell) []csvFigure {
 		figures = append(figures, csvFigure{m.Name + unitSuffixes[m.Unit], metricOf(m.Name)})
 	}
 	figures = append(figures, csvCosts...)
+	figures = append(figures, csvQuality(cells)...)
 	for _, t := range results.LoggedTimes(cells) {
 		figures = append(figures,
 			csvFigure{t.Stem() + "_mean_ms", func(c *results.Cell) *float64 { return c.Telemetry[t.Name].Mean }},

@@ -32,7 +32,7 @@ func Markdown(w io.Writer, r *results.Results) error {
 		m.list(a.Caveats)
 		m.code(a.Command)
 	}
-	m.list(warningLines(r))
+	m.list(append(QualityFalls(r), warningLines(r)...))
 	if len(r.Cells) > 0 {
 		varying := varyingParams(r.Cells)
 		m.paragraph(plain, heading(r, varying))
@@ -43,6 +43,8 @@ func Markdown(w io.Writer, r *results.Results) error {
 				m.table(b.Columns)
 			}
 		}
+		m.quality(r, varying)
+		m.replies(r.Cells)
 	}
 	_, err := m.WriteTo(w)
 	return err
@@ -93,8 +95,10 @@ func (m *markdown) paragraph(e emphasis, text string) {
 	}
 }
 
-// code writes a block whose fence is longer than any run of backticks in the text.
-func (m *markdown) code(text string) {
+func (m *markdown) code(text string) { m.block("sh", text) }
+
+// block writes a block whose fence is longer than any run of backticks in the text.
+func (m *markdown) block(language, text string) {
 	if text == "" || m.Len()+len(text) > proseBytes {
 		return
 	}
@@ -102,7 +106,7 @@ func (m *markdown) code(text string) {
 	for strings.Contains(text, fence) {
 		fence += "`"
 	}
-	fmt.Fprintf(m, "%ssh\n%s\n%s\n\n", fence, term.Clean(text), fence)
+	fmt.Fprintf(m, "%s%s\n%s\n%s\n\n", fence, language, term.Clean(text), fence)
 }
 
 func (m *markdown) list(items []string) {

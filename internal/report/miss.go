@@ -42,14 +42,21 @@ func excess(c *results.Cell) float64 {
 		if l.Value == nil || l.Limit <= 0 {
 			return math.Inf(1)
 		}
-		worst = max(worst, *l.Value/l.Limit)
+		worst = max(worst, *l.Value/l.Limit, l.Limit / *l.Value)
 	}
 	return worst
 }
 
+func breaks(l measure.LimitResult, value float64) bool {
+	if metric.IsFloor(l.Kind()) {
+		return value < l.Limit
+	}
+	return value > l.Limit
+}
+
 func missText(c *results.Cell, l measure.LimitResult) string {
 	scale, unit := 1.0, " ms"
-	if l.Kind() == metric.ErrorRate {
+	if metric.IsShare(l.Kind()) {
 		scale, unit = 100, "%"
 	}
 	limit := plan.Format(term.Round(scale*l.Limit, 9)) + unit
@@ -58,7 +65,7 @@ func missText(c *results.Cell, l measure.LimitResult) string {
 	}
 	// A narrow miss needs more digits, or it would read as the limit itself.
 	digits := 3
-	for digits < 9 && term.Round(*l.Value, digits) <= l.Limit {
+	for digits < 9 && !breaks(l, term.Round(*l.Value, digits)) {
 		digits++
 	}
 	value := plan.Format(term.Round(scale**l.Value, digits)) + unit

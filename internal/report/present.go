@@ -46,6 +46,7 @@ func addRun(all *results.Results, r archive.Run, fromRun string) {
 		s.FromRun = cmp.Or(s.FromRun, fromRun)
 		all.Searches = append(all.Searches, s)
 	}
+	all.QualityFalls = append(all.QualityFalls, r.QualityFalls...)
 	all.Run.Simulated = all.Run.Simulated || r.Run.Simulated
 	all.Run.Complete = all.Run.Complete && r.Run.Complete
 }

@@ -36,6 +36,7 @@ func Table(s term.Screen, r *results.Results) {
 		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Dim, b.Title))
 		s.Table(b.Columns)
 	}
+	printQuality(s, r, varying)
 	if heading, columns := accountTable(r.Cells, varying); columns != nil {
 		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Dim, heading))
 		s.Table(columns)

@@ -26,6 +26,8 @@ type Results struct {
 	Run      Run      `json:"run"`
 	Cells    []Cell   `json:"cells"`
 	Searches []Search `json:"searches"`
+	// QualityFalls is set once the run has ended.
+	QualityFalls []QualityFall `json:"quality_falls,omitempty"`
 }
 
 // A Run says when, where and with what the cells were measured.

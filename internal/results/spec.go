@@ -24,6 +24,7 @@ func SpecOf(cell plan.Cell) measure.Spec {
 			SaltOff:      cell.Salt == plan.SaltOff,
 			UnsaltedText: !w.SaltText,
 			PromptBytes:  len(w.Prompt),
+			Graded:       w.Graded(),
 			Images:       w.Images != "",
 			RawBody:      w.Body != "",
 			Prefix:       w.PrefixTokens > 0,
@@ -52,11 +53,11 @@ func SLOOf(slo plan.SLO) *measure.SLO {
 	if slo.IsZero() {
 		return nil
 	}
-	whole := &measure.SLO{Limits: slo.Limits, MaxErrorRate: slo.MaxErrorRate()}
+	whole := &measure.SLO{Limits: slo.Limits, MaxErrorRate: slo.MaxErrorRate(), Floors: slo.Floors}
 	if slo.Classes == nil {
 		return whole
 	}
-	whole.OnlyClasses = slo.Limits == nil && slo.ErrorRate == nil
+	whole.OnlyClasses = slo.Limits == nil && slo.ErrorRate == nil && slo.Floors == nil
 	whole.Classes = map[string]*measure.SLO{}
 	for name := range slo.Classes {
 		whole.Classes[name] = SLOOf(slo.OfClass(name))

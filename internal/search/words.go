@@ -50,7 +50,9 @@ func describeMiss(l measure.LimitResult) string {
 	switch {
 	case l.Value == nil:
 		return l.Name + " has no samples"
-	case l.Kind() == metric.ErrorRate:
+	case metric.IsFloor(l.Kind()):
+		return fmt.Sprintf("%s is %.4g%%, under %.4g%%", l.Name, 100**l.Value, 100*l.Limit)
+	case metric.IsShare(l.Kind()):
 		return fmt.Sprintf("%s is %.3g%%, over %.3g%%", l.Name, 100**l.Value, 100*l.Limit)
 	}
 	return fmt.Sprintf("%s is %.1f ms, over %s ms", l.Name, *l.Value, plan.Format(l.Limit))

@@ -68,9 +68,11 @@ func (m *merge) read(index int, from *stream) error {
 	stats := shardStats{index: index}
 	for range last.Records {
 		r := new(record.Record)
-		if err := from.next(r); err != nil {
+		line := recordLine{Record: r}
+		if err := from.next(&line); err != nil {
 			return err
 		}
+		r.Reply = line.Reply
 		r.Shift(start)
 		stats.add(r)
 		if !m.record(r) {

@@ -72,3 +72,9 @@ type Info struct {
 	Model, Version, Tokenizer string
 	Hardware                  telemetry.Hardware
 }
+
+// A recordLine is a record on its way to the operator, with any reply that the operator is to grade or save.
+type recordLine struct {
+	*record.Record
+	Reply *record.Reply `json:"reply,omitempty"`
+}

@@ -249,6 +249,9 @@ type spool struct {
 
 func (s *spool) Record(r *record.Record) error {
 	s.records++
+	if r.Reply != nil {
+		return s.log.Append(recordLine{Record: r, Reply: r.Reply})
+	}
 	return s.log.Append(r)
 }
 
@@ -260,6 +263,7 @@ func (s *spool) EndRepeat(outcome results.Outcome) error {
 	if err != nil {
 		return err
 	}
+	defer os.Remove(records.Name()) //nolint:errcheck // It may hold replies, which are not to stay on this machine.
 	defer records.Close()
 	s.worker.tell(message{Outcome: &outcome.Outcome, Records: s.records})
 	_, err = io.Copy(s.worker.out, records)

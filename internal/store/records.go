@@ -103,6 +103,10 @@ func ReadLog[T any](name string, each func(*T)) error {
 		return err
 	}
 	defer file.Close()
+	return readLines(file, each)
+}
+
+func readLines[T any](file *os.File, each func(*T)) error {
 	lines := bufio.NewReaderSize(file, flushBytes)
 	for number := 1; ; number++ {
 		line, err := lines.ReadBytes('\n')
@@ -114,7 +118,7 @@ func ReadLog[T any](name string, each func(*T)) error {
 			err = json.Unmarshal(line, v)
 		}
 		if err != nil {
-			return fmt.Errorf("%s:%d: %w", name, number, err)
+			return fmt.Errorf("%s:%d: %w", file.Name(), number, err)
 		}
 		each(v)
 	}

@@ -125,6 +125,9 @@ func (c *Client) Listed() []string { return c.listed }
 // Version is the engine's, or empty where it does not tell.
 func (c *Client) Version() string { return c.engine.Version }
 
+// ColdField names the field that keeps a request out of the engine's cache, or is empty.
+func (c *Client) ColdField() string { return c.engine.ColdField }
+
 // LengthField returns the one name to give the output limit under, or nothing for all that the protocol has.
 func (c *Client) LengthField(s plan.Server) string {
 	if s.LengthField != "" {

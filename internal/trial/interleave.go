@@ -115,6 +115,7 @@ func (r *Runner) sendTurn(ctx context.Context, c *interleavedCell, sender Sender
 	if err != nil {
 		return err
 	}
+	sender = r.grading(sender, c.Cell, c.result.Dir)
 	outcome, err := sendRepeat(ctx, repeatOf(c.Cell, c.result.Salt, c.sent), sender, files)
 	c.sent++
 	c.ended = outcome.CutShort() || c.sent == c.Cell.Repeat

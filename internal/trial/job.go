@@ -20,6 +20,7 @@ import (
 type job struct {
 	load.Job
 	sequences []*workload.Sequence
+	inspector inspector
 	dealSeed  uint64 // orders the classes of a mix
 }
 
@@ -34,19 +35,23 @@ func newJob(
 		Warmup:      load.Phase{Requests: warmupRequests(cell), Duration: l.Warm().Duration},
 		Measured:    load.Phase{Requests: l.Requests, Duration: l.Duration},
 	}}
+	j.inspector = newInspector(cell)
+	j.KeepReplies = j.inspector.wantsAll()
 	j.dealSeed = pace.Seed(cell.Seed, cell.Probe, repeat.Number, false)
 	j.Warmup.Schedule, j.Measured.Schedule = schedules(cell, repeat.Number, w.Workload)
 	if l.Burst() {
 		// Every request goes at once, so only a warm-up that has ended has warmed anything.
 		j.Pause = func() {}
 	}
+	cold := clients[0].ColdField()
 	if j.Warmup.Requests > 0 || j.Warmup.Duration > 0 {
-		if err := j.draw(ctx, &j.Warmup, w, workload.Draw{Salt: salt, Warmup: true}); err != nil {
+		if err := j.draw(ctx, &j.Warmup, w, workload.Draw{Salt: salt, Warmup: true, ColdField: cold}); err != nil {
 			return j, err
 		}
 	}
 	encoded := func(done, total int) { watcher.Prepare("Encoding images", int64(done), int64(total)) }
-	measured := workload.Draw{Salt: salt, Probe: cell.Probe, Encoded: encoded}
+	measured := workload.Draw{Salt: salt, Probe: cell.Probe, Encoded: encoded, ColdField: cold}
+	measured.SaveReplies = cell.SaveReplies
 	if err := j.draw(ctx, &j.Measured, w, measured); err != nil {
 		return j, err
 	}

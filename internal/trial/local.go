@@ -121,6 +121,7 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 		r.Repeat = repeat.Number
 		r.Index = wholeIndex(r.Index)
 		health.add(r)
+		j.inspector.inspect(r)
 		progress.add(r)
 		sampler.add(r)
 		return sink.Record(r)

@@ -68,8 +68,9 @@ type Runner struct {
 	Site   Site
 	Folder *store.Folder
 	// Salt is the run's, for cells that do not fix their own.
-	Salt string
-	Note func(string)
+	Salt   string
+	Note   func(string)
+	Judges *Judges
 	// Check, if set, is shown each cell once it has been opened. Its error ends the run before any load is sent.
 	Check func(plan.Cell, Facts) error
 
@@ -156,9 +157,16 @@ func (r *Runner) measure(ctx context.Context, cell plan.Cell, sender Sender, res
 		return err
 	}
 	fold := replay.NewFold(spec)
-	err = sendRepeats(ctx, cell, result.Salt, sender, sinks{fold, files})
+	err = sendRepeats(ctx, cell, result.Salt, r.grading(sender, cell, result.Dir), sinks{fold, files})
 	if err := errors.Join(err, files.Close()); err != nil {
 		return err
+	}
+	if dir := r.Folder.Path(result.Dir); store.Has(dir, store.GradesFile) {
+		// The grades came after their records, so only the folder has the two together.
+		fold, err = replay.Folder(dir, spec)
+		if err != nil {
+			return err
+		}
 	}
 	return r.finish(cell, fold, result)
 }

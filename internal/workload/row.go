@@ -15,6 +15,7 @@ import (
 // A row is one of a user's file, in which the request has been found.
 type row struct {
 	spec *Spec
+	line int
 	all  columns
 	// request holds the request's own fields: a logged body's, or else all the row's columns.
 	request columns
@@ -36,8 +37,10 @@ func findRequest(spec *Spec, all columns) (*row, error) {
 			return nil, err
 		}
 	}
-	var err error
+	err := checkAnswerColumns(spec, all)
 	switch {
+	case err != nil:
+		return nil, err
 	case spec.Prompt != "":
 		r.prompt, err = all.fill(spec.Prompt)
 		return r, err

@@ -62,9 +62,10 @@ func (w *Workload) itemsOf(s script) []Item {
 		items[i] = Item{
 			Request: api.Request{Messages: t.Messages, MaxTokens: t.Output, Model: w.spec.model(s.Model),
 				Fields: s.Fields},
-			Tokens:  t.Tokens,
-			Counted: exact,
-			Pause:   t.Pause,
+			Tokens:   t.Tokens,
+			Counted:  exact,
+			Pause:    t.Pause,
+			Question: s.Question,
 		}
 	}
 	return items
@@ -184,6 +185,8 @@ func (r *rows) outputTokens(t *turn, defaults lengthFilter) (int, error) {
 		return spec.OutputTokens.Longest(), nil
 	case t.Output != 0:
 		return t.Output, nil
+	case spec.Graded():
+		return plan.GradedLength, nil
 	case t.Reply != "":
 		return r.w.vocabulary.count(t.Reply)
 	case defaults.minOutput > 0: // The row must have a reply, and has none.
@@ -329,6 +332,7 @@ func (r *rows) scan(ctx context.Context, paths []string, each func(*row) error) 
 			}
 			found, err := findRequest(&r.w.spec, c)
 			if err == nil {
+				found.line = row.Line
 				err = each(found)
 			}
 			if err != nil {

@@ -15,6 +15,10 @@ import (
 // The salt comes from the request's first bytes, so requests that begin alike in the data still begin alike, and
 // others do not. Each lap through the data has its own, so that no row is served from its earlier self's cache.
 func (s *Sequence) saltRequest(item *Item, start *strings.Builder, lap int) error {
+	if s.w.spec.Graded() {
+		s.keepCold(item, lap)
+		return nil
+	}
 	var opening string
 	if s.w.spec.Prompt == "" || s.w.spec.Dataset != "" {
 		text := item.Messages[0].Text()

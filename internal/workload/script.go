@@ -12,6 +12,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/record"
 )
 
 // A script is what one row asks: the requests of a conversation, most often just one.
@@ -20,8 +21,9 @@ type script struct {
 	Turns    []turn
 	ShareGPT bool
 	// Model and Fields are the row's own, and hold for every turn.
-	Model  string
-	Fields api.Fields
+	Model    string
+	Fields   api.Fields
+	Question record.Question
 	// Unused names what the row holds and its requests do not.
 	Unused []string
 	// DefaultLength says that the row holds a whole request, which is to get a limit that it did not have.
@@ -68,10 +70,14 @@ func (r *row) script() (script, error) {
 	}
 	s.Model = r.request.text("model")
 	s.Fields = r.fields()
+	s.Question, err = r.question(s)
+	if err != nil {
+		return script{}, err
+	}
 	r.checkEndpoint()
 	s.Unused = r.unused()
 	s.DefaultLength = (r.logged || r.recorded) && r.spec.Generates && r.spec.OutputTokens.IsZero() &&
-		first.Output == 0 && first.Reply == ""
+		first.Output == 0 && first.Reply == "" && !r.spec.Graded()
 	return s, nil
 }
 

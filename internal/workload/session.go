@@ -53,6 +53,7 @@ func (s *Sequence) Session(index int) (Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.notePrompts(nodes)
 	first, err := nodes[0].item()
 	if err != nil {
 		return nil, err

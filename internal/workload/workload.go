@@ -14,6 +14,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/dataset"
+	"github.com/inferbench/inferbench/internal/grade"
 	"github.com/inferbench/inferbench/internal/hub"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
@@ -72,6 +73,8 @@ type Spec struct {
 	Seed     int
 	Requests int           // 0 where only time ends the cell
 	Span     time.Duration // how much of a trace is needed; 0 for all
+
+	schemas grade.Schemas // those of the rows that have been read
 }
 
 // SpecOf returns a cell's spec. Cells with the same one can share a workload.
@@ -250,6 +253,10 @@ type Draw struct {
 	Requests int
 	// Probe numbers a search's probes from 1. Each draws lengths of its own, so that it is fresh evidence.
 	Probe int
+	// SaveReplies says that replies are kept with their prompts.
+	SaveReplies bool
+	// ColdField is the field that keeps a request out of the server's cache, where there is one.
+	ColdField string
 	// Encoded, if set, is told how many of the images are ready.
 	Encoded func(done, total int)
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/report"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/shell"
 	"github.com/inferbench/inferbench/internal/term"
@@ -28,8 +29,10 @@ type cell struct {
 	Command   string              `json:"command,omitempty"`
 	FromRun   string              `json:"from_run,omitempty"`
 	// Times has a row for each time that the server gave: its title, our mean and the server's.
-	Times      [][3]string `json:"times,omitempty"`
-	Breakdowns []breakdown `json:"breakdowns,omitempty"`
+	Times      [][3]string          `json:"times,omitempty"`
+	Breakdowns []breakdown          `json:"breakdowns,omitempty"`
+	Quality    [][2]string          `json:"quality,omitempty"`
+	Replies    []report.SampleReply `json:"replies,omitempty"`
 	detail
 }
 
@@ -49,6 +52,7 @@ func newCell(c *results.Cell, varying []string, figures []figure) cell {
 		Breakdowns: breakdownsOf(c),
 		detail:     readDetail(c.Dir),
 	}
+	shown.addQuality(c)
 	for _, name := range varying {
 		shown.Params = append(shown.Params, c.Params.Text(name))
 	}

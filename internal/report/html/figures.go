@@ -89,6 +89,7 @@ func outputPerUser(c *results.Cell) *float64 {
 // figuresOf returns the figures that at least one of the cells has.
 func figuresOf(cells []results.Cell) []figure {
 	all := slices.Concat(costFigures(cells), sloFigures(cells), metricFigures(), loggedFigures(cells), derivedFigures)
+	all = append(all, qualityFigures(cells)...)
 	return slices.DeleteFunc(all, func(f figure) bool {
 		return !slices.ContainsFunc(cells, func(c results.Cell) bool { return f.of(&c) != nil })
 	})

@@ -20,6 +20,8 @@ type page struct {
 	Simulated string   `json:"simulated,omitempty"`
 	Answers   []answer `json:"answers,omitzero"`
 	Searches  []string `json:"searches,omitzero"`
+	// Falls say where quality falls as the load rises.
+	Falls []string `json:"falls,omitzero"`
 	// Varying names the parameters that tell the cells apart, and Shared gives the rest.
 	Varying   []string   `json:"varying,omitzero"`
 	Shared    []fact     `json:"shared,omitzero"`
@@ -54,6 +56,7 @@ func newPage(runs []archive.Run) *page {
 		Byline:     byline(r.Run, len(runs)),
 		Simulated:  simulated(runs),
 		Figures:    figuresOf(r.Cells),
+		Falls:      report.QualityFalls(r),
 		History:    newHistory(runs),
 		Latencies:  latencyTitles(),
 		Statistics: statisticNames(),
@@ -122,7 +125,7 @@ func (p *page) plain() string {
 		lines = append(lines, a.Caveats...)
 		lines = append(lines, a.Command)
 	}
-	lines = append(lines, p.Searches...)
+	lines = slices.Concat(lines, p.Searches, p.Falls)
 	return joinKnown("\n", lines...)
 }
 

@@ -29,7 +29,9 @@ function drawCell() {
     (cell.unread ?? []).map((text) => el('p.warning', {}, text)),
     el('div.pair', {}, figuresCard(cell), el('div.stack', {}, latencyCard(cell), serverTimesCard(cell), sloCard(cell))),
     (cell.breakdowns ?? []).map((b) => card(b.title, el('div.sideways', {}, smallTable(b.heads, b.rows)))),
+    qualityCard(cell),
     errorsCard(cell),
+    repliesSection(cell),
     distributions(cell),
     timeline(cell),
     lacksDetail && note('This cell has no detail.json, so it has no distributions and no timeline.'),
@@ -98,7 +100,7 @@ function sloCard(cell) {
   const openLoop = 'e2e_from_due_p50' in cell.values;
   const missedOtherwise = !cell.slo.met && limits.every((limit) => limit.met);
   return card('SLO',
-    smallTable(['Limit', 'At most', 'Measured', 'Outcome'], limits.map(limitRow)),
+    smallTable(['Limit', 'Set at', 'Measured', 'Outcome'], limits.map(limitRow)),
     openLoop && note('In an open loop, TTFT and end-to-end limits are judged from the due time.'),
     missedOtherwise && note('The SLO is missed all the same: the queue kept growing, or some load was never sent.'));
 }

@@ -9,6 +9,7 @@ function drawLead() {
     el('h1', {}, page.title),
     el('p.byline', {}, [page.byline, cellCounts()].filter(Boolean).join(' · ')),
     simulatedNotice(),
+    (page.falls ?? []).map((text) => el('p.warning', {}, text)),
     folded(searches, 'searches'),
     folded(answers, 'workloads'),
     !answers.length && !searches.length && el('p.answer.sentence', {}, 'No cell was measured.'));

@@ -28,6 +28,7 @@
  * @typedef {{key: string, name: string, measurements: Measurement[], trends?: Trend[]}} Track
  * @typedef {{workload: string, sentence: string, caveats?: string[], command?: string, best?: number}} Answer
  * @typedef {{title: string, byline: string, simulated?: string, answers: Answer[], searches: string[],
+ *   falls?: string[],
  *   varying: string[], shared: Fact[], hosts: Fact[], figures: Figure[], cells: Cell[], workloads: Workload[],
  *   latencies: Fact[], statistics: string[], history?: {runs: Fact[], tracks: Track[], steps?: TrackStep[]}}} Page
  * @typedef {Node | string | false | 0 | null | undefined} Child

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/inferbench/inferbench/internal/archive"
+	"github.com/inferbench/inferbench/internal/campaign"
+	"github.com/inferbench/inferbench/internal/grade"
+	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/report"
+	"github.com/inferbench/inferbench/internal/report/html"
+	"github.com/inferbench/inferbench/internal/spend"
+	"github.com/inferbench/inferbench/internal/store"
+	"github.com/inferbench/inferbench/internal/term"
+	"github.com/inferbench/inferbench/internal/trial"
+)
+
+type gradeOptions struct {
+	grader string
+	judges []string
+	maxUSD float64
+	json   bool
+}
+
+func (a *app) gradeCommand() *cobra.Command {
+	var o gradeOptions
+	cmd := &cobra.Command{
+		Use:   "grade DIR",
+		Short: "Grade a run's saved replies again",
+		Long: `Grade the replies that a run saved with --save-replies again, and rewrite its results and
+its report. No load is sent, and no time changes.`,
+		Example: `  inferbench grade runs/tonight --grade contains
+  inferbench grade runs/tonight --grade judge --judge '{"url":"http://localhost:8001"}'`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return a.grade(cmd, args[0], o) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.grader, "grade", "", "one of "+strings.Join(grade.Graders, ", ")+" (default: as before)")
+	flags.StringArrayVar(&o.judges, "judge", nil, plan.Lookup("judges").Help)
+	flags.Float64Var(&o.maxUSD, "max-usd", 0, "spend at most this `number` of dollars on the judges")
+	flags.BoolVar(&o.json, "json", false, "print results.json instead of the table")
+	return cmd
+}
+
+func (o gradeOptions) regrading() (trial.Regrading, error) {
+	how := trial.Regrading{Grader: o.grader, Judges: &trial.Judges{}}
+	switch {
+	case o.grader != "" && !slices.Contains(grade.Graders, o.grader):
+		return how, fmt.Errorf("--grade: %q is not one of %s", o.grader, strings.Join(grade.Graders, ", "))
+	case !(o.maxUSD >= 0 && o.maxUSD <= 1e9):
+		return how, errors.New("--max-usd: takes a number of dollars")
+	case o.judges == nil:
+		return how, nil
+	case o.grader != "" && o.grader != grade.Judge:
+		return how, errors.New("--judge: is for --grade judge")
+	}
+	how.Grader = grade.Judge
+	if o.maxUSD > 0 {
+		how.Judges.Budget = spend.New(spend.Cap(o.maxUSD))
+	}
+	var err error
+	how.Panel, err = plan.ParseJudges(o.judges...)
+	return how, err
+}
+
+func (a *app) grade(cmd *cobra.Command, dir string, o gradeOptions) error {
+	how, err := o.regrading()
+	if err != nil {
+		return err
+	}
+	note := func(text string) { fmt.Fprintln(a.log, term.Clean(text)) }
+	how.Judges.Note = note
+	regrade, err := campaign.PrepareRegrade(cmd.Context(), dir, how, note)
+	if err != nil {
+		return err
+	}
+	defer regrade.Close()
+	r, err := regrade.Run(cmd.Context())
+	page := func(w io.Writer) error { return html.Write(w, []archive.Run{{Results: r, Path: dir}}) }
+	pageErr := store.WriteFile(filepath.Join(dir, store.ReportFile), page)
+	if err := cmp.Or(err, pageErr); err != nil {
+		return exit{exitFailed, err}
+	}
+	if !o.json {
+		report.Table(a.out, r)
+	} else if err := store.EncodeJSON(a.out, r); err != nil {
+		return exit{exitFailed, err}
+	}
+	return outcome(r, o.json)
+}
