@@ -1,8 +1,11 @@
 package vendors_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"net/http/httptest"
 	"testing"
 
@@ -21,7 +24,22 @@ const profileARN = "arn:aws:bedrock:us-west-2:123456789012:inference-profile/us.
 func awsSettings(t *testing.T) aws.Config {
 	settings, err := config.LoadDefaultConfig(t.Context(), config.WithRetryMaxAttempts(1))
 	check(t, err)
+	settings.HTTPClient = ownBody{settings.HTTPClient}
 	return settings
+}
+
+// ownBody sends a copy of a request's body. AWS's client closes its own as soon as a reply's head has come. On loopback
+// that can be before net/http has finished with it, which then drops the connection.
+type ownBody struct{ aws.HTTPClient }
+
+func (c ownBody) Do(request *http.Request) (*http.Response, error) {
+	body, err := io.ReadAll(request.Body)
+	if err != nil {
+		return nil, err
+	}
+	request = request.Clone(request.Context())
+	request.Body = io.NopCloser(bytes.NewReader(body))
+	return c.HTTPClient.Do(request)
 }
 
 func converseInput(t *testing.T) *bedrockruntime.ConverseInput {
@@ -164,7 +182,7 @@ func TestBedrockAPIKey(t *testing.T) {
 	defer secure.Close()
 	client := bedrockruntime.NewFromConfig(awsSettings(t), func(o *bedrockruntime.Options) {
 		o.BaseEndpoint = &secure.URL
-		o.HTTPClient = secure.Client()
+		o.HTTPClient = ownBody{secure.Client()}
 	})
 	input := converseInput(t)
 	input.OutputConfig.Effort = nil
