@@ -176,6 +176,9 @@ func (c *Campaign) Run(ctx context.Context) (*results.Results, error) {
 }
 
 func (c *Campaign) runHere(ctx context.Context) error {
+	if c.tunes() {
+		return c.tuneHere(ctx)
+	}
 	runner := c.newCellRunner(c.local)
 	remote := func(t trial.Trial) bool { return t.Cell.Host.Remote() }
 	for _, batch := range batches(slices.DeleteFunc(trialsOf(byServer(c.cells)), remote)) {

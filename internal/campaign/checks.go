@@ -28,7 +28,10 @@ func (c *Campaign) checkCells(ctx context.Context) error {
 	if err := c.checkJudges(ctx); err != nil {
 		return err
 	}
-	return c.checkServers(ctx)
+	if err := c.checkServers(ctx); err != nil {
+		return err
+	}
+	return c.checkAxes(ctx)
 }
 
 func checkSupported(cells []plan.Cell) error {

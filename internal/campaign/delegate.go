@@ -61,7 +61,7 @@ func delegate(ctx context.Context, r *remote, s *fleet.Session, into *recorder) 
 }
 
 func (d *delegation) order() Order {
-	order := Order{Cells: slices.Clone(d.cells), Hosts: d.recorder.keptHosts}
+	order := Order{Cells: slices.Clone(d.cells), Hosts: d.recorder.keptHosts, Tuned: d.recorder.tunedOf(d.Plan.Name)}
 	for i := range order.Cells {
 		order.Cells[i].Dir = d.session.Dir + "/" + filesDir
 	}
@@ -97,11 +97,17 @@ func (d *delegation) collect(ctx context.Context, status agent.Status) error {
 			d.recorder.putSearch(search)
 		}
 	}
+	if t := theirs.Tuning; t != nil && len(t.Hosts) == 1 && t.Hosts[0].Host == d.Plan.Name {
+		if err := d.recorder.putTuned(t.Hosts[0]); err != nil {
+			return err
+		}
+	}
 	if len(theirs.Run.Hosts) == 0 {
 		return nil
 	}
 	d.recorder.noteHost(d.cells[0].Index, theirs.Run.Hosts[0].Hardware)
-	if theirs.Run.Complete && allFinished(theirs.Cells) {
+	// To a tuning, a setting that crashed is an answer, and not a cell to try again.
+	if theirs.Run.Complete && (theirs.Tuning != nil || allFinished(theirs.Cells)) {
 		return d.recorder.finishHost(d.Plan.Name)
 	}
 	return nil

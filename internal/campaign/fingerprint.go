@@ -29,6 +29,9 @@ func fingerprint(cells []plan.Cell) string {
 		if c.Interleave {
 			fmt.Fprintln(sum, "interleaved")
 		}
+		if t := c.Tuning; t != nil {
+			fmt.Fprintln(sum, "tuned", t.Axes, t.Excluded, c.SLO)
+		}
 	}
 	return fmt.Sprintf("%.8x", sum.Sum(nil))
 }
@@ -36,7 +39,7 @@ func fingerprint(cells []plan.Cell) string {
 // matchesFirstRelease reports whether the first release, whose fingerprint also covered the SLO and a glimpse of some
 // files, began the stored run from these cells. It tries the plan's SLOs, and then those of the stored results.
 func matchesFirstRelease(before *results.Results, cells []plan.Cell) bool {
-	isNewer := func(c plan.Cell) bool { return c.Interleave || c.SaveReplies || c.Workload.Graded() }
+	isNewer := func(c plan.Cell) bool { return c.Interleave || c.SaveReplies || c.Workload.Graded() || c.Tuning != nil }
 	if slices.ContainsFunc(cells, isNewer) {
 		return false
 	}

@@ -19,6 +19,8 @@ type Order struct {
 	// Earlier are those that were finished on another machine or in another lease, and Hosts describes that machine.
 	Earlier []results.Cell
 	Hosts   []results.Host
+	// Tuned is the host's tuning so far, if its cells are to be tuned.
+	Tuned results.Tuned
 }
 
 // PrepareOrder is Prepare on the remote host.
@@ -43,6 +45,9 @@ func PrepareOrder(ctx context.Context, r io.Reader, o Options) (*Campaign, error
 		c.recorder.kept[kept.ID] = kept
 	}
 	c.recorder.keptHosts = append(c.recorder.keptHosts, order.Hosts...)
+	if own := c.recorder.tunedOf(order.Tuned.Host); len(order.Tuned.Steps) > len(own.Steps) {
+		c.recorder.tuned = []results.Tuned{order.Tuned}
+	}
 	if err := c.checkSameHere(); err != nil {
 		c.Close()
 		return nil, err
@@ -53,6 +58,9 @@ func PrepareOrder(ctx context.Context, r io.Reader, o Options) (*Campaign, error
 // keepNames drops the cells that have turned out the same as others. The rest keep the names and the indexes that
 // they have in the operator's run.
 func keepNames(cells []plan.Cell) []plan.Cell {
+	if cells[0].Tuning != nil {
+		return cells // Two may differ in nothing but their axes.
+	}
 	names := map[int]string{}
 	for _, cell := range cells {
 		names[cell.Index] = cell.Name

@@ -32,6 +32,7 @@ type recorder struct {
 	run        results.Run
 	slots      []*slot
 	byIndex    map[int]*slot
+	tuned      []results.Tuned
 	nextSave   time.Time
 	incomplete bool
 	falls      []results.QualityFall
@@ -195,6 +196,9 @@ func (r *recorder) results() *results.Results {
 			all.Searches = append(all.Searches, *s.search)
 		}
 	}
+	if len(r.slots) > 0 && r.slots[0].Tuning != nil {
+		all.Tuning = &results.Tuning{Hosts: r.tuned}
+	}
 	all.PriceProbes()
 	return all
 }
@@ -214,7 +218,8 @@ func (r *recorder) save() error {
 func (r *recorder) finish(runErr error, interrupted bool) (*results.Results, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.run.Complete = runErr == nil && !interrupted && !r.incomplete
+	unfinished := slices.ContainsFunc(r.tuned, func(t results.Tuned) bool { return !t.Complete })
+	r.run.Complete = runErr == nil && !interrupted && !r.incomplete && !unfinished
 	r.falls = compare.QualityFalls(archive.Run{Results: r.results(), Path: r.folder.Dir})
 	saveErr := r.save()
 	return r.results(), cmp.Or(runErr, saveErr)

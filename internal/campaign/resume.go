@@ -149,7 +149,7 @@ func (r *recorder) checkVersion(kept results.Cell, version string) error {
 
 // keptOf returns what was kept of one cell of the plan: its result, or its search's probes.
 func (r *recorder) keptOf(cell plan.Cell) []results.Cell {
-	if cell.Load.Search == "" {
+	if cell.Load.Search == "" && cell.Tuning == nil {
 		if kept, ok := r.kept[cell.Params().ID()]; ok {
 			return []results.Cell{kept}
 		}
@@ -219,6 +219,7 @@ func (r *recorder) restore(before *results.Results) error {
 			s.search = &search
 		}
 	}
+	r.restoreTuning(before)
 	return nil
 }
 
@@ -247,6 +248,8 @@ func (r *recorder) restoreEarlySearches(before *results.Results) {
 func (c *Campaign) announceResume(before *results.Results, inputsChecked bool) {
 	r, watcher := c.recorder, c.options.Watcher
 	switch {
+	case c.tunes():
+		c.announceTuning()
 	case before.Run.Complete && allFinished(before.Cells):
 		watcher.Alert(fmt.Sprintf(
 			"Nothing is measured: %s already holds this whole run, from %s. For a new one, name another --out.",
@@ -281,7 +284,7 @@ func (c *Campaign) rejudged(before *results.Results) int {
 // difference names a line that only one of two plans has, of those that may not change.
 func difference(stored, asked string, cells []plan.Cell) string {
 	mayChange := []string{"url:", "usd_per"}
-	if !slices.ContainsFunc(cells, func(c plan.Cell) bool { return c.Load.Search != "" }) {
+	if !slices.ContainsFunc(cells, func(c plan.Cell) bool { return c.Load.Search != "" || c.Tuning != nil }) {
 		mayChange = append(mayChange, "slo:", "error_rate:", "_mean:", "_max:", "_p5", "_p9")
 	}
 	firstOnlyIn := func(text, other string) string {

@@ -101,6 +101,11 @@ func (u *uploads) addCell(cell plan.Cell) (plan.Cell, error) {
 	for _, class := range cell.Classes() {
 		u.addVariables(class.Server)
 	}
+	if cell.Tuning != nil {
+		for setting := range cell.Tuning.Singles() {
+			u.addVariables(cell.With(setting).Server)
+		}
+	}
 	if err := u.addJudges(&cell); err != nil {
 		return cell, err
 	}

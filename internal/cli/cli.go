@@ -80,7 +80,7 @@ func (a *app) rootCommand(stdout, stderr io.Writer) *cobra.Command {
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		a.runCommand(), a.planCommand(), a.reportCommand(), a.compareCommand(), a.gradeCommand(),
+		a.runCommand(), a.tuneCommand(), a.planCommand(), a.reportCommand(), a.compareCommand(), a.gradeCommand(),
 		a.demoCommand(), a.simCommand(), a.fleetCommand(), a.asCommand(),
 	)
 	root.AddCommand(a.remoteCommands()...)

@@ -12,7 +12,7 @@ var layers = []string{
 	"golden clitest labtest cli",
 	"compat",
 	"campaign",
-	"shard",
+	"shard tune",
 	"trial",
 	"target replay search",
 	"report compare archive fleet server",

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/term"
+	"github.com/inferbench/inferbench/internal/tune"
 )
 
 func (a *app) planCommand() *cobra.Command {
@@ -17,6 +19,7 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan [FILE]",
 		Short: "List a plan's cells, and run nothing",
 		Long: "List the cells of a plan, of another tool's config or of flags. " +
+			"For a plan that can be tuned, it also tells the space and the most that tune can take. " +
 			"It needs no network, GPU, dataset or credentials.",
 		Example: "  inferbench plan examples/sweep.yaml\n  inferbench plan nm-vllm-config.json --yaml > plan.yaml",
 		Args:    planArgs,
@@ -25,6 +28,8 @@ func (a *app) planCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&asYAML, "yaml", false, "print the native plan")
 	cmd.Flags().BoolVar(&schema, "schema", false, "print the JSON Schema of plans, for editors")
 	cmd.MarkFlagsMutuallyExclusive("json", "yaml", "schema")
+	var bounds plan.Bounds
+	addBoundFlags(cmd.Flags(), &bounds)
 	keys := addPlanFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if schema {
@@ -34,8 +39,16 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if err := checkBounds(cmd.Flags(), bounds); err != nil {
+			return err
+		}
+		// A plan may be too large to run and yet fit to tune, or the other way round.
+		outlines, untunable := outlinesOf(p, bounds)
+		if untunable != nil && bounds != (plan.Bounds{}) {
+			return untunable
+		}
 		cells, err := p.Cells()
-		if err != nil {
+		if err != nil && (untunable != nil || !errors.Is(err, plan.ErrTooLarge)) {
 			return err
 		}
 		switch {
@@ -44,12 +57,22 @@ func (a *app) planCommand() *cobra.Command {
 			fmt.Fprintf(a.out, "%s", text)
 			return err
 		case asJSON:
-			return store.EncodeJSON(a.out, map[string]any{"cells": previewCells(cells)})
+			return store.EncodeJSON(a.out, planPreview{previewCells(cells), outlines})
+		case err != nil:
+			fmt.Fprintf(a.out, "For run, %v.\n", err)
+		default:
+			a.listCells(cells)
 		}
-		a.listCells(cells)
+		a.showOutlines(outlines)
 		return nil
 	}
 	return cmd
+}
+
+// A planPreview is what plan --json prints.
+type planPreview struct {
+	Cells  []cellPreview  `json:"cells"`
+	Tuning []tune.Outline `json:"tuning,omitempty"`
 }
 
 // A cellPreview is one cell as plan --json prints it.

@@ -30,6 +30,8 @@ type runOptions struct {
 	campaign.Options
 	quiet, json, yes bool
 	then             func(*compat.Run) error
+	// bounds is set if the plan is to be tuned.
+	bounds *plan.Bounds
 }
 
 func (o *runOptions) addFlags(flags *pflag.FlagSet) {
@@ -82,7 +84,7 @@ func (a *app) measure(ctx context.Context, p *plan.Plan, o *runOptions) (*result
 	if o.Out == "" {
 		o.Out = newRunDir()
 	}
-	c, err := campaign.Prepare(ctx, p, o.Options)
+	c, err := o.prepare(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -91,6 +93,13 @@ func (a *app) measure(ctx context.Context, p *plan.Plan, o *runOptions) (*result
 	page := func(w io.Writer) error { return html.Write(w, []archive.Run{{Results: r, Path: o.Out}}) }
 	pageErr := store.WriteFile(filepath.Join(o.Out, store.ReportFile), page)
 	return r, cmp.Or(err, pageErr)
+}
+
+func (o *runOptions) prepare(ctx context.Context, p *plan.Plan) (*campaign.Campaign, error) {
+	if o.bounds != nil {
+		return campaign.PrepareTuning(ctx, p, *o.bounds, o.Options)
+	}
+	return campaign.Prepare(ctx, p, o.Options)
 }
 
 // run measures a plan and prints its results.
@@ -152,6 +161,9 @@ func invalid(r *results.Results, explain bool) error {
 
 // outcome turns results into an exit code.
 func outcome(r *results.Results, explain bool) error {
+	if r.Tuning != nil {
+		return tuningOutcome(r)
+	}
 	if err := invalid(r, explain); err != nil {
 		return err
 	}

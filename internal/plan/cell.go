@@ -55,6 +55,8 @@ type Cell struct {
 	Moved map[string]any
 	// Digests holds, by key, a digest of the files that the cell's parameters name, once a run has read them.
 	Digests map[string]string `json:",omitempty"`
+	// Tuning is set if the cell stands for many settings of its server, of which tune is to find the best.
+	Tuning *Tuning `json:",omitempty"`
 
 	Host     Host     `key:"hosts" help:"the machines to run on (default: this one)"`
 	Server   Server   `key:"server" help:"the server to measure"`

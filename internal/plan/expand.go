@@ -13,6 +13,9 @@ import (
 // MaxCells is the most cells that a plan may have.
 const MaxCells = 100_000
 
+// ErrTooLarge is in the error of a plan that has more.
+var ErrTooLarge = fmt.Errorf("the limit is %d: shorten its lists", MaxCells)
+
 // sectionOrder lists the sections from the one that changes slowest, so that a server starts as seldom as it can.
 var sectionOrder = []string{"hosts", "server", "", "workload", "load"}
 
@@ -141,7 +144,7 @@ func (p *Plan) parse() ([]parsed, error) {
 		count += one.count()
 	}
 	if count > MaxCells {
-		return nil, fmt.Errorf("the plan has %.0f cells, and the limit is %d: shorten its lists", count, MaxCells)
+		return nil, fmt.Errorf("the plan has %.0f cells, and %w", count, ErrTooLarge)
 	}
 	return all, nil
 }

@@ -33,6 +33,7 @@ func Rejudge(r *results.Results, runDir string, slo plan.SLO) (partial int, err 
 			partial++
 		}
 	}
+	r.Tuning = nil // Its settings were chosen under the old SLO, so only its probes can be judged again.
 	for i, stored := range r.Searches {
 		if stored.Params.Text("slo") == slo.String() {
 			continue

@@ -24,6 +24,11 @@ const markdownPriority = 3
 // Markdown writes results to fit a pull request's comment.
 func Markdown(w io.Writer, r *results.Results) error {
 	var m markdown
+	if r.Tuning != nil {
+		m.tuning(r)
+		_, err := m.WriteTo(w)
+		return err
+	}
 	for _, sentence := range SearchAnswers(r) {
 		m.paragraph(bold, sentence)
 	}

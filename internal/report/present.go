@@ -21,6 +21,9 @@ func Present(runs []archive.Run) *results.Results {
 		}
 		addRun(all, r, fromRun)
 	}
+	if len(current) == 1 {
+		all.Tuning = current[0].Tuning
+	}
 	if len(current) > 1 {
 		varying := varyingParams(all.Cells)
 		for i, c := range all.Cells {

@@ -26,6 +26,10 @@ func Table(s term.Screen, r *results.Results) {
 	if len(r.Cells) == 0 {
 		return
 	}
+	if r.Tuning != nil {
+		tuningTable(s, r)
+		return
+	}
 	varying := varyingParams(r.Cells)
 	fmt.Fprintln(s, s.Paint(term.Dim, term.Clean(heading(r, varying))))
 	s.Table(fittedColumns(r.Cells, varying, s.Width()))

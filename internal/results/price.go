@@ -56,6 +56,7 @@ func (r *Results) PriceProbes() {
 			c.Price(c.Cost.Price, c.Cost.TargetRate)
 		}
 	}
+	r.rankHosts()
 }
 
 // A CostFigure is a number that reports show of a cell's cost. Of returns nil for a cell that lacks it.

@@ -28,6 +28,8 @@ type Results struct {
 	Searches []Search `json:"searches"`
 	// QualityFalls is set once the run has ended.
 	QualityFalls []QualityFall `json:"quality_falls,omitempty"`
+	// Tuning is set in a run of inferbench tune.
+	Tuning *Tuning `json:"tuning,omitempty"`
 }
 
 // A Run says when, where and with what the cells were measured.

@@ -46,6 +46,15 @@ func turns(groups [][]int, round int) []int {
 	return order
 }
 
+// Turns returns the order of one round for that many rivals, which are numbered from 0.
+func Turns(rivals, round int) []int {
+	group := make([]int, rivals)
+	for i := range group {
+		group[i] = i
+	}
+	return turns([][]int{group}, round)
+}
+
 func rotated(list []int, by int) []int {
 	by %= len(list)
 	return slices.Concat(list[by:], list[:by])
