@@ -53,6 +53,10 @@ func (t *Tuning) Excludes(s Setting) bool {
 	})
 }
 
+func (t *Tuning) excludesAll(a Axis) bool {
+	return !slices.ContainsFunc(a.Values, func(v AxisValue) bool { return !t.Excludes(Setting{a.Name: v.Text}) })
+}
+
 // With returns the plain cell that has a setting on the server of a tuning. An axis that the setting lacks is left to
 // the engine.
 func (c Cell) With(s Setting) Cell {
@@ -98,7 +102,7 @@ func (p *Plan) Tuning(bounds Bounds) ([]Cell, error) {
 			return nil, d.locate(problem.among(slices.Concat(slices.Concat(tuned...), chosen), d.root))
 		}
 	}
-	if e.cells == nil {
+	if len(e.cells) == 0 {
 		return nil, errors.New("exclude leaves the plan with no cell")
 	}
 	return e.cells, finishTuning(e.cells, bounds)
@@ -132,6 +136,10 @@ func (e *expansion) addTuned(cell Cell, tuned []axis, from parsed) *keyError {
 		if values, rest := tuning.split(v); rest.matches(&cell) || rest.matches(&resolved) {
 			tuning.Excluded = append(tuning.Excluded, values)
 		}
+	}
+	if slices.ContainsFunc(tuning.Axes, tuning.excludesAll) {
+		e.cells = e.cells[:before]
+		return nil
 	}
 	for setting := range tuning.Singles() {
 		single := cell.With(setting)
@@ -200,7 +208,9 @@ func (c *Cell) setGoal() *keyError {
 
 // finishTuning checks that the cells have one goal, names them, and gives an engine with no axes its own.
 func finishTuning(cells []Cell, bounds Bounds) error {
-	work := func(c Cell) Params { return Cell{Workload: c.Workload, Load: c.Load, Seed: c.Seed}.Params() }
+	work := func(c Cell) Params {
+		return Cell{Workload: c.Workload, Mix: c.Mix, Load: c.Load, Seed: c.Seed}.Params()
+	}
 	first := work(cells[0])
 	for i := range cells {
 		c := &cells[i]

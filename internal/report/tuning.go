@@ -57,6 +57,8 @@ func TuningAnswers(r *results.Results) []TuningAnswer {
 	return answers
 }
 
+const nothingBetter = "Nothing was shown to beat the defaults."
+
 func (a *TuningAnswer) add(format string, args ...any) {
 	a.Details = append(a.Details, fmt.Sprintf(format, args...))
 }
@@ -65,9 +67,9 @@ func (a *TuningAnswer) describe(r *results.Results, t results.Tuned) {
 	best := t.Best
 	a.Plan = best.Plan
 	switch {
-	case !best.Checked && (t.Complete || best.Defaults):
-		a.Sentence = "Nothing was shown to beat the defaults."
-		a.add("No other setting that was tried met the SLO at their load.")
+	case !best.Checked && t.Complete:
+		a.Sentence = nothingBetter
+		a.add("No other setting that was tried met the SLO near their load.")
 	case !best.Checked:
 		a.Sentence = fmt.Sprintf("The best setting so far is %s.", best.Name)
 		a.add("It has not been checked, so its figure may be the luckiest of many.")
@@ -75,13 +77,13 @@ func (a *TuningAnswer) describe(r *results.Results, t results.Tuned) {
 		a.Sentence = fmt.Sprintf("The best setting is %s.", best.Name)
 		a.add("Against the defaults it measured %s.", describeGain(best.Gain))
 	case best.Gain != nil:
-		a.Sentence = "Nothing was shown to beat the defaults."
+		a.Sentence = nothingBetter
 		a.add("The best other setting, %s, measured %s.", best.Rival, describeGain(best.Gain))
 		if best.Gain.Change > 0 {
 			a.add("Longer probes or a larger --max-starts would narrow that.")
 		}
 	case best.Defaults:
-		a.Sentence = "Nothing was shown to beat the defaults."
+		a.Sentence = nothingBetter
 		a.add("The best other settings failed the final check.")
 	default:
 		a.Sentence = fmt.Sprintf("The best setting is %s.", best.Name)
@@ -161,7 +163,8 @@ func BestHost(r *results.Results) string {
 	best := t.Hosts[i].Best
 	rate := term.Number(*best.RequestsPerS)
 	if best.USDPerThousand == nil {
-		return fmt.Sprintf("The fastest host is %s, with %s: %s requests a second.", t.Host, best.Name, rate)
+		return fmt.Sprintf("The fastest host is %s, with %s: %s requests a second.", t.Host, best.Name, rate) +
+			closeHosts(t.Hosts, best)
 	}
 	sentence := fmt.Sprintf("The cheapest host is %s, with %s: $%s per 1,000 requests, at %s requests a second.",
 		t.Host, best.Name, term.Number(*best.USDPerThousand), rate)
@@ -171,7 +174,22 @@ func BestHost(r *results.Results) string {
 	if n := len(unpriced); n > 0 {
 		sentence += " " + counted(n, "other host has", "other hosts have") + " an unknown price, and may be cheaper."
 	}
-	return sentence
+	return sentence + closeHosts(t.Hosts, best)
+}
+
+// closeHosts names the hosts that would beat the best one at the upper end of their capacity's interval.
+// It starts with a space, or is empty.
+func closeHosts(hosts []results.Tuned, best *results.Choice) string {
+	var names []string
+	for _, h := range hosts {
+		if h.Best != nil && h.Best != best && h.Best.MayBeat(best) {
+			names = append(names, h.Host)
+		}
+	}
+	if names == nil {
+		return ""
+	}
+	return " Its lead over " + strings.Join(names, ", ") + " is within what the probes leave open."
 }
 
 // StepColumns has a row for each start of a tuning.

@@ -239,6 +239,28 @@ func (r *Results) priced(c Choice, unit string) *Choice {
 	return &c
 }
 
+// usualDoubt is the factor by which a figure that has no interval may be too low.
+const usualDoubt = 1.05
+
+// MayBeat reports whether c could be cheaper than the other choice, or without prices faster, if its capacity lay at
+// the upper end of its interval.
+func (c *Choice) MayBeat(other *Choice) bool {
+	if c.RequestsPerS == nil || other.RequestsPerS == nil {
+		return false
+	}
+	doubt := usualDoubt
+	if s := c.Search; s != nil && s.Interval != nil {
+		if s.Interval.High == nil {
+			return true
+		}
+		doubt = *s.Interval.High / *s.Capacity
+	}
+	if other.USDPerThousand == nil {
+		return *c.RequestsPerS*doubt >= *other.RequestsPerS
+	}
+	return c.USDPerThousand != nil && *c.USDPerThousand/doubt <= *other.USDPerThousand
+}
+
 // compareChoices puts the better choice first.
 func compareChoices(a, b *Choice) int {
 	standing := func(c *Choice) []float64 {

@@ -117,6 +117,8 @@ type simulation struct {
 	drift float64
 	// interruptAt, if set, is the number of the probe that is cut short.
 	interruptAt int
+	// wrong, if set, picks the settings whose answers miss a limit of the SLO at any load.
+	wrong func(plan.Cell) bool
 
 	luck           float64 // of the running server; 0 while none runs
 	starts, probes int
@@ -167,6 +169,11 @@ func (s *simulation) Probe(_ context.Context, t trial.Trial) (results.Cell, erro
 	}
 	probe.Server.StartupS = new(startTime.Seconds())
 	probe.Result = s.result(float64(t.Cell.Load.Rate), capacity, t.Cell.Load.Duration)
+	if s.wrong != nil {
+		right := !s.wrong(t.Cell)
+		probe.SLO.Limits = append(probe.SLO.Limits, measure.LimitResult{Name: "accuracy", Limit: 0.9, Met: right})
+		probe.SLO.Met = probe.SLO.Met && right
+	}
 	s.now += t.Cell.Load.Duration
 	s.loaded += t.Cell.Load.Duration
 	return probe, nil

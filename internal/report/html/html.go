@@ -36,7 +36,7 @@ func Write(w io.Writer, runs []archive.Run) error {
 	style := join("page.css")
 	library := "/*\n" + join("chartjs/LICENSE.md") + "*/\n" + join("chartjs/chart.umd.min.js")
 	script := join("page.js", "charts.js", "lead.js", "tradeoffs.js", "table.js", "cell.js", "quality.js",
-		"history.js", "main.js")
+		"tuning.js", "history.js", "main.js")
 	policy := strings.Join([]string{
 		"default-src 'none'",
 		"base-uri 'none'",

@@ -29,6 +29,7 @@ type page struct {
 	Figures   []figure   `json:"figures,omitzero"`
 	Cells     []cell     `json:"cells,omitzero"`
 	Workloads []workload `json:"workloads,omitzero"`
+	Tunings   []tuning   `json:"tunings,omitzero"`
 	History   *history   `json:"history,omitzero"`
 	// Latencies and Statistics are the rows and the columns of a cell's table of latencies.
 	Latencies  []fact   `json:"latencies"`
@@ -41,8 +42,10 @@ type fact [2]string
 type answer struct {
 	Workload string   `json:"workload"`
 	Sentence string   `json:"sentence"`
+	Details  []string `json:"details,omitzero"`
 	Caveats  []string `json:"caveats,omitzero"`
 	Command  string   `json:"command,omitzero"`
+	Plan     string   `json:"plan,omitzero"`
 	// Best is an index into the page's cells.
 	Best *int `json:"best,omitzero"`
 }
@@ -63,7 +66,11 @@ func newPage(runs []archive.Run) *page {
 	}
 	p.addParams(r.Cells)
 	p.addCells(r.Cells)
-	p.addAnswers(r)
+	if r.Tuning != nil {
+		p.addTuning(r)
+	} else {
+		p.addAnswers(r)
+	}
 	for _, h := range r.Run.Hosts {
 		p.Hosts = append(p.Hosts, fact{h.Name, cmp.Or(hardware(h), "unknown hardware")})
 	}
@@ -122,8 +129,8 @@ func (p *page) plain() string {
 	lines := []string{p.Simulated}
 	for _, a := range p.Answers {
 		lines = append(lines, a.Workload, a.Sentence)
-		lines = append(lines, a.Caveats...)
-		lines = append(lines, a.Command)
+		lines = slices.Concat(lines, a.Details, a.Caveats)
+		lines = append(lines, a.Command, a.Plan)
 	}
 	lines = slices.Concat(lines, p.Searches, p.Falls)
 	return joinKnown("\n", lines...)

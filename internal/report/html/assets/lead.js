@@ -11,7 +11,7 @@ function drawLead() {
     simulatedNotice(),
     (page.falls ?? []).map((text) => el('p.warning', {}, text)),
     folded(searches, 'searches'),
-    folded(answers, 'workloads'),
+    folded(answers, page.tunings.length ? 'hosts' : 'workloads'),
     !answers.length && !searches.length && el('p.answer.sentence', {}, 'No cell was measured.'));
 }
 
@@ -43,8 +43,10 @@ function answerBlock(answer) {
   return el(`div.answer.${best ? '' : 'none'}.${page.answers.length > 1 ? 'several' : ''}`, {},
     answer.workload && el('p.workload', {}, answer.workload),
     el('p.sentence', {}, linkName(answer.sentence, best)),
+    answer.details && el('ul.details', {}, answer.details.map((text) => el('li', {}, text))),
     answer.caveats && el('ul.caveats', {}, answer.caveats.map((text) => el('li', {}, text))),
-    answer.command && el('pre', {}, answer.command));
+    answer.command && el('pre', {}, answer.command),
+    answer.plan && el('pre', {}, answer.plan));
 }
 
 /** Turns the cell's name in an answer's sentence into a link. @param {string} sentence @param {Cell} [cell] */

@@ -2,6 +2,7 @@
 
 /** @type {{draw: () => void, choices: string[], drawn?: string}[]} */
 const parts = [
+  { draw: drawTuning, choices: ['tuned'] },
   { draw: drawHistory, choices: ['history', 'metrics'] },
   { draw: drawTradeoffs, choices: ['workload', 'latency'] },
   { draw: buildTable(), choices: ['sort'] },

@@ -26,11 +26,17 @@
  *   main?: boolean, verdicts?: Record<number, 'better' | 'worse'>, steps?: Step[]}} Trend
  * @typedef {{run: number, invalid?: boolean, new_hardware?: boolean}} Measurement
  * @typedef {{key: string, name: string, measurements: Measurement[], trends?: Trend[]}} Track
- * @typedef {{workload: string, sentence: string, caveats?: string[], command?: string, best?: number}} Answer
+ * @typedef {{workload: string, sentence: string, details?: string[], caveats?: string[], command?: string,
+ *   plan?: string, best?: number}} Answer
+ * @typedef {{x: number, y: number, name: string}} Mark
+ * @typedef {{name: string, values: {value: string, tried: number, failed: number, change: ?number}[]}} TunedAxis
+ * @typedef {{host: string, unit: string, time_unit: string, marks: Record<string, Mark[]>, axes?: TunedAxis[],
+ *   failures?: string[], steps: {title: string, heads: string[], rows: string[][]}}} Tuning
  * @typedef {{title: string, byline: string, simulated?: string, answers: Answer[], searches: string[],
  *   falls?: string[],
  *   varying: string[], shared: Fact[], hosts: Fact[], figures: Figure[], cells: Cell[], workloads: Workload[],
- *   latencies: Fact[], statistics: string[], history?: {runs: Fact[], tracks: Track[], steps?: TrackStep[]}}} Page
+ *   tunings: Tuning[], latencies: Fact[], statistics: string[],
+ *   history?: {runs: Fact[], tracks: Track[], steps?: TrackStep[]}}} Page
  * @typedef {Node | string | false | 0 | null | undefined} Child
  */
 
@@ -39,7 +45,7 @@ const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 /** @type {Page} */
 const page = {
-  answers: [], searches: [], varying: [], shared: [], hosts: [], figures: [], cells: [], workloads: [],
+  answers: [], searches: [], varying: [], shared: [], hosts: [], figures: [], cells: [], workloads: [], tunings: [],
   ...JSON.parse(byId('data').textContent ?? ''),
 };
 const figures = Object.fromEntries(page.figures.map((f) => [f.name, f]));
