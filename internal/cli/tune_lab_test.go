@@ -41,7 +41,8 @@ load: {offline: true, requests: 16, warmup: 0}`,
 	_, r := stopAndResume(t, file, os.Kill, 2, wantNoProcess)
 	wantNoProcess()
 	best := r.Tuning.Hosts[0].Best
-	if cell := r.Cell(best.Cell); best.Gain == nil || cell.Requests.OK != 16 || !slices.Contains(cell.Server.Command, tag) {
+	cell := r.Cell(best.Cell)
+	if best.Gain == nil || cell.Requests.OK != 16 || !slices.Contains(cell.Server.Command, tag) {
 		t.Errorf("%+v", best)
 	}
 }

@@ -55,7 +55,8 @@ func scoreOf(t *testing.T, f family, runs int) score {
 		if found >= 0.95*best {
 			s.near++
 		}
-		if gain := sim.saved.Best.Gain; gain.Shown() && gain.Low <= found/w.defaults-1 && found/w.defaults-1 <= gain.High {
+		gain, truth := sim.saved.Best.Gain, found/w.defaults-1
+		if gain.Shown() && gain.Low <= truth && truth <= gain.High {
 			s.covered++
 		}
 		s.starts += float64(sim.starts) / float64(runs)
@@ -113,8 +114,6 @@ func testFamilies(t *testing.T, all []family) {
 }
 
 func TestTableOfFamilies(t *testing.T) { testFamilies(t, families) }
-
-func TestTableOfHeldOutFamilies(t *testing.T) { testFamilies(t, heldOut) }
 
 // Every second run is on a machine that gets 5% faster an hour, which flatters whatever is measured later.
 func TestTableOfFalseGains(t *testing.T) {

@@ -13,14 +13,14 @@ type tuning struct {
 	Unit     string `json:"unit"`
 	TimeUnit string `json:"time_unit"`
 	// Marks holds the starts by their stage, or under "failed". Under "best" is the best so far while exploring.
-	Marks    map[string][]mark   `json:"marks"`
-	Axes     []results.TunedAxis `json:"axes,omitzero"`
-	Failures []string            `json:"failures,omitzero"`
-	Steps    breakdown           `json:"steps"`
+	Marks    map[string][]reading `json:"marks"`
+	Axes     []results.TunedAxis  `json:"axes,omitzero"`
+	Failures []string             `json:"failures,omitzero"`
+	Steps    breakdown            `json:"steps"`
 }
 
-// A mark is what a start reached, at the time that it ended.
-type mark struct {
+// A reading is what a start reached, at the time that it ended.
+type reading struct {
 	X    float64 `json:"x"`
 	Y    float64 `json:"y"`
 	Name string  `json:"name"`
@@ -49,7 +49,7 @@ func newTuning(t results.Tuned, failures []string) tuning {
 		Host:     t.Host,
 		Unit:     report.TuningUnit(t),
 		TimeUnit: "seconds",
-		Marks:    map[string][]mark{},
+		Marks:    map[string][]reading{},
 		Axes:     t.Axes,
 		Failures: failures,
 		Steps:    newBreakdown("Every start", report.StepColumns(t)),
@@ -59,15 +59,15 @@ func newTuning(t results.Tuned, failures []string) tuning {
 		shown.TimeUnit = "minutes"
 		unitS = 60
 	}
-	add := func(kind string, m mark) { shown.Marks[kind] = append(shown.Marks[kind], m) }
+	add := func(kind string, m reading) { shown.Marks[kind] = append(shown.Marks[kind], m) }
 	var now float64
-	var best mark
+	var best reading
 	for _, step := range t.Steps {
 		now += step.Seconds / unitS
-		m := mark{now, step.Estimate, step.Name}
+		m := reading{now, step.Estimate, step.Name}
 		switch {
 		case step.Failure != "":
-			add("failed", mark{now, 0, step.Name})
+			add("failed", reading{now, 0, step.Name})
 		case !step.Held:
 			add("missed", m)
 		case step.Stage != results.StageCapacity:
@@ -80,7 +80,7 @@ func newTuning(t results.Tuned, failures []string) tuning {
 			best = m
 		}
 		if best.Y > 0 {
-			add("best", mark{now, best.Y, best.Name})
+			add("best", reading{now, best.Y, best.Name})
 		}
 	}
 	return shown

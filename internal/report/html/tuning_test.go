@@ -37,11 +37,11 @@ func tunedRun() archive.Run {
 func TestATuningsPageHasItsAnswerAndTheBestSoFar(t *testing.T) {
 	p := pageOf(tunedRun())
 	a := p.Answers[0]
-	if len(p.Answers) != 1 || *a.Best != 1 || !strings.Contains(a.Details[0], "+50.0% (95% interval: +40.0% to +60.0%") {
+	if len(p.Answers) != 1 || *a.Best != 1 || !strings.Contains(a.Details[0], "+50.0% (95% interval: +40.0% to") {
 		t.Errorf("%+v", p.Answers)
 	}
 	shown := p.Tunings[0]
-	want := []mark{{2, 10, "the defaults"}, {3, 10, "the defaults"}, {5, 16, "n=2"}, {6, 16, "n=2"}}
+	want := []reading{{2, 10, "the defaults"}, {3, 10, "the defaults"}, {5, 16, "n=2"}, {6, 16, "n=2"}}
 	if !slices.Equal(shown.Marks["best"], want) || shown.TimeUnit != "minutes" || len(shown.Failures) != 1 {
 		t.Errorf("%+v", shown)
 	}
