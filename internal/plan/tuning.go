@@ -195,7 +195,7 @@ func (c *Cell) setGoal() *keyError {
 		return nil
 	case c.Workload.Trace != "":
 		return invalid("trace", "has its own times, and tune must raise the load: give its lengths as a dataset")
-	case c.SLO.IsZero():
+	case c.SLO.IsZero() && !slices.ContainsFunc(c.Mix, func(class Class) bool { return !class.SLO.IsZero() }):
 		return invalid("slo", "missing: tune needs limits to meet, such as --slo %s=500ms, or --offline for throughput",
 			exampleLimit())
 	case l.Search == "" && l.Concurrency > 0 && l.Rate == 0:

@@ -30,6 +30,8 @@ type Tuned struct {
 	BudgetS   float64     `json:"budget_s,omitempty"`
 	Steps     []Step      `json:"steps"`
 	Check     *Check      `json:"check,omitempty"`
+	// Curves is what the probes have shown of how steeply each limit is used up. Only the tuner reads it.
+	Curves map[string][]float64 `json:"curves,omitempty"`
 	// Complete says that the tuning has ended within its bounds.
 	Complete bool `json:"complete"`
 	// Best is the answer or, while there is none, the best so far.

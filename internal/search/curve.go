@@ -79,6 +79,11 @@ func fit(points []point) Estimate {
 
 // score returns the log-likelihood of a capacity, summed over the shapes that its curve may have.
 func score(points []point, logCapacity float64) float64 {
+	return floats.LogSumExp(shapeScores(points, logCapacity))
+}
+
+// shapeScores returns the log-likelihood of a capacity under each shape.
+func shapeScores(points []point, logCapacity float64) []float64 {
 	shapes := make([]float64, len(steepnesses)*len(floors))
 	for _, p := range points {
 		distance := math.Log(p.load) - logCapacity
@@ -89,7 +94,7 @@ func score(points []point, logCapacity float64) float64 {
 			}
 		}
 	}
-	return floats.LogSumExp(shapes)
+	return shapes
 }
 
 // quantiles spreads each score's weight over its step of the grid.

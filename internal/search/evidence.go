@@ -86,13 +86,19 @@ func (e *evidence) limit(judged measure.LimitResult) *limit {
 	return &e.limits[i]
 }
 
+func (e *evidence) congestion() congestion {
+	tried := e.tried()
+	if e.whole || len(tried) == 0 {
+		return congestion{}
+	}
+	completes, _ := e.saturation.estimate()
+	return newCongestion(completes, slices.Max(tried), e.variability)
+}
+
 // estimate pools all the probes. Its high end is a load that is too much.
 func (e *evidence) estimate() Estimate {
-	var c congestion
+	c := e.congestion()
 	completes, _ := e.saturation.estimate()
-	if tried := e.tried(); !e.whole && len(tried) > 0 {
-		c = newCongestion(completes, slices.Max(tried), e.variability)
-	}
 	all := unbounded
 	for i := range e.limits {
 		all = all.and(e.limits[i].estimate(c))

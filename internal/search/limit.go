@@ -85,10 +85,19 @@ func (l *limit) everBroken() bool {
 
 // estimate returns the load at which the limit is just met.
 func (l *limit) estimate(c congestion) Estimate {
+	points := l.points(c)
+	if points == nil {
+		return unbounded
+	}
+	return fit(points)
+}
+
+// points returns nil for a limit that does not bound the load.
+func (l *limit) points(c congestion) []point {
 	// Every SLO limits the error rate, but it takes a failure to make that the limit that counts.
 	idle := l.errors && !l.everBroken()
 	if idle || len(l.series) == 0 || !l.mean && l.allowed >= 1 {
-		return unbounded
+		return nil
 	}
 	points := make([]point, len(l.series))
 	burst := l.burst(c)
@@ -100,7 +109,7 @@ func (l *limit) estimate(c congestion) Estimate {
 			points[i] = l.sharePoint(s, max(1, burst*c.crowding(s.load)))
 		}
 	}
-	return fit(points)
+	return points
 }
 
 // burst estimates how many samples break the limit together, for each unit of crowding. That many count as one piece

@@ -21,6 +21,8 @@ type visit struct {
 	lab   Lab
 	trial trial.Trial
 	step  results.Step
+	// curves is what the earlier steps have shown, and after a gauge this one too.
+	curves search.Curves
 	// arrivals is added to the probes' numbers, which choose their arrivals and lengths.
 	arrivals int
 	// load is that of the last probe. met is the highest load that met the SLO, and missed the lowest that did not.
@@ -107,16 +109,17 @@ func cause(message string) string {
 }
 
 const (
-	// A setting that is shown to be below the leader gets at most so many probes, and one in doubt so many.
+	// A setting that is shown to be below the leader gets at most so many probes. One in doubt usually gets so many,
+	// and once it has probes on both sides of its capacity it stops at twice that.
 	loserProbes, contenderProbes = 2, 3
 	// maxProbes bounds the probes that look for a load on the other side of the capacity.
 	maxProbes = 12
-	// An estimate is sharp once its ends are within the first factor, and will do for a loser within the second.
-	sharp, rough = 1.1, 1.5
+	// A reading with the first error needs no more probes, and one with the second none beyond the usual.
+	sharp, fair = 0.015, 0.04
+	// A loser is below the leader by this share, beside the error of its reading.
+	losingMargin = 0.05
 	// The load first rises by this factor from one that is near the capacity, and never moves by more than a stride.
 	firstRise, stride = 1.15, 4
-	// zScores is the width of a search's estimate, in standard deviations.
-	zScores = 3.76
 )
 
 // gauge estimates a setting's capacity from a few probes. The first is at a load that is thought to be near it, if one
@@ -138,37 +141,58 @@ func (v *visit) gauge(ctx context.Context, near, leader float64) error {
 		if err != nil {
 			return err
 		}
-		est := s.Estimate()
-		v.conclude(est)
-		bracketed := v.met > 0 && v.missed > 0
-		lost := v.missed > 0 && min(est.High, stride*v.missed) < leader || v.missed > 0 && v.missed*firstRise < leader
-		switch {
-		case lost && (probes >= loserProbes || est.High < est.Low*rough):
-			return nil
-		case v.met > 0 && est.High < est.Low*sharp, bracketed && probes >= contenderProbes && v.isClose(probes):
-			return nil
-		case !bracketed && v.load == before: // The scale of loads ends here.
-			return nil
-		case bracketed:
-			load = v.step.Estimate
-		case met:
-			load = v.load * rise
-			rise = min(stride, rise*rise)
-		default:
-			load = min(v.step.Estimate, v.load/math.Pow(1.05, float64(probes*probes)))
-			load = max(load, v.load/stride)
+		v.conclude(s.Read(v.curves))
+		scaleEnds := v.load == before && !v.bracketed()
+		if scaleEnds || v.isEnough(probes, leader) {
+			break
 		}
+		before = v.load
+		load = v.nextLoad(probes, rise)
+		rise = min(stride, rise*rise)
 		if cell.Load.Search == "concurrency" {
 			load = v.wholeLoad(load, met)
 		}
-		before = v.load
 	}
+	v.curves = s.Teach(v.curves)
 	return nil
 }
 
-// isClose reports whether the probes on the two sides are near enough, or many enough, to go by.
-func (v *visit) isClose(probes int) bool {
-	return v.missed < v.met*rough || v.step.Error < 0.05 || probes >= maxProbes/2+1
+func (v *visit) bracketed() bool { return v.met > 0 && v.missed > 0 }
+
+// exact reports whether a concurrency has met the SLO and the next one has missed it.
+func (v *visit) exact() bool {
+	return v.trial.Cell.Load.Search == "concurrency" && v.met > 0 && v.missed == v.met+1
+}
+
+func (v *visit) isEnough(probes int, leader float64) bool {
+	doubt := v.step.Error
+	lost := v.missed > 0 && v.step.Estimate*math.Exp(losingMargin+doubt) < leader
+	switch {
+	case lost:
+		return probes >= loserProbes || doubt < fair
+	case v.met == 0:
+		return false
+	case v.exact(), doubt < sharp && probes > 1:
+		return true
+	case doubt < fair:
+		return probes >= contenderProbes
+	}
+	return v.bracketed() && probes >= 2*contenderProbes && v.missed < v.met*firstRise*firstRise
+}
+
+// nextLoad aims a little above the estimate, where a probe has more late requests to count, once a load has held.
+func (v *visit) nextLoad(probes int, rise float64) float64 {
+	estimate := v.step.Estimate
+	switch {
+	case v.met == 0:
+		fall := math.Pow(1.05, float64(probes*probes))
+		return max(min(estimate/1.05, v.load/fall), v.load/stride)
+	case v.missed == 0 && v.step.Error > fair:
+		return v.met * rise
+	case v.missed > v.met*firstRise:
+		return min(max(estimate*1.05, v.met*1.03), v.missed/1.03, estimate*firstRise)
+	}
+	return estimate * 1.05
 }
 
 // wholeLoad keeps a concurrency from being rounded back to the one that has just met the SLO.
@@ -179,18 +203,24 @@ func (v *visit) wholeLoad(load float64, met bool) float64 {
 	return min(math.Round(load), v.load-1)
 }
 
-// conclude takes the search's estimate as far as the probes bear it out.
-func (v *visit) conclude(est search.Estimate) {
+// conclude takes a reading as far as the probes bear it out.
+func (v *visit) conclude(r search.Reading) {
 	least, most := v.met/firstRise, v.missed*firstRise
-	if v.met == 0 {
-		least, most = v.missed/stride, v.missed
-	}
-	if v.missed == 0 {
+	switch {
+	case v.exact():
 		least, most = v.met, v.met
+	case v.met == 0:
+		least, most = v.missed/stride, v.missed
+	case v.missed == 0 && r.Error > fair:
+		least, most = v.met, v.met
+	case v.missed == 0:
+		most = v.met * firstRise
 	}
-	v.step.Estimate = min(max(est.Middle, least), most)
-	width := math.Log(min(est.High, stride*most) / max(est.Low, least/stride))
-	v.step.Error = min(max(width/zScores, 0.005), 0.5)
+	v.step.Estimate = min(max(r.Capacity, least), most)
+	v.step.Error = min(max(r.Error, 0.005), 0.5)
+	if v.missed == 0 && r.Capacity > most {
+		v.step.Error = max(v.step.Error, 2*fair)
+	}
 }
 
 // drain measures an offline cell's throughput.

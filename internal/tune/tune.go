@@ -223,7 +223,7 @@ func (t *tuner) take(ctx context.Context, p point, step results.Step, measure fu
 	step.Name = t.space.name(p)
 	step.Setting = t.space.setting(p)
 	step.SameServer = step.Stage == results.StageCapacity && slices.Equal(p, t.running)
-	v := &visit{lab: t.lab, step: step, arrivals: probesPerStep * t.firstOfRound(step.Round)}
+	v := &visit{lab: t.lab, step: step, curves: t.Curves, arrivals: probesPerStep * t.firstOfRound(step.Round)}
 	v.trial = trial.Trial{Cell: t.cell(p), Number: t.Starts(), Of: t.MaxStarts}
 	v.trial.Cell.Name = step.Name
 	if step.SameServer {
@@ -239,6 +239,7 @@ func (t *tuner) take(ctx context.Context, p point, step results.Step, measure fu
 	}
 	v.step.Seconds = t.lab.Now().Sub(began).Round(time.Millisecond).Seconds()
 	t.running = p
+	t.Curves = v.curves
 	t.Steps = append(t.Steps, v.step)
 	t.lab.Note(describe(v.step))
 	if step.Stage == results.StageDefaults || step.Stage == results.StageExplore {
