@@ -118,7 +118,7 @@ func capacityHistory(base, next sample, searches []search) *history {
 			bounded++
 		}
 	}
-	h := newHistory(base, next)
+	h := newHistory(base, next, 0)
 	h.dfRepeats = intervalDF
 	h.setRepeatNoise(variance/max(bounded, 1), [2]float64{float64(len(base)), float64(len(next))})
 	return h

@@ -26,8 +26,9 @@ type history struct {
 	fromRepeats, dfRepeats float64
 }
 
-func newHistory(base, next sample) *history {
-	h := &history{runs: [2]int{len(base), len(next)}}
+// newHistory takes the degrees of freedom that were spent on evening out the repeats, if any.
+func newHistory(base, next sample, spent int) *history {
+	h := &history{runs: [2]int{len(base), len(next)}, dfRepeats: -float64(spent)}
 	var squaresWithin, squaresBetween float64
 	var levels, inverseRepeats [2]float64
 	for side, s := range []sample{base, next} {

@@ -40,6 +40,9 @@ func (c *Cell) testMetric(m *results.Metric, base, next []measurement) {
 	change.Change = new(change.New/change.Base - 1)
 	c.Metrics = append(c.Metrics, change)
 
+	evenBase, evenNew, shared := withoutArrivals(baseSample, newSample)
+	shared = shared && shareArrivals(slices.Concat(base, next))
+
 	switch {
 	// A long history shows the noise by itself, so one new value can be held against it.
 	case was.n < minRepeats || was.n+is.n < 2*minRepeats:
@@ -48,7 +51,12 @@ func (c *Cell) testMetric(m *results.Metric, base, next []measurement) {
 			was.n, is.n, minRepeats)
 	case len(baseSample) > 1 || len(newSample) > 1:
 		change.Runs = [2]int{len(baseSample), len(newSample)}
-		change.history = newHistory(baseSample, newSample)
+		change.history = newHistory(baseSample, newSample, 0)
+		if shared {
+			change.history = newHistory(evenBase, evenNew, len(evenBase[0])-1)
+		}
+	case shared:
+		change.setKeenerTest(newTTest(was, is), newPairedTest(spreadOf(evenBase), spreadOf(evenNew)))
 	default:
 		change.setTest(newTTest(was, is))
 	}
