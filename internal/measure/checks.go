@@ -106,7 +106,7 @@ func (j *judge) checkLoad() {
 	asked := j.spec.Load.Rate
 	if asked > 0 && math.Abs(offered/asked-1) > 0.1 {
 		j.warn("rate_differs", Valid, "Raise --requests or --duration, or pass --arrival even.",
-			"by chance, these random arrivals offered %.3g requests a second, not %v", offered, asked)
+			"by chance, these random arrivals offered %.3g %s a second, not %v", offered, j.arrivals(), asked)
 	}
 	j.checkSentRate(offered)
 	growth := j.spans.growth
@@ -133,7 +133,15 @@ func (j *judge) checkSentRate(offered float64) {
 		fix = "Lower --rate, or raise its cap, --concurrency. Latency from the due time includes the wait."
 	}
 	j.warn("rate_not_reached", Suspect, fix,
-		"sent %.4g requests a second of the %.4g offered; %d were never sent", sent, offered, j.Requests.Unsent)
+		"sent %.4g %s a second of the %.4g offered; %d were never sent", sent, j.arrivals(), offered, j.Requests.Unsent)
+}
+
+// arrivals names what a rate counts.
+func (j *judge) arrivals() string {
+	if j.Sessions != nil {
+		return "conversations"
+	}
+	return "requests"
 }
 
 func (j *judge) checkLengths() {

@@ -183,6 +183,10 @@ func TestFewSamples(t *testing.T) {
 
 func TestRateDiffers(t *testing.T) {
 	tenASecond := arrivals(200, 100*time.Millisecond)
+	conversations := arrivals(200, 100*time.Millisecond)
+	for _, r := range conversations {
+		r.Turn, r.SessionRequests, r.SessionTime = 1, 1, r.End-r.Sent
+	}
 	rate := func(asked float64) func(*Spec) {
 		return func(s *Spec) {
 			paced(s)
@@ -196,6 +200,13 @@ func TestRateDiffers(t *testing.T) {
 			records: tenASecond,
 			want:    "rate_differs=valid",
 			says:    "offered 10 requests a second, not 9",
+		},
+		{
+			name:    "in conversations",
+			spec:    rate(9),
+			records: conversations,
+			want:    "rate_differs=valid",
+			says:    "offered 10 conversations a second, not 9",
 		},
 		{name: "9.9% more", spec: rate(9.1), records: tenASecond},
 		{name: "10.7% less", spec: rate(11.2), records: tenASecond, want: "rate_differs=valid"},

@@ -95,6 +95,14 @@ func TestASearchOfConversationsKeepsItsUnit(t *testing.T) {
 	}
 }
 
+func TestAConcurrencyOfConversationsKeepsItsUnit(t *testing.T) {
+	closed := shape{4, 0, "ttft_p99=250ms", 2 * time.Second, "concurrency"}
+	found, err := Capacity(t.Context(), closed.cell(0), &chatty{simulation{shape: closed}})
+	if err != nil || found.Unit != results.ConcurrentSessions || found.RequestsPerS != nil {
+		t.Errorf("%+v, %v", found, err)
+	}
+}
+
 func TestTheRefereesTruthIsThatOfItsSimulation(t *testing.T) {
 	if truth := referee.truth(400_000); math.Abs(truth-28.4) > 0.4 {
 		t.Errorf("the simulated referee holds %.1f a second, and lab/capacity.sh goes by 28.4", truth)

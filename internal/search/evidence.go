@@ -58,9 +58,7 @@ func (e *evidence) count(load float64, probe *results.Cell) {
 		e.lastMet[load] = probe.ID
 		e.variability.add(probe)
 	}
-	if !e.whole {
-		e.saturation.add(load, probe)
-	}
+	e.saturation.add(load, probe)
 	if probe.SLO == nil || len(probe.Blocks) == 0 || len(probe.Blocks) != len(probe.SLO.Limits) {
 		e.outright.add(load, met(probe)) // An earlier release stored no blocks.
 		return
