@@ -50,6 +50,16 @@ def inferbench(url: str, streams: int) -> list[str]:
         --warmup 0 --quiet --json --out run-{time.time_ns()}""".split()
 
 
+def graded(url: str, streams: int) -> list[str]:
+    """The same load from a dataset, with every reply saved and graded."""
+    rows = ({"question": f"{n} " + "word " * (TOKENS - 1), "answer": n} for n in range(streams * WAVES))
+    Path("rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    command = inferbench(url, streams)
+    at = command.index("--input-tokens")
+    command[at : at + 2] = "--dataset rows.jsonl --answer-column answer --grade number --save-replies".split()
+    return command
+
+
 def inferbench_result() -> Figures:
     cell = json.loads(Path("inferbench.out").read_text())["cells"][0]
     return {"ok": cell["requests"]["ok"]} | {f"{m}_{s}": cell[f"{m}_ms"][s] for m, s in ERRORS}
@@ -86,6 +96,7 @@ def wrk(url: str, streams: int) -> list[str]:
 
 CLIENTS = {
     "inferbench": Client("inferbench", inferbench, inferbench_result),
+    "graded": Client("inferbench, grading", graded, inferbench_result),
     "vllm": Client("`vllm bench serve`", vllm, vllm_result),
     "wrk": Client("wrk", wrk, None),
 }

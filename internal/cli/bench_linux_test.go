@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/inferbench/inferbench/internal/clitest"
 	"github.com/inferbench/inferbench/internal/sim"
 )
@@ -30,6 +32,22 @@ func BenchmarkMemory(b *testing.B) {
 	}))
 	peak := func(requests string) float64 {
 		p := clitest.Run(b, "run", "--url", url, "--concurrency", "64", "--output-tokens", "16", "--requests", requests)
+		return peakMiB(p.Want(0))
+	}
+	for b.Loop() {
+		b.ReportMetric(peak("50000")/peak("5000"), "×memory")
+	}
+}
+
+// BenchmarkGradedMemory does the same with replies of 4 KB, which are all saved and graded.
+func BenchmarkGradedMemory(b *testing.B) {
+	url := clitest.Serve(b, clitest.Chat(func(prompt string, _ gjson.Result) clitest.Answer {
+		return clitest.Answer{Text: strings.Repeat("ab"+prompt, 400)}
+	}))
+	dataset := sums(b, 1000)
+	peak := func(requests string) float64 {
+		p := clitest.Run(b, "run", "--url", url, "--concurrency", "8", "--stream=false", "--requests", requests,
+			"--dataset", dataset, "--reuse-rows", "--answer-column", "answer", "--grade", "contains", "--save-replies")
 		return peakMiB(p.Want(0))
 	}
 	for b.Loop() {

@@ -20,7 +20,7 @@ import (
 )
 
 // sums writes a dataset whose row n, from 0, asks for twice n.
-func sums(t *testing.T, rows int) string {
+func sums(t testing.TB, rows int) string {
 	var text strings.Builder
 	for n := range rows {
 		fmt.Fprintf(&text, `{"question":"Double %d","answer":"#### %d"}`+"\n", n, 2*n)
