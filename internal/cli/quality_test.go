@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -97,6 +98,9 @@ func TestAccuracyIsExactAndTheQuestionsAreUntouched(t *testing.T) {
 	p.Want(0, "accuracy", "74.7 (65.4 to 82.3)")
 	cell := storedCell(t, out)
 	wantShare(t, cell.Quality, "accuracy", 148, 198, 99)
+	if !strings.Contains(p.Out, "suspect: cache_unknown") {
+		t.Errorf("rows that a cache may have served give %+v", cell.Warnings)
+	}
 	wantShare(t, cell.Repeats[1].Quality, "accuracy", 74, 99, 99)
 	clitest.WantReplayable(t, out)
 	wantNothingHolds(t, out, "Perhaps")
@@ -340,4 +344,52 @@ func TestBadGradingIsRefusedBeforeAnyLoad(t *testing.T) {
 		_, p := runInto(t, url, "--requests 1 "+flags)
 		p.Want(2, say)
 	}
+}
+
+func TestAJudgeThatIsLostCostsNoCellAndKeepsItsSecrets(t *testing.T) {
+	t.Parallel()
+	var loaded atomic.Bool
+	judge := clitest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if loaded.Load() {
+			http.Error(w, r.Header.Get("Authorization")+r.Header.Get("X-Key"), http.StatusUnauthorized)
+		}
+	}))
+	url := clitest.Serve(t, pupil(func(int) bool {
+		loaded.Store(true)
+		return false
+	}))
+	p := run(t, url, "--out", "out", "--requests", "20", "--dataset", sums(t, 20), "--answer-column", "answer",
+		"--grade", "judge", "--judge",
+		`{"url":"`+judge+`","model":"m","api_key_env":"KEY","headers":{"X-Key":"hush-hush-header"}}`)
+	p.With("KEY=hush-hush-variable").Wait().Want(0, "suspect: judge_failed", "http_401")
+	out := filepath.Join(p.Dir, "out")
+	if q := storedCell(t, out).Quality; q.Accuracy != nil || q.Unjudged != 20 {
+		t.Errorf("the quality is %+v", q)
+	}
+	wantNothingHolds(t, out, "hush-hush")
+}
+
+func TestAFloorBoundsTheCapacity(t *testing.T) {
+	t.Parallel()
+	var inFlight atomic.Int64
+	crowded := pupil(func(int) bool {
+		defer inFlight.Add(-1)
+		wrong := inFlight.Add(1) > 3
+		time.Sleep(20 * time.Millisecond)
+		return wrong
+	})
+	out, p := gradeSums(t, crowded, 40, "--grade number --search concurrency --slo accuracy=100% --json")
+	if found := p.Want(0).Results().Searches[0]; found.Capacity == nil || *found.Capacity != 3 {
+		t.Errorf("the search found %+v", found)
+	}
+	clitest.WantReplayable(t, out)
+}
+
+func TestInterleavedServersAreGatedOnQuality(t *testing.T) {
+	t.Parallel()
+	worse := clitest.Serve(t, pupil(oneIn(2)))
+	out, p := gradeSums(t, pupil(oneIn(20)), 20, "--grade number --interleave --repeat 2 --url "+worse)
+	p.Want(0)
+	clitest.WantReplayable(t, out)
+	clitest.Run(t, "compare", out, "--between", "url", "--metric", "accuracy").Want(3, "-45.0 points")
 }

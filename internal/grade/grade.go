@@ -42,6 +42,7 @@ func (s *Schemas) Check(line *record.ReplyLine) {
 	}
 	line.Grade = &record.Grade{
 		RowID:        line.RowID,
+		KeptCold:     line.KeptCold,
 		Cut:          wasCut(line),
 		Grader:       line.Grader,
 		ToolsOffered: line.ToolsOffered,

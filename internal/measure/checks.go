@@ -170,7 +170,7 @@ func (j *judge) checkCache() {
 	const unknown = "these prompts may have been sent before, and the server does not say what its cache served"
 	fixHits := "Leave --salt unset, or restart the server with an empty cache."
 	if j.spec.Workload.Graded {
-		fixHits = "Graded prompts have no salt: turn the server's prefix cache off, or send each row once."
+		fixHits = "Graded prompts have no salt: send each row once, or have the server report its cached tokens."
 	}
 	e := &j.evidence.prompts
 	workload := j.spec.Workload
@@ -186,7 +186,13 @@ func (j *judge) checkCache() {
 			"the server's cache served %d of %d prompt tokens beyond those that the workload shared",
 			excess, j.input)
 	case unreported && workload.Graded:
-		j.warn("cache_unknown", Valid, fixHits, unknown)
+		if c := &j.quality.cacheable; j.often(c.total - c.rows) {
+			j.warn("cache_unknown", Suspect, fixHits,
+				"%d requests repeated an earlier one, and the server does not say what its cache served",
+				c.total-c.rows)
+		} else if c.total > 0 {
+			j.warn("cache_unknown", Valid, fixHits, unknown)
+		}
 	case unreported && workload.UnsaltedText && !workload.Images:
 		j.warn("cache_unknown", Suspect, "Leave --salt-text on.", unknown)
 	case unreported && workload.FixedSalt != "" && !workload.RawBody:

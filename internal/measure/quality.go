@@ -71,9 +71,11 @@ func (q *Quality) field(s metric.Score) **float64 {
 
 // A qualityTally adds up the grades of successful requests.
 type qualityTally struct {
-	counts  Quality // without its shares
-	shares  [metric.ScoreCount]rowShare
-	garbled map[string]int
+	counts Quality // without its shares
+	shares [metric.ScoreCount]rowShare
+	// cacheable counts the graded replies that nothing kept out of the server's cache, and their rows.
+	cacheable rowShare
+	garbled   map[string]int
 	// unforcedGarbled counts the garbled replies that their own tools or format left free to end.
 	unforcedGarbled int
 }
@@ -92,6 +94,9 @@ func (t *qualityTally) add(r *record.Record) {
 	for _, s := range metric.Scores {
 		count, total := s.Of(g)
 		t.shares[s].add(g.RowID, count, total)
+	}
+	if g.Grader != "" && !g.KeptCold {
+		t.cacheable.add(g.RowID, 1, 1)
 	}
 	q := &t.counts
 	q.Checked++

@@ -13,6 +13,8 @@ type Question struct {
 	// References are the right answers, of which any will do, and Grader says how a reply is held against them.
 	References []string `json:"references,omitempty"`
 	Grader     string   `json:"grader,omitempty"`
+	// KeptCold says that a field of the request kept it out of the server's cache, in place of a salt.
+	KeptCold bool `json:"kept_cold,omitempty"`
 }
 
 // A Reply is the text of a request's first choice, with all that it is checked against.
@@ -38,7 +40,8 @@ type ToolCall struct {
 
 // A Grade is what the checks made of one successful reply.
 type Grade struct {
-	RowID string `json:"row_id"`
+	RowID    string `json:"row_id"`
+	KeptCold bool   `json:"kept_cold,omitempty"`
 	// Cut says that the reply reached its limit. Its tool calls and its JSON are then not checked.
 	Cut bool `json:"cut,omitempty"`
 

@@ -31,6 +31,15 @@ func (r *Runner) grading(sender Sender, cell plan.Cell, cellDir string) Sender {
 }
 
 func (s gradingSender) Send(ctx context.Context, repeat Repeat, sink Sink) (results.Outcome, error) {
+	// A judge that is lost after this only fails to vote, and costs no load that has been sent.
+	judges, err := s.runner.Judges.open(ctx, s.cell.Judges, s.cell.Dir)
+	if err != nil && ctx.Err() != nil {
+		return results.Outcome{Outcome: record.Outcome{Interrupted: true}}, nil
+	}
+	if err != nil {
+		return results.Outcome{}, err
+	}
+	defer judges.close()
 	replies := &replySink{Sink: sink, dir: s.dir}
 	outcome, err := s.Sender.Send(ctx, repeat, replies)
 	if replies.spool == nil {
@@ -43,11 +52,6 @@ func (s gradingSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resu
 	if len(s.cell.Judges) > 0 {
 		s.runner.Note("Asking the judges about the replies of " + s.cell.Name)
 	}
-	judges, err := s.runner.Judges.open(ctx, s.cell.Judges, s.cell.Dir)
-	if err != nil {
-		return outcome, err
-	}
-	defer judges.close()
 	out := gradeWriter{gradesPath: filepath.Join(s.dir, store.GradesFile)}
 	if s.cell.SaveReplies {
 		out.repliesPath = filepath.Join(s.dir, store.RepliesFile)

@@ -124,13 +124,14 @@ func (p *panel) close() {
 
 // A judge is a grade.Model at an endpoint.
 type judge struct {
-	settings  plan.Judge
-	name      string
-	transport load.Transport
-	price     spend.Price
-	tab       *spend.Tab
-	idle      chan load.Connection
-	failures  atomic.Int32 // in a row
+	settings    plan.Judge
+	name        string
+	transport   load.Transport
+	price       spend.Price
+	tab         *spend.Tab
+	idle        chan load.Connection
+	failures    atomic.Int32 // in a row
+	lastFailure atomic.Pointer[load.Failure]
 }
 
 func (j *judge) Name() string { return j.name }
@@ -139,7 +140,8 @@ func (j *judge) Ask(ctx context.Context, prompt string) (string, float64, error)
 	connection := <-j.idle
 	defer func() { j.idle <- connection }()
 	if j.failures.Load() >= mostFailures {
-		return "", 0, errors.New("it was not asked, having failed too often")
+		last := j.lastFailure.Load()
+		return "", 0, fmt.Errorf("it was given up after %s: %s", last.Kind, last.Message)
 	}
 	request := api.Request{
 		Messages:  []api.Message{api.TextMessage("user", prompt)},
@@ -166,6 +168,7 @@ func (j *judge) Ask(ctx context.Context, prompt string) (string, float64, error)
 			return answer, spent, nil
 		}
 		if try == judgeTries || failure.Class == record.Denied || failure.Class == record.Rejected {
+			j.lastFailure.Store(failure)
 			j.failures.Add(1)
 			return "", spent, fmt.Errorf("%s: %s", failure.Kind, failure.Message)
 		}

@@ -122,4 +122,5 @@ func (s *Sequence) keepCold(item *Item, lap int) {
 	maps.Copy(fields, item.Fields)
 	fields[field] = json.RawMessage(value)
 	item.Fields = fields
+	item.Question.KeptCold = true
 }

@@ -53,7 +53,8 @@ func write(t *testing.T, path, text string) {
 
 // dataRow returns a line of a dataset in LongBench's form.
 func dataRow(language string, words int) string {
-	return fmt.Sprintf(`{"input": "why", "context": %q, "language": %q}`+"\n", strings.Repeat("the ", words), language)
+	const row = `{"input": "why", "context": %q, "language": %q, "answers": ["because"]}` + "\n"
+	return fmt.Sprintf(row, strings.Repeat("the ", words), language)
 }
 
 // command prepares a run whose data has one short row in English, and three long ones.

@@ -43,13 +43,17 @@ func (s *Suite) price(ctx context.Context, b *Benchmark, at Place, instanceType 
 	return cost.Price{}, nil
 }
 
-// priceSources returns the pricing files to try, in order: that of --pricing, the user's files of the name that
-// the config gives, and last FMBench's own file of that name.
+// priceSources returns the pricing files to try, in order. That of --pricing is the first.
 func (s *Suite) priceSources(b *Benchmark, at Place, name string) []string {
-	var sources []string
-	if s.Pricing != "" {
-		sources = append(sources, s.Pricing)
+	if s.Pricing == "" {
+		return b.configSources(at, name)
 	}
+	return append([]string{s.Pricing}, b.configSources(at, name)...)
+}
+
+// configSources returns where a file that the config names may be: among the user's, and last among FMBench's own.
+func (b *Benchmark) configSources(at Place, name string) []string {
+	var sources []string
 	configsDir := cmp.Or(b.root.Get("s3_read_data", "configs_prefix").Text(), "configs")
 	if inReadDir, found := at.Find(path.Join(configsDir, name)); found {
 		sources = append(sources, inReadDir)

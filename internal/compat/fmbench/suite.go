@@ -110,9 +110,6 @@ func (s *Suite) Add(ctx context.Context, b *Benchmark, at Place) error {
 		if err := b.Check(at); err != nil {
 			return err
 		}
-		if b.stepEnabled("get_evaluations", false) {
-			s.Warn("%s: accuracy is not evaluated", b.path)
-		}
 	}
 	p, err := s.prompts(ctx, b, at)
 	// A bad value in the config is reported first, because it may be what made the prompts fail.
@@ -123,6 +120,10 @@ func (s *Suite) Add(ctx context.Context, b *Benchmark, at Place) error {
 		return err
 	}
 	rows, err := s.countRows(ctx, b, p)
+	if err != nil {
+		return err
+	}
+	accuracy, err := s.accuracyKeys(ctx, b, at)
 	if err != nil {
 		return err
 	}
@@ -139,6 +140,7 @@ func (s *Suite) Add(ctx context.Context, b *Benchmark, at Place) error {
 				}
 				v := p.payload(b.filters[payload])
 				maps.Copy(v, shared)
+				maps.Copy(v, accuracy)
 				v["title"] = title(at, e, payload, concurrency)
 				b.setLoad(v, rows[payload], concurrency)
 				s.cells = append(s.cells, &cell{experiment: e, benchmark: b, payload: payload, dir: at.Dir, values: v})
