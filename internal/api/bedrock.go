@@ -119,8 +119,10 @@ func ConverseMessage(eventType string, payload []byte) []byte {
 		return nil
 	}
 	const padding = `,"p":"`
-	before, after, padded := bytes.Cut(payload, []byte(padding))
-	if padded && string(after[max(0, bytes.IndexByte(after, '"')):]) == `"}` {
+	// It is sought from the end, which costs less. Its letters hold no quote.
+	open, endsInString := bytes.CutSuffix(payload, []byte(`"}`))
+	before, padded := bytes.CutSuffix(open[:bytes.LastIndexByte(open, '"')+1], []byte(padding))
+	if endsInString && padded {
 		return append(before, '}')
 	}
 	return payload

@@ -20,9 +20,12 @@ func BenchmarkBedrockAgainstSSE(b *testing.B) {
 		return float64(time.Duration(after.Nano()-before.Nano())) / (requests * tokens)
 	}
 	figures := map[string][]float64{}
+	// The replies are made first, so that collecting what that leaves is charged to neither.
+	playSSE := playTokens(b, requests, tokens)
+	playBedrock := playBedrockTokens(b, requests, tokens)
 	for b.Loop() {
-		sse := cpuPerEvent(playTokens(b, requests, tokens))
-		bedrock := cpuPerEvent(playBedrockTokens(b, requests, tokens))
+		sse := cpuPerEvent(playSSE)
+		bedrock := cpuPerEvent(playBedrock)
 		figures["sse-ns/event"] = append(figures["sse-ns/event"], sse)
 		figures["bedrock-ns/event"] = append(figures["bedrock-ns/event"], bedrock)
 		figures["bedrock/sse"] = append(figures["bedrock/sse"], bedrock/sse)
