@@ -191,7 +191,7 @@ func verdictsAndNotes(c *Comparison) string {
 func TestOnlyKnownMetricsAreGated(t *testing.T) {
 	for _, name := range []string{"ttft", "error_rate"} {
 		want := `--metric: "` + name + `" is none of requests_per_s, output_tokens_per_s, total_tokens_per_s ` +
-			"and goodput_per_s, and no latency such as ttft_p99"
+			"and goodput_per_s, no latency such as ttft_p99, and no share such as accuracy"
 		_, err := Runs(nil, nil, Options{Metrics: []string{name}})
 		if err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)
