@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 	"strings"
+	"time"
 )
 
 // A Request is the content to send.
@@ -18,6 +19,8 @@ type Request struct {
 	Header http.Header
 	// Class names the class of a mix that the request belongs to. It is not sent.
 	Class string
+	// CancelAfter, if set, is how long after its last byte the client hangs up, unless the reply has ended.
+	CancelAfter time.Duration
 }
 
 // Text is the request as one prompt, for protocols that have no roles.

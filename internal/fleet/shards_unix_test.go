@@ -167,3 +167,32 @@ func TestLostOrLateShardMakesTheCellInvalid(t *testing.T) {
 		}
 	}
 }
+
+func TestShardsShareAMixItsStagesAndItsCancellations(t *testing.T) {
+	cluster := &fakeCluster{fakeHost: newFakeHost(t)}
+	c := cluster.measure(plan.Values{
+		"url":         clitest.Serve(t, clitest.Engine(t)),
+		"rate_series": clitest.File(t, "rates.csv", "0,0\n0.1,0\n0.1,100\n0.5,100\n0.5,200\n0.8,200\n"),
+		"arrival":     "even",
+		"cancel_rate": 0.2,
+		"mix": []any{
+			map[string]any{"name": "many", "weight": 3, "slo": map[string]any{"e2e_p50": "1m"}},
+			map[string]any{"name": "few", "slo": map[string]any{"e2e_p50": "1us"}},
+		},
+	})
+	many, few := c.Class("many"), c.Class("few")
+	if c.Shards.Count != 4 || c.SLO.Met || few.SLO.Met || c.Requests.Failed != 0 || c.Requests.OnPurpose == 0 {
+		t.Fatalf("%+v, %+v, %+v", c.Requests, c.SLO, c.Warnings)
+	}
+	if c.Requests.Unsent > 0 {
+		return // A shard that is starved of CPU gives up on its last requests.
+	}
+	got := []int{many.Requests.Sent, few.Requests.Sent}
+	for _, stage := range c.Stages {
+		got = append(got, stage.Requests.Sent)
+	}
+	clitest.WantSame(t, "the requests of the classes and of the stages", got, []int{75, 25, 0, 40, 60})
+	if !many.SLO.Met {
+		t.Errorf("%+v", many.SLO)
+	}
+}

@@ -30,6 +30,8 @@ type Job struct {
 	Concurrency int
 	// The measured part follows the warm-up without a break, unless Pause is set.
 	Warmup, Measured Phase
+	// StageStarts are the times after the measured part's start at which its stages begin. It then needs a duration.
+	StageStarts []time.Duration
 	// Pause, if set, is called between them, on the goroutine that calls emit. By then every request of the warm-up
 	// has ended, and its record has been emitted. The measured part begins when Pause returns.
 	Pause func()

@@ -233,12 +233,14 @@ func jobOf(t testing.TB, cell plan.Cell, config transport.Config) load.Job {
 		job.Pause = func() {}
 	}
 	if l.Scheduled() {
-		arrivals := pace.Arrivals{Rate: float64(l.Rate), Burstiness: l.Burstiness}
+		arrivals := pace.Arrivals{Rate: float64(l.StartRate()), Burstiness: l.Burstiness}
 		if l.Arrival == "even" {
 			arrivals.Burstiness = math.Inf(1)
 		}
 		job.Warmup.Schedule = arrivals.Schedule()
+		arrivals.Stages = l.Course
 		job.Measured.Schedule = arrivals.Schedule()
+		job.StageStarts = l.Course.Starts()
 	}
 	config.Protocol = api.Lookup(cell.Server.API)
 	config.Timeout = l.Timeout

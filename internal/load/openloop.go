@@ -100,7 +100,7 @@ func (d *dispatcher) awaitSlot(t ticket) bool {
 	case d.idle <- t:
 		d.blocked = time.Since(d.start)
 		if t.first() {
-			d.tickets.began = d.blocked // a wait behind the warm-up is not the measured part's
+			d.tickets.began += d.blocked - t.due // a wait behind the warm-up is not the measured part's
 		}
 		return true
 	case <-timeUp:

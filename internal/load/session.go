@@ -69,7 +69,7 @@ func (s *sharedSession) endBranch(at time.Time) time.Time {
 // serve sends a ticket's request and all that follow from it. It returns when the slot fell free.
 func (w *worker) serve(t ticket) time.Time {
 	if t.capped {
-		t = t.admitted(time.Since(w.start), w.Measured.Duration)
+		t = t.admitted(time.Since(w.start))
 	}
 	free := w.follow(t)
 	if t.session == nil {

@@ -30,15 +30,15 @@ type ticket struct {
 // first reports whether t begins the measured part.
 func (t ticket) first() bool { return t.index == 0 && !t.warmup }
 
-// admitted returns a capped ticket as it stands when it gets a slot at now. The duration is the measured part's.
-func (t ticket) admitted(now, duration time.Duration) ticket {
+// admitted returns a capped ticket as it stands when it gets a slot at now.
+func (t ticket) admitted(now time.Duration) ticket {
 	if !t.first() {
 		t.held = now - t.due - t.late
 		return t
 	}
-	// A wait behind the warm-up is not the measured part's, so that begins now, and ends so much later.
-	if duration > 0 {
-		t.until = now + duration
+	// A wait behind the warm-up is not the measured part's, so all of that is put off by it.
+	if t.until > 0 {
+		t.until += now - t.due
 	}
 	t.due = now
 	t.held = 0
@@ -116,10 +116,10 @@ func (t *tickets) deadline() time.Duration {
 	return 0
 }
 
-// restart ends an open loop's pause. The measured part's first ticket was taken before that, so it is returned with
-// its times counted from now.
+// restart ends an open loop's pause. The measured part's first ticket was taken before that, so it is returned as
+// due now, and the rest of the schedule is put off by as much.
 func (t *tickets) restart(first ticket, now time.Duration) ticket {
-	t.began = now
+	t.began += now - first.due
 	first.due = now
 	first.until = t.deadline()
 	return first

@@ -51,6 +51,7 @@ func (w *worker) send(t ticket) (time.Time, bool) {
 		return time.Now(), false
 	}
 	rec := t.newRecord()
+	w.noteStage(t, rec)
 	wantsReply := !t.warmup && (w.KeepReplies || t.unforced || t.step.Question.Grader != "")
 	w.reply.reset(rec, wantsReply || w.Count != nil || t.step.Continues)
 
@@ -97,6 +98,7 @@ func (w *worker) exchange(t ticket, rec *record.Record) (time.Time, *Failure) {
 		rec.End = w.since(ended)
 		rec.Error = failure.Kind
 		rec.Message = failure.Message
+		rec.OnPurpose = failure.Kind == record.Cancelled && w.ctx.Err() == nil
 		rec.Status = cmp.Or(failure.Status, rec.Status)
 	}
 
@@ -120,6 +122,7 @@ func (t ticket) newRecord() *record.Record {
 		AskedInput:  t.step.AskedInput,
 		AskedOutput: t.step.MaxTokens,
 		Unforced:    t.unforced,
+		ToCancel:    t.step.CancelAfter > 0,
 		Images:      t.step.Images,
 		ImageHit:    t.step.ImageHit,
 		Reusable:    t.step.Reusable,

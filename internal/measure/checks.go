@@ -20,6 +20,7 @@ func warningsOf(t *tally, f Figures) []Warning {
 	j.checkCompletion()
 	j.checkFailures()
 	j.checkResent()
+	j.checkCancelled()
 	j.checkLoad()
 	if f.Requests.OK > 0 {
 		j.checkClient()
@@ -58,7 +59,7 @@ func (j *judge) checkCompletion() {
 		j.warn("interrupted", verdict, "Run the cell to its end.",
 			"interrupted after %d requests; %d more were cut off, "+
 				"so slow requests are under-represented and throughput is rough",
-			j.Requests.OK+j.Requests.Failed, j.Requests.Cancelled)
+			j.Requests.OK+j.Requests.Failed, j.Requests.Cancelled-j.Requests.OnPurpose)
 	case j.outcome.Stopped != "" && j.Requests.OK == 0:
 		// The warning about the failures says all that there is to say.
 	case j.outcome.Stopped != "":
@@ -66,6 +67,28 @@ func (j *judge) checkCompletion() {
 			"stopped early: %s", j.outcome.Stopped)
 	case j.Requests.Sent == 0:
 		j.warn("few_samples", Invalid, "Raise --duration or --requests.", "no request was measured")
+	}
+}
+
+// checkCancelled looks for a bias: of the requests that are chosen, a delay cancels the slow and keeps the quick.
+func (j *judge) checkCancelled() {
+	const code = "cancelled_on_purpose"
+	cancelled, quick, ok := j.Requests.OnPurpose, j.outranCancel, j.Requests.OK
+	// The successes have too few slow requests by the share of them that was chosen.
+	skewed := quick*5 > ok && cancelled*100 > cancelled+quick
+	switch {
+	case cancelled == 0:
+	case ok == 0:
+		j.warn(code, Suspect, "Lower --cancel-rate, or raise --cancel-after.",
+			"%d of %d requests were cancelled as planned, and none is left to give a figure",
+			cancelled, j.Requests.Sent)
+	case skewed:
+		j.warn(code, Suspect, "Lower --cancel-rate, or make --cancel-after shorter than any reply.",
+			"latencies are too low: of the requests chosen to be cancelled, the %d slowest were, "+
+				"and the other %d are among the %d that count", cancelled, quick, ok)
+	default:
+		j.warn(code, Valid, "Compare throughput only with runs that cancel as many, as late.",
+			"%d of %d requests were cancelled as planned, and the figures cover the others", cancelled, j.Requests.Sent)
 	}
 }
 

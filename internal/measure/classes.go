@@ -134,7 +134,7 @@ func (m *Meter) mixResult() Result {
 	r := Result{Repeats: m.repeats, Hopeless: m.pooled.outcome.Hopeless}
 	var classes []Class
 	for _, c := range m.classes {
-		own := c.Result()
+		own := c.wholeResult()
 		class := c.with(own.Figures)
 		class.Warnings = slices.DeleteFunc(own.Warnings, func(w Warning) bool {
 			return slices.Contains(wholeCellCodes, w.Code)
@@ -170,6 +170,7 @@ var wholeCellCodes = []string{"interrupted", "stopped_early", "rate_differs", "r
 func mixWarnings(t *tally, f Figures) []Warning {
 	j := &judge{tally: t, Figures: f, warnings: []Warning{}}
 	j.checkCompletion()
+	j.checkCancelled()
 	j.checkLoad()
 	if f.Requests.OK > 0 {
 		j.checkClient()

@@ -84,6 +84,11 @@ func (w work) plus(other work) work {
 	}
 }
 
+// withoutNoise lets no rounding error make an idle time's work negative.
+func (w work) withoutNoise() work {
+	return work{requests: max(0, w.requests), input: max(0, w.input), output: max(0, w.output)}
+}
+
 // A cumulativeWork is a running total of work.
 type cumulativeWork struct{ requests, input, output cumulative }
 

@@ -103,6 +103,9 @@ func (t *tally) commonestFailures() []Failure {
 func (t *tally) userClock() bool { return t.readLag.count*2 < int64(t.requests.OK) }
 
 func (t *tally) throughput() Throughput {
+	if t.delivered != nil {
+		return t.rates(*t.delivered, t.spans.whole)
+	}
 	measured := work{requests: float64(t.requests.OK), input: float64(t.input), output: float64(t.output)}
 	return t.rates(t.spans.unmeasured.plus(measured), t.spans.whole)
 }

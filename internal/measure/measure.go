@@ -17,6 +17,7 @@ type Meter struct {
 	timelines []Timeline
 	blocks    *blockTally // nil but for a probe
 	classes   classMeters
+	stages    *stageTallies
 }
 
 // New returns a meter for the cell's records.
@@ -27,6 +28,7 @@ func New(spec Spec) *Meter {
 	}
 	spec.SLO = spec.SLO.OfClass("") // A run may be judged again by limits for the classes of its other cells.
 	m := &Meter{spec: spec, pooled: newTally(spec), blocks: newBlockTally(spec), classes: classes}
+	m.stages = newStageTallies(spec)
 	m.beginRepeat()
 	return m
 }
@@ -51,6 +53,7 @@ func (m *Meter) Add(r *record.Record) {
 	m.series.add(r)
 	m.blocks.add(r)
 	m.classes.add(r)
+	m.stages.add(r)
 	m.eachTally(func(t *tally) { t.add(r) })
 }
 
@@ -63,6 +66,7 @@ func (m *Meter) EndRepeat(outcome record.Outcome) {
 func (m *Meter) closeRepeat(spans spans, outcome record.Outcome, classes []Class) {
 	m.eachTally(func(t *tally) { t.endRepeat(spans, outcome) })
 	m.blocks.endRepeat()
+	m.stages.endRepeat(spans.stagedRange, m.series.sessionsDue.last, outcome)
 	m.repeats = append(m.repeats, m.repeat.mixFigures(classes))
 	if len(m.timelines) < maxTimelines {
 		m.timelines = append(m.timelines, m.series.timeline())
@@ -72,6 +76,13 @@ func (m *Meter) closeRepeat(spans spans, outcome record.Outcome, classes []Class
 
 // Result returns the figures of the repeats that have ended, and the verdict on them.
 func (m *Meter) Result() Result {
+	r := m.wholeResult()
+	r.Stages = m.stageResults()
+	r.noteMissedStages()
+	return r
+}
+
+func (m *Meter) wholeResult() Result {
 	if m.classes != nil {
 		return m.mixResult()
 	}

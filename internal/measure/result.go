@@ -72,6 +72,8 @@ type Requests struct {
 	Unsent     int `json:"unsent"`
 	Reconnects int `json:"reconnects"`
 	Warmup     int `json:"warmup"`
+	// OnPurpose is the part of Cancelled that the plan asked for.
+	OnPurpose int `json:"cancelled_on_purpose,omitempty"`
 }
 
 // An ErrorKind counts the failures of one kind, and keeps the first one's message.
@@ -154,6 +156,7 @@ type Result struct {
 	Warnings []Warning `json:"warnings"`
 	Figures
 	Repeats []Figures `json:"repeats"`
+	Stages  []Stage   `json:"stages,omitempty"`
 	// Blocks has an entry for each of the SLO's limits, in their order. Only a search's probes have it.
 	Blocks []LimitBlocks `json:"blocks,omitempty"`
 	// Hopeless says that a probe was ended early, because it could no longer meet its SLO.

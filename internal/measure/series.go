@@ -20,6 +20,7 @@ type timeSeries struct {
 	cancelledSent timeRange     // the sends of those that were cut off
 	allSent       timeRange     // every send, the warm-up's too
 	lastOutput    record.Micros // the last token of a measured request that was not cut off
+	stagesBegan   record.Micros // where the load has stages; the earliest of any shard
 	lastEnd       record.Micros // the last end of any request
 
 	// delivered is successful work. It includes the warm-up's, which loads the server just the same.
@@ -58,6 +59,7 @@ func newTimeSeries(load LoadSpec) *timeSeries {
 		measuredSent:  empty,
 		cancelledSent: empty,
 		allSent:       empty,
+		stagesBegan:   math.MaxInt64,
 	}
 }
 
@@ -81,20 +83,21 @@ func (s *timeSeries) add(r *record.Record) {
 
 func (s *timeSeries) addMeasured(r *record.Record) {
 	s.measuredSent.include(r.Sent)
+	s.stagesBegan = min(s.stagesBegan, r.Due-r.StagedDue)
 	startsSession := r.Turn <= 1
 	if startsSession {
 		s.sessions++
 		s.sessionsDue.include(r.Due)
 		s.sessionsSent.include(r.Sent)
 	}
-	switch r.Error {
-	case "":
+	switch {
+	case r.Error == "":
 		s.lastOutput = max(s.lastOutput, r.End)
 		if startsSession {
 			s.arrived.add(r.Due, r.Due, 1)
 			s.waited.add(r.Due, r.Due, float64(firstOutput(r)-r.Due))
 		}
-	case record.Cancelled:
+	case r.Error == record.Cancelled && !r.OnPurpose:
 		s.cancelledSent.include(r.Sent)
 	default:
 		// A failed request ends when its failure is noticed, which may be long after its last token.
@@ -109,14 +112,18 @@ func (s *timeSeries) addMeasured(r *record.Record) {
 // firstOutput returns when a reply's first chunk came, or the whole reply if it was not streamed.
 func firstOutput(r *record.Record) record.Micros { return cmp.Or(r.First, r.End) }
 
+func workOf(r *record.Record) work {
+	return work{requests: 1, input: float64(r.Input), output: float64(r.Output)}
+}
+
 func (s *timeSeries) addWork(r *record.Record) {
-	done := work{requests: 1, input: float64(r.Input), output: float64(r.Output)}
+	done := workOf(r)
 	outputBegan := r.Sent
 	if len(r.Gaps) > 0 {
 		outputBegan = r.First
 	}
 	switch {
-	case r.Error == record.Cancelled && r.AskedOutput > 0:
+	case r.Error == record.Cancelled && !r.OnPurpose && r.AskedOutput > 0:
 		share := min(1, done.output/float64(r.AskedOutput))
 		s.unmeasured.add(outputBegan, r.End, work{requests: share, input: share * done.input, output: done.output})
 		return

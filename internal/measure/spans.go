@@ -25,8 +25,8 @@ type spans struct {
 
 	growth queueGrowth
 
-	// When a single repeat's whole and its steady state began and ended. Pooled spans have neither.
-	wholeRange, steadyRange timeRange
+	// When a single repeat's whole, its steady state and its stages began and ended. Pooled spans have none.
+	wholeRange, steadyRange, stagedRange timeRange
 }
 
 // A queueGrowth is the mean wait, in seconds, of the first quarter of the arrivals and of the last.
@@ -54,6 +54,7 @@ func (s *spans) add(other spans) {
 // spans sums up a repeat that has ended, given its end-to-end latencies.
 func (s *timeSeries) spans(e2e *Histogram, outcome record.Outcome) spans {
 	result := s.arrivalSpans(outcome.Unsent)
+	result.stagedRange = s.stagedRange(outcome)
 	if e2e.count == 0 {
 		return result
 	}
@@ -66,6 +67,7 @@ func (s *timeSeries) spans(e2e *Histogram, outcome record.Outcome) spans {
 // spansWithin sums up a class's part of a repeat, over the times of the whole.
 func (s *timeSeries) spansWithin(cell spans, e2e *Histogram) spans {
 	result := s.arrivalSpans(0)
+	result.stagedRange = cell.stagedRange
 	if cell.whole > 0 {
 		result.wholeRange, result.steadyRange = cell.wholeRange, cell.steadyRange
 		s.sumUp(&result, e2e)

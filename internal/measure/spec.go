@@ -65,6 +65,10 @@ type LoadSpec struct {
 	Concurrency int           `json:"concurrency,omitempty"`
 	Duration    time.Duration `json:"duration_ns,omitempty"`
 	Offline     bool          `json:"offline,omitempty"`
+
+	// Stages are set where the rate changes by stages. Counted says that a number of requests may end them early.
+	Stages  []StageSpec `json:"stages,omitempty"`
+	Counted bool        `json:"counted,omitempty"`
 }
 
 // An SLO is the limits that a cell is held against.

@@ -19,6 +19,7 @@ type tally struct {
 	// warmupFailure is the first failure of the warm-up, for a repeat that never got further.
 	warmupFailure Failure
 	good          int // requests within every limit of the SLO
+	outranCancel  int // successful requests that were chosen to be cancelled, and ended first
 	heldAndResent int // requests that the server kept for a while before it closed their connection
 
 	latency                   [metric.Count]Histogram
@@ -37,8 +38,10 @@ type tally struct {
 	lateness lateness
 	spans    spans
 	outcome  record.Outcome
-	// cellFellBehind says that the mix that this class is of left some requests unsent.
+	// cellFellBehind says that requests were left unsent that may have been of this class or stage.
 	cellFellBehind bool
+	// delivered is set for a stage. It is the work that was done in its time, whichever stage that was due in.
+	delivered *work
 }
 
 func newTally(spec Spec) *tally {
@@ -73,6 +76,9 @@ func (t *tally) add(r *record.Record) {
 		t.addSuccess(r)
 	case record.Cancelled:
 		t.requests.Cancelled++
+		if r.OnPurpose {
+			t.requests.OnPurpose++
+		}
 	default:
 		t.addFailure(r)
 	}
@@ -90,6 +96,9 @@ func (t *tally) addFailure(r *record.Record) {
 
 func (t *tally) addSuccess(r *record.Record) {
 	t.requests.OK++
+	if r.ToCancel {
+		t.outranCancel++
+	}
 	t.addTokens(r)
 	if !r.UserClock {
 		t.readLag.Add(float64(r.ReadLag))

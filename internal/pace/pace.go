@@ -23,7 +23,9 @@ type Arrivals struct {
 	// Burstiness is the shape of the gamma-distributed gaps: 1 is Poisson, less is burstier, infinity is even.
 	Burstiness float64
 	Ramp       Ramp
-	Seed       uint64
+	// Stages, if there are any, take the place of Rate and Ramp. Nothing is due after the last.
+	Stages []Stage
+	Seed   uint64
 }
 
 // A Ramp moves the rate to To over a time or a number of requests, whichever ends first. The zero Ramp is none.
@@ -44,13 +46,17 @@ func Seed(planSeed, probe, repeat int, warmup bool) uint64 {
 // never caps a due time. It is beyond the end of any run, and small enough that adding to it does not overflow.
 const never = 100 * 365 * 24 * time.Hour
 
-// Schedule returns the arrivals. The first is at 0.
+// Schedule returns the arrivals. The first is at 0, or where stages begin to have a rate.
 func (a Arrivals) Schedule() Schedule {
 	gaps := distuv.Gamma{Alpha: a.Burstiness, Beta: a.Burstiness, Src: rand.NewPCG(a.Seed, 0)}
 	span := a.rampSpan()
+	timeOf := func(expected float64) float64 { return a.timeOf(expected, span) }
+	if a.Stages != nil {
+		timeOf = inverseOf(a.Stages)
+	}
 	var expected float64 // the integral of the rate, up to the next due time
 	return func() time.Duration {
-		due := a.timeOf(expected, span)
+		due := timeOf(expected)
 		if math.IsInf(a.Burstiness, 1) {
 			expected++
 		} else {
@@ -98,8 +104,15 @@ func (a Arrivals) timeOf(expected, span float64) float64 {
 		k := math.Log(a.Ramp.To/a.Rate) / span
 		return math.Log1p(expected*k/a.Rate) / k
 	}
-	slope := (a.Ramp.To - a.Rate) / span // expected = rate·t + slope·t²/2
-	return 2 * expected / (a.Rate + math.Sqrt(a.Rate*a.Rate+2*slope*expected))
+	return timeOnLine(expected, a.Rate, (a.Ramp.To-a.Rate)/span)
+}
+
+// timeOnLine solves expected = rate·t + slope·t²/2.
+func timeOnLine(expected, rate, slope float64) float64 {
+	if expected <= 0 {
+		return 0
+	}
+	return 2 * expected / (rate + math.Sqrt(max(0, rate*rate+2*slope*expected)))
 }
 
 // Replay returns the schedule of a trace, whose times recorded gives by index. A speed of 2 halves them.

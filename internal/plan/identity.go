@@ -67,7 +67,7 @@ func (p Params) Text(name string) string {
 		return Format(v)
 	}
 	shapesRate := slices.Contains([]string{"arrival", "burstiness", "ramp"}, name)
-	if shapesRate && p["rate"] == nil {
+	if shapesRate && p["rate"] == nil && p["stages"] == nil && p["rate_series"] == nil {
 		return "" // Its default does not apply either.
 	}
 	if k := Lookup(name); k != nil {
@@ -118,7 +118,7 @@ func Varying(all []Params) []string {
 		return varying
 	}
 	return slices.DeleteFunc(union.Names(), func(name string) bool {
-		return !slices.Contains([]string{"concurrency", "rate", "trace", "search"}, name)
+		return !slices.Contains([]string{"concurrency", "rate", "stages", "rate_series", "trace", "search"}, name)
 	})
 }
 

@@ -14,11 +14,16 @@ type Load struct {
 	Burstiness  float64       `key:"burstiness" default:"1" min:"0.001" max:"1000" help:"the shape of gamma-distributed gaps: 1 is Poisson, less is burstier"`
 	RampTo      float64       `key:"ramp_to" min:"0.000001" max:"1000000" help:"move the rate to this over the cell"`
 	Ramp        string        `key:"ramp" default:"linear" of:"linear exponential" help:"the ramp's shape"`
+	Stages      Stages        `key:"stages" help:"rates that follow one another, each with its time, such as 5:30s,5..20:1m,0:10s"`
+	RateSeries  string        `key:"rate_series" is:"path" file:"upload,input" help:"a JSON or CSV file of time_s and qps, whose points the rate follows in straight lines"`
 	Speed       float64       `key:"speed" default:"1" min:"0.000001" max:"1000000" help:"replay a trace this many times as fast"`
 	Requests    int           `key:"requests" min:"1" max:"10000000000" help:"stop after this many measured requests"`
 	Duration    time.Duration `key:"duration" help:"stop sending after this time (default 30s without requests)"`
 	Warmup      Warmup        `key:"warmup" help:"unmeasured requests first: a count, or a time (default: one a slot, or a second's worth of a rate)"`
 	Timeout     time.Duration `key:"timeout" default:"10m" is:"setting" help:"fail a request that takes longer"`
+
+	CancelRate  float64       `key:"cancel_rate" default:"0" max:"1" help:"the share of requests to cancel, chosen by the seed; they are not errors"`
+	CancelAfter time.Duration `key:"cancel_after" is:"optional" help:"cancel them this long after they were sent, unless they have ended (default: at once)"`
 
 	Shards    int     `key:"shards" min:"1" max:"10000" is:"setting" help:"spread the load over this many pods of a kubernetes host"`
 	Offline   bool    `key:"offline" help:"drain a saturated server: all requests at once, unstreamed (default 1000 of them)"`
@@ -29,6 +34,8 @@ type Load struct {
 	Replay bool
 	// Untimed says that the trace turned out to have no times, so that its sessions run in a closed loop.
 	Untimed bool
+	// Course is what the stages or the rate series come to within the duration.
+	Course Stages `json:",omitempty"`
 }
 
 // What a load is where the plan does not say.
@@ -38,7 +45,7 @@ const (
 )
 
 // Scheduled reports whether the loop is open: requests have due times.
-func (l Load) Scheduled() bool { return l.Rate > 0 || l.Replay && !l.Untimed }
+func (l Load) Scheduled() bool { return l.Rate > 0 || l.Replay && !l.Untimed || l.Course != nil }
 
 // Slots returns how many sessions may be under way at once, or 0 for any number.
 func (l Load) Slots() int {
@@ -48,6 +55,9 @@ func (l Load) Slots() int {
 	return l.Concurrency
 }
 
+// StartRate returns the rate that the load begins with, and is warmed up at.
+func (l Load) StartRate() Rate { return cmp.Or(l.Rate, Rate(l.Course.startRate())) }
+
 // Paced reports whether those due times are spread out, and not all at once.
 func (l Load) Paced() bool { return l.Scheduled() && !l.Rate.infinite() }
 
@@ -55,7 +65,7 @@ func (l Load) Paced() bool { return l.Scheduled() && !l.Rate.infinite() }
 func (l Load) Burst() bool { return l.Scheduled() && !l.Paced() && l.Concurrency == 0 }
 
 // Level reports whether the offered rate is meant to stay the same through the cell.
-func (l Load) Level() bool { return l.Paced() && l.RampTo == 0 && !l.Replay }
+func (l Load) Level() bool { return l.Paced() && l.RampTo == 0 && !l.Replay && l.Course == nil }
 
 // Warm returns the warm-up, with its default worked out.
 func (l Load) Warm() Warmup {
@@ -65,7 +75,7 @@ func (l Load) Warm() Warmup {
 	case l.Replay:
 		return Warmup{}
 	case l.Paced():
-		oneSecond := int(math.Ceil(float64(l.Rate)))
+		oneSecond := int(math.Ceil(float64(l.StartRate())))
 		return Warmup{Requests: min(oneSecond, cmp.Or(l.Concurrency, math.MaxInt))}
 	}
 	return Warmup{Requests: l.Concurrency}
@@ -97,7 +107,7 @@ func (c Cell) Time() (d time.Duration, known bool) {
 	}
 	warmup := l.Warm().Duration
 	if l.Paced() && !l.Replay {
-		warmup += l.Rate.timeFor(l.Warm().Requests)
+		warmup += l.StartRate().timeFor(l.Warm().Requests)
 	}
 	total := (measured + warmup) * time.Duration(c.Repeat)
 	return total, measured > 0 && l.Search == "" && c.Unsupported == ""
@@ -141,6 +151,8 @@ func (c *Cell) resolveLoad() *keyError {
 		onlyIf(finiteRate, "needs a finite rate to start from", "ramp_to"),
 		onlyIf(l.Arrival != "even", "cannot go with even arrivals", "burstiness"),
 		onlyIf(l.RampTo != 0, "needs ramp_to, the rate to end at", "ramp"),
+		onlyIf(l.CancelRate > 0, "needs cancel_rate, the share of requests to cancel", "cancel_after"),
+		onlyIf(l.CancelAfter < l.Timeout, "must be shorter than the timeout", "cancel_after"),
 	); err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ func (c *Cell) resolve() *keyError {
 		c.resolveHost,
 		c.resolveServer,
 		c.resolveClasses,
+		c.resolveStages,
 		c.resolveMode,
 		c.resolveWorkload,
 		c.resolveLoad,

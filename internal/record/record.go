@@ -16,6 +16,9 @@ type Record struct {
 	Warmup bool `json:"warmup,omitempty"`
 	Turn   int  `json:"turn,omitempty"`  // from 1 in a conversation, whose turns share one Index
 	Agent  int  `json:"agent,omitempty"` // a sub-agent's number in its session, from 1
+	Stage  int  `json:"stage,omitempty"` // of a load whose rate changes, from 1: the one that it was due in
+	// StagedDue is its due time, counted from the start of the first stage.
+	StagedDue Micros `json:"staged_due_us,omitempty"`
 	// MixClass names the class of a mix that the request belongs to.
 	MixClass string `json:"class,omitempty"`
 
@@ -77,7 +80,9 @@ type Record struct {
 
 	Status      int    `json:"status,omitempty"`
 	Finish      string `json:"finish,omitempty"`
-	Error       string `json:"error,omitempty"` // its kind
+	Error       string `json:"error,omitempty"`      // its kind
+	ToCancel    bool   `json:"to_cancel,omitempty"`  // it was chosen to be cancelled, though it may have ended first
+	OnPurpose   bool   `json:"on_purpose,omitempty"` // it was cancelled as planned, and not because the run stopped
 	Message     string `json:"message,omitempty"`
 	Reconnected bool   `json:"reconnected,omitempty"`
 	Lost        Micros `json:"lost_us,omitempty"` // what the first of its two sends took; it lies after Sent
@@ -103,7 +108,7 @@ type Drafts struct {
 
 // Kinds of error. An HTTP status is "http_" and its number.
 const (
-	Cancelled  = "cancelled" // the run stopped first; not a failure
+	Cancelled  = "cancelled" // the run stopped first, or meant to cancel it; not a failure
 	Timeout    = "timeout"
 	Connect    = "connect"
 	Connection = "connection"

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/term"
 )
@@ -23,12 +24,28 @@ type partKind struct {
 
 var partKinds = []partKind{
 	{"By class", []string{"class"}, classesOf},
+	{"By stage", []string{"stage", "stage_s", "stage_rate", "class"}, stagesOf},
 }
 
 func classesOf(c *results.Cell) []results.Cell {
 	var parts []results.Cell
 	for _, class := range c.Classes {
 		parts = append(parts, withParams(c.OfClass(class), map[string]any{"class": class.Name}))
+	}
+	return parts
+}
+
+// stagesOf has each stage, followed by its classes.
+func stagesOf(c *results.Cell) []results.Cell {
+	var parts []results.Cell
+	for _, stage := range c.Stages {
+		part := withParams(c.OfStage(stage), map[string]any{
+			"stage":      stage.Stage,
+			"stage_s":    plan.Format(stage.StartS) + ".." + plan.Format(stage.EndS),
+			"stage_rate": term.Round(stage.Rate, 4),
+		})
+		parts = append(parts, part)
+		parts = append(parts, classesOf(&part)...)
 	}
 	return parts
 }

@@ -141,7 +141,7 @@ func searchCommand(c *results.Cell) string {
 		return ""
 	}
 	replaced := []string{"--rate", "--requests", "--ramp-to", "--ramp", "--offline", "--search", "--search-max",
-		"--title", "--target-rate", "--usd-per-hour"}
+		"--stages", "--rate-series", "--title", "--target-rate", "--usd-per-hour"}
 	if !c.Paced() {
 		replaced = append(replaced, "--concurrency") // It would cap the open loop.
 	}

@@ -135,6 +135,11 @@ func tableColumns(cells []results.Cell, varying []string, priority int) []term.C
 	if slices.ContainsFunc(cells, func(c results.Cell) bool { return c.Requests.Failed > 0 }) {
 		t.add(term.Column{Title: "failed"}, failedText)
 	}
+	if slices.ContainsFunc(cells, func(c results.Cell) bool { return c.Requests.OnPurpose > 0 }) {
+		t.add(term.Column{Title: "cancelled"}, func(c *results.Cell) term.Text {
+			return term.Text{Value: strconv.Itoa(c.Requests.OnPurpose)}
+		})
+	}
 	for _, f := range figuresFor(cells) {
 		if f.priority <= priority {
 			t.add(term.Column{Title: f.title, Unit: f.unit}, f.text)

@@ -23,20 +23,28 @@ func classSpecsOf(cell plan.Cell) []measure.ClassSpec {
 
 // OfClass returns one class of a mix as a cell, for whatever shows or compares cells. It has the mix's parameters.
 func (c *Cell) OfClass(class measure.Class) Cell {
-	own := *c
-	own.Result = measure.Result{Verdict: class.Verdict, Warnings: class.Warnings, Figures: class.Figures}
+	own := c.part(measure.Result{Verdict: class.Verdict, Warnings: class.Warnings, Figures: class.Figures})
 	for i := range c.Repeats {
 		if repeat := c.Repeats[i].Class(class.Name); repeat != nil {
 			own.Repeats = append(own.Repeats, repeat.Figures)
 		}
 	}
-	own.Cost = cost.Cost{
-		Price:         c.Cost.Price,
-		MillionOutput: class.Cost.MillionOutput,
-		MillionTotal:  class.Cost.MillionTotal,
-		Thousand:      class.Cost.Thousand,
-	}
-	// What was sampled at the server cannot be told apart by class.
+	own.Cost.MillionOutput = class.Cost.MillionOutput
+	own.Cost.MillionTotal = class.Cost.MillionTotal
+	own.Cost.Thousand = class.Cost.Thousand
+	return own
+}
+
+// OfStage is like OfClass, for one stage of the load. A stage has no verdict and no cost of its own.
+func (c *Cell) OfStage(stage measure.Stage) Cell {
+	return c.part(measure.Result{Figures: stage.Figures})
+}
+
+// part leaves out what is known only of the whole cell.
+func (c *Cell) part(r measure.Result) Cell {
+	own := *c
+	own.Result = r
+	own.Cost = cost.Cost{Price: c.Cost.Price}
 	own.Telemetry, own.Account, own.JoulesPerOutputToken = nil, nil, nil
 	return own
 }

@@ -11,7 +11,7 @@ import (
 // Price works out the cell's cost. It keeps the capacity that PriceProbes gave it.
 func (c *Cell) Price(p cost.Price, target float64) {
 	keptUp := c.Requests.Unsent == 0 && !c.HasWarning("queue_growing")
-	keptSLO := c.SLO == nil || c.SLO.Met
+	keptSLO := c.SLO == nil || c.SLO.Met && !c.HasWarning("stage_missed_slo")
 	e := cost.Evidence{
 		Capacity: c.Cost.Capacity,
 		Held:     c.Paced() && keptUp && keptSLO && c.Verdict != measure.Invalid,
@@ -26,7 +26,7 @@ func (c *Cell) Price(p cost.Price, target float64) {
 
 // Paced reports whether the cell's requests arrived over time, whether or not earlier ones had ended.
 func (c *Cell) Paced() bool {
-	return c.finiteRate() > 0 || c.Params["trace"] != nil && c.Load.OfferedRate != nil
+	return c.finiteRate() > 0 || c.Params["trace"] != nil && c.Load.OfferedRate != nil || c.Stages != nil
 }
 
 // finiteRate is 0 for a closed loop, and where all requests go at once.

@@ -33,7 +33,7 @@ func SpecOf(cell plan.Cell) measure.Spec {
 		Load: measure.LoadSpec{
 			OpenLoop:    l.Scheduled(),
 			Paced:       l.Paced(),
-			Ramped:      l.RampTo > 0,
+			Ramped:      l.RampTo > 0 || l.Course != nil,
 			Concurrency: l.Slots(),
 			Duration:    l.Duration,
 			Offline:     l.Offline,
@@ -41,6 +41,10 @@ func SpecOf(cell plan.Cell) measure.Spec {
 		SLO:     SLOOf(cell.SLO),
 		Probe:   cell.Probe > 0,
 		Classes: classSpecsOf(cell),
+	}
+	for _, stage := range l.Course.Reported() {
+		spec.Load.Stages = append(spec.Load.Stages, measure.StageSpec{Duration: stage.Duration, Rate: stage.From})
+		spec.Load.Counted = l.Requests > 0
 	}
 	if l.Level() {
 		spec.Load.Rate = float64(l.Rate)

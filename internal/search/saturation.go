@@ -42,6 +42,9 @@ func (s *saturation) add(load float64, probe *results.Cell) {
 	if steady := probe.Steady; steady != nil {
 		f.include(*steady.Requests, *steady.Requests*steady.WindowS)
 	}
+	if probe.Requests.OK > 0 { // A request that was cancelled on purpose has left the server too.
+		f.completed *= 1 + float64(probe.Requests.OnPurpose)/float64(probe.Requests.OK)
+	}
 	s.flows = append(s.flows, f)
 }
 

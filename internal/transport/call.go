@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/wire"
@@ -30,14 +31,15 @@ type Unsigned struct {
 
 // A call is an encoded request.
 type call struct {
-	from    *HTTP // prepared it
-	body    api.Body
-	choices int         // how many replies it asks for
-	echo    int         // the prompt's length in bytes
-	header  http.Header // the request's own
-	heads   []wire.Head // with that header, for each copy of the server; nil if there is none
-	routes  []route
-	hash    []byte // of the body, if it is to be signed
+	cancelAfter time.Duration
+	from        *HTTP // prepared it
+	body        api.Body
+	choices     int         // how many replies it asks for
+	echo        int         // the prompt's length in bytes
+	header      http.Header // the request's own
+	heads       []wire.Head // with that header, for each copy of the server; nil if there is none
+	routes      []route
+	hash        []byte // of the body, if it is to be signed
 }
 
 func (c *call) Size() int { return c.body.Size() }
@@ -56,6 +58,7 @@ func (t *HTTP) prepare(request api.Request) (*call, error) {
 	if t.config.Sign != nil {
 		c.hash = hashOf(body)
 	}
+	c.cancelAfter = request.CancelAfter
 	if len(c.header) == 0 {
 		return c, nil
 	}

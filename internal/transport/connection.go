@@ -47,6 +47,7 @@ func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 	if err != nil {
 		return load.Receipt{Sent: time.Now()}, c.transport.failure(unsignedError{err}, 0)
 	}
+	c.client.CancelAfter = call.cancelAfter
 	x, err := c.client.PostWith(head, call.body...)
 	clear(call.body) // images are large, and need not be held through the reply
 	c.exchange = x

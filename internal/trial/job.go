@@ -21,7 +21,7 @@ type job struct {
 	load.Job
 	sequences []*workload.Sequence
 	inspector inspector
-	dealSeed  uint64 // orders the classes of a mix
+	seed      uint64 // orders the classes of a mix, and chooses the requests to cancel
 }
 
 // newJob prepares a repeat. The caller must close the job, even after an error.
@@ -37,7 +37,7 @@ func newJob(
 	}}
 	j.inspector = newInspector(cell)
 	j.KeepReplies = j.inspector.wantsAll()
-	j.dealSeed = pace.Seed(cell.Seed, cell.Probe, repeat.Number, false)
+	j.seed = pace.Seed(cell.Seed, cell.Probe, repeat.Number, false)
 	j.Warmup.Schedule, j.Measured.Schedule = schedules(cell, repeat.Number, w.Workload)
 	if l.Burst() {
 		// Every request goes at once, so only a warm-up that has ended has warmed anything.
@@ -55,6 +55,8 @@ func newJob(
 	if err := j.draw(ctx, &j.Measured, w, measured); err != nil {
 		return j, err
 	}
+	j.Measured.Source = withCancellations(j.Measured.Source, l, j.seed)
+	j.StageStarts = l.Course.Starts()
 	var err error
 	j.Transport, err = newMixTransport(cell, clients)
 	return j, err
@@ -103,13 +105,14 @@ func schedules(cell plan.Cell, repeat int, w *workload.Workload) (warmup, measur
 	if l.Replay {
 		return pace.Replay(w.Time, l.Speed), pace.Replay(w.Time, l.Speed)
 	}
-	arrivals := pace.Arrivals{Rate: float64(l.Rate), Burstiness: l.Burstiness}
+	arrivals := pace.Arrivals{Rate: float64(l.StartRate()), Burstiness: l.Burstiness}
 	if l.Arrival == "even" {
 		arrivals.Burstiness = math.Inf(1)
 	}
 	warmupArrivals := arrivals
 	warmupArrivals.Seed = pace.Seed(cell.Seed, cell.Probe, repeat, true)
 	arrivals.Seed = pace.Seed(cell.Seed, cell.Probe, repeat, false)
+	arrivals.Stages = l.Course
 	arrivals.Ramp = pace.Ramp{
 		To:          l.RampTo,
 		Exponential: l.Ramp == "exponential",

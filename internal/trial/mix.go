@@ -129,7 +129,7 @@ func (w Workload) replyCounter() func(string) int {
 
 // drawMix gives a phase the sessions of all the classes, on one arrival process.
 func (j *job) drawMix(ctx context.Context, phase *load.Phase, classes []class, draw workload.Draw) error {
-	deal := &pace.Deal{Seed: j.dealSeed}
+	deal := &pace.Deal{Seed: j.seed}
 	for _, c := range classes {
 		deal.Shares = append(deal.Shares, c.Share)
 	}

@@ -51,7 +51,7 @@ func newProgress(t Trial, repeat int) *Progress {
 func duration(t record.Micros) time.Duration { return time.Duration(t) * time.Microsecond }
 
 func (p *Progress) add(r *record.Record) {
-	if r.Class() == record.Stopped {
+	if r.Class() == record.Stopped && !r.OnPurpose {
 		return
 	}
 	p.mu.Lock()
@@ -77,7 +77,7 @@ func (p *Progress) count(r *record.Record) {
 		p.measured = duration(r.Sent)
 	}
 	p.status.Done++
-	if r.Error != "" {
+	if r.Error != "" && !r.OnPurpose {
 		p.status.Failed++
 	}
 }

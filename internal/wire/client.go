@@ -33,6 +33,9 @@ var chunkedEnd = []byte("\r\n\r\n")
 // ErrTimeout ends an exchange that outlasted the client's timeout.
 var ErrTimeout = errors.New("timed out")
 
+// errExpired stands for whichever error the exchange's deadline was set with.
+var errExpired = errors.New("the deadline has passed")
+
 // A ConnectError is a failure to open a connection.
 type ConnectError struct{ error }
 
@@ -40,6 +43,9 @@ func (e ConnectError) Unwrap() error { return e.error }
 
 // A Client posts to an endpoint, one request at a time, over one kept-alive connection.
 type Client struct {
+	// CancelAfter, if set, ends an exchange with context.Canceled so long after its request has been written.
+	CancelAfter time.Duration
+
 	ctx          context.Context
 	endpoint     *Endpoint
 	timeout      time.Duration
@@ -55,6 +61,7 @@ type Client struct {
 	mu       sync.Mutex // lets the timer and the context cut an exchange short
 	socket   socket
 	deadline time.Time
+	expiry   error // what the deadline ends the exchange with
 	cause    error // why the exchange was cut short
 }
 
@@ -80,7 +87,7 @@ type Exchange struct {
 func NewClient(ctx context.Context, endpoint *Endpoint, timeout time.Duration) *Client {
 	c := &Client{ctx: ctx, endpoint: endpoint, timeout: timeout}
 	c.reader = bufio.NewReader(&c.limit)
-	c.timer = time.AfterFunc(math.MaxInt64, func() { c.abort(ErrTimeout) })
+	c.timer = time.AfterFunc(math.MaxInt64, func() { c.abort(errExpired) })
 	c.stopWatching = context.AfterFunc(ctx, func() { c.abort(context.Canceled) })
 	return c
 }
@@ -143,13 +150,16 @@ func (c *Client) attempt(x *Exchange, body [][]byte, dial bool) (silent bool, er
 		c.setUp = x.Connect
 	}
 	x.socket = c.socket
-	c.expireIn(c.timeout)
+	c.expireIn(c.timeout, ErrTimeout)
 	if err := c.ctx.Err(); err != nil {
 		x.Sent = time.Now()
 		return true, err
 	}
 	// A server may refuse a large body before it has all of it, so read even after a failed write.
 	writeErr := c.write(x, body)
+	if c.CancelAfter > 0 && writeErr == nil {
+		c.expireIn(c.CancelAfter, context.Canceled)
+	}
 	c.limit.N = maxHeader
 	if _, err := c.reader.Peek(1); err != nil {
 		if writeErr != nil {
@@ -263,10 +273,11 @@ func (c *Client) setSocket(s socket) {
 	c.deadline = time.Time{}
 }
 
-func (c *Client) expireIn(d time.Duration) {
+func (c *Client) expireIn(d time.Duration, expiry error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.deadline = time.Now().Add(d)
+	c.expiry = expiry
 	c.timer.Reset(d)
 }
 
@@ -274,8 +285,11 @@ func (c *Client) expireIn(d time.Duration) {
 func (c *Client) abort(cause error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if errors.Is(cause, ErrTimeout) && (c.deadline.IsZero() || time.Now().Before(c.deadline)) {
-		return // The timer was set for an earlier exchange.
+	if errors.Is(cause, errExpired) {
+		if c.deadline.IsZero() || time.Now().Before(c.deadline) {
+			return // The timer was set for an earlier exchange.
+		}
+		cause = c.expiry
 	}
 	if c.socket != nil && c.cause == nil {
 		c.cause = cause
@@ -288,7 +302,7 @@ func (c *Client) explain(err error) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.ctx.Err() != nil:
+	case c.ctx.Err() != nil, errors.Is(c.cause, context.Canceled):
 		return context.Canceled
 	case c.cause != nil:
 		return fmt.Errorf("%w after %s", c.cause, c.timeout)
@@ -320,7 +334,7 @@ func (x *Exchange) Stamp() Stamp {
 func (x *Exchange) Finish(drain bool) {
 	c := x.client
 	if drain && x.body != nil && !x.complete {
-		c.expireIn(drainTime)
+		c.expireIn(drainTime, ErrTimeout)
 		_, _ = io.CopyN(io.Discard, x, drainBytes) // x.complete tells the outcome
 	}
 	c.mu.Lock()

@@ -32,6 +32,7 @@ type tally struct {
 	uncertain       float64
 	uncertainInput  float64
 	uncertainOutput float64 // infinite where one had no limit
+	cancelled       cancelledTokens
 
 	lastEnd   record.Micros // summed over repeats, once those are merged
 	readEarly bool          // the counters were read before the last request had ended
@@ -56,6 +57,7 @@ func (m mean) ms() *float64 { return ratio(m.sum/1e3, m.weight) }
 
 func (t *tally) add(r *record.Record, w measure.WorkloadSpec) {
 	t.lastEnd = max(t.lastEnd, r.End)
+	t.cancelled.add(r)
 	reachedServer := r.Class() != record.Unreachable && r.Class() != record.ClientLimit
 	if r.Error != "" && reachedServer {
 		t.addUncertain(r)
@@ -142,6 +144,7 @@ func (t *tally) merge(other tally) {
 	t.uncertain += other.uncertain
 	t.uncertainInput += other.uncertainInput
 	t.uncertainOutput += other.uncertainOutput
+	t.cancelled.merge(other.cancelled)
 	t.lastEnd += other.lastEnd
 	t.readEarly = t.readEarly || other.readEarly
 }

@@ -133,6 +133,7 @@ func (j *judge) checkCounters() {
 		j.account.Outside = nil // The two sides timed different requests.
 	}
 	j.checkCache()
+	j.checkCancelled()
 	j.checkPreemptions()
 }
 

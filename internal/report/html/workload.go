@@ -45,7 +45,9 @@ type hostCost struct {
 // maxSeries is the number of colours that stay apart for colour-blind readers.
 const maxSeries = 7
 
-var loadParams = []string{"rate", "concurrency", "speed", "requests", "duration", "warmup", "probe"}
+var loadParams = []string{
+	"rate", "concurrency", "speed", "stages", "rate_series", "requests", "duration", "warmup", "probe",
+}
 
 func workloads(r *results.Results, p *page) []workload {
 	var indexes []int
