@@ -103,6 +103,8 @@ type Options struct {
 	IgnoreEOS bool
 	// LengthField is the one name to give the output limit under. Empty sends all that the protocol has.
 	LengthField string
+	// Omit are fields of our own that the server refuses.
+	Omit []string
 	// InputName is KServe's input tensor. Empty means text_input.
 	InputName string
 	// Endpoint is SageMaker's. Empty means that Model names it.
@@ -137,6 +139,9 @@ func (p *Protocol) Encode(o Options, r Request) (Body, error) {
 	o.Model = cmp.Or(r.Model, o.Model)
 	o.IgnoreEOS = o.IgnoreEOS && !r.Fields.Constrained()
 	body := p.build(o, r)
+	for _, name := range o.Omit {
+		delete(body, name)
+	}
 	for _, name := range slices.Sorted(maps.Keys(r.Fields)) {
 		write := p.fieldWriter(name)
 		if write == nil {

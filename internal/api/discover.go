@@ -43,7 +43,9 @@ type Engine struct {
 	Version string
 	// ColdField is the field of a request that keeps it from being served from the engine's cache, if there is one.
 	ColdField string
-	isTGI     bool
+	// Lenient says that it is known to take all the fields that inferbench adds.
+	Lenient bool
+	isTGI   bool
 }
 
 // The fields that keep a prompt cold. Only requests with the same CacheSalt share a cache, and CachePrompt ends it.
@@ -56,7 +58,7 @@ var coldFields = map[string]string{"/version": CacheSalt, "/props": CachePrompt}
 
 // versionPlaces are where engines tell their versions.
 var versionPlaces = []struct{ path, field string }{
-	{"/version", "version"},         // vLLM
+	{"/version", "version"},         // vLLM, TensorRT-LLM and the simulator
 	{"/props", "build_info"},        // llama.cpp
 	{"/api/version", "version"},     // Ollama
 	{"/server_info", "version"},     // SGLang
@@ -72,11 +74,18 @@ func Identify(ctx context.Context, ask Asker) Engine {
 			return Engine{
 				Version:   fmt.Sprintf("%.100s", version),
 				ColdField: coldFields[place.path],
+				Lenient:   place.path != "/version" || ownsModels(ctx, ask, "vllm", "inferbench"),
 				isTGI:     gjson.GetBytes(answer, "router").Str == "text-generation-router",
 			}
 		}
 	}
 	return Engine{}
+}
+
+// ownsModels reports whether the server's list of models names one of those engines as their owner.
+func ownsModels(ctx context.Context, ask Asker, engines ...string) bool {
+	answer, _ := ask(ctx, ModelsPath, nil) // With no list, it is not known to be any of them.
+	return slices.Contains(engines, gjson.GetBytes(answer, "data.0.owned_by").Str)
 }
 
 // SoleLengthField returns the one name to give the output limit under, for a server that refuses chat's two names

@@ -14,6 +14,7 @@ import (
 	"github.com/inferbench/inferbench/internal/fleet"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/target"
 	"github.com/inferbench/inferbench/internal/trial"
@@ -38,6 +39,9 @@ type Options struct {
 	// Kinds open remote hosts, and Confirm gets leave to launch machines.
 	Kinds   map[string]fleet.Kind
 	Confirm func(offer string) error
+
+	// granted is set on a remote host, where it takes the place of the plan's cap.
+	granted *spend.Allowance
 }
 
 // A Campaign is a plan that has been checked as far as it can be without starting anything.
@@ -52,6 +56,8 @@ type Campaign struct {
 	remotes  []*remote
 	fleet    *fleet.Fleet
 	recorder *recorder
+	// share is the most of the cap that one remote host may have at a time.
+	share spend.Allowance
 }
 
 // Prepare checks the plan, its files and its servers, and opens the run folder. Its errors are bad input.
@@ -92,6 +98,7 @@ func prepare(
 			Targets:   target.NewPool(ctx, o.Watcher.Note),
 			Workloads: trial.NewWorkloads(o.Watcher),
 			Watcher:   o.Watcher,
+			Adjusted:  map[string]trial.Adjustments{},
 		},
 	}
 	err := c.checkCells(ctx)
@@ -112,6 +119,9 @@ func prepare(
 func (c *Campaign) open(ctx context.Context, planText []byte) error {
 	prices, err := readPrices(c.cells)
 	if err != nil {
+		return err
+	}
+	if err := c.checkCap(); err != nil {
 		return err
 	}
 	if err := c.checkRemotes(ctx, prices); err != nil {
@@ -145,6 +155,10 @@ func (c *Campaign) openFolder(planText []byte, prices []cost.Price, inputs map[s
 		Hosts:     []results.Host{},
 		Simulated: o.Simulated || slices.ContainsFunc(c.cells, func(c plan.Cell) bool { return c.Server.Simulated() }),
 	})
+	if err := c.openBudget(folder); err != nil {
+		return err
+	}
+	c.recorder.budget = c.local.Budget
 	if err := c.resume(planText); err != nil {
 		return err
 	}

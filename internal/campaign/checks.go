@@ -111,15 +111,11 @@ func (c *Campaign) checkServers(ctx context.Context) error {
 // readPrices returns each cell's price: the plan's own, else its pricing file's.
 func readPrices(cells []plan.Cell) ([]cost.Price, error) {
 	var prices []cost.Price
-	lists := map[string]cost.List{}
+	lists := priceLists{}
 	for _, cell := range cells {
-		path := cell.Path(cell.Pricing)
-		if cell.Pricing != "" && lists[path] == nil {
-			list, err := cost.ReadList(path)
-			if err != nil {
-				return nil, err
-			}
-			lists[path] = list
+		list, err := lists.of(cell)
+		if err != nil {
+			return nil, err
 		}
 		own := cost.Price{
 			PerHour:     cell.Host.USDPerHour,
@@ -127,7 +123,7 @@ func readPrices(cells []plan.Cell) ([]cost.Price, error) {
 			CachedInput: cell.Server.USDCached,
 			Output:      cell.Server.USDOutput,
 		}
-		listed := lists[path].Find(cell.Host.Label(), cell.Host.EC2.InstanceType, cell.Server.Model)
+		listed := list.Find(cell.Host.Label(), cell.Host.EC2.InstanceType, cell.Server.Model)
 		prices = append(prices, cmp.Or(own, listed))
 	}
 	return prices, nil

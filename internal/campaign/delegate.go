@@ -15,6 +15,7 @@ import (
 	"github.com/inferbench/inferbench/internal/fleet/agent"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/store"
 )
 
@@ -24,13 +25,24 @@ type delegation struct {
 	session  *fleet.Session
 	recorder *recorder
 	fetched  map[string]bool // by attemptKey
+	// grant names what the host may spend on tokens, until it has been settled.
+	grant     string
+	allowance spend.Allowance
 }
 
 // attemptKey tells one attempt at a cell from another.
 func attemptKey(c results.Cell) string { return c.ID + c.Started.String() }
 
-func delegate(ctx context.Context, r *remote, s *fleet.Session, into *recorder) error {
+func delegate(ctx context.Context, r *remote, s *fleet.Session, into *recorder, share spend.Allowance) error {
 	d := &delegation{remote: r, session: s, recorder: into, fetched: map[string]bool{}}
+	if slices.ContainsFunc(r.cells, buysTokens) {
+		var err error
+		d.grant = s.Lease.ID
+		d.allowance, err = into.budget.Grant(d.grant, share)
+		if err != nil {
+			return err
+		}
+	}
 	order, err := json.Marshal(d.order())
 	if err != nil {
 		return err
@@ -62,6 +74,7 @@ func delegate(ctx context.Context, r *remote, s *fleet.Session, into *recorder) 
 
 func (d *delegation) order() Order {
 	order := Order{Cells: slices.Clone(d.cells), Hosts: d.recorder.keptHosts, Tuned: d.recorder.tunedOf(d.Plan.Name)}
+	order.Allowance = d.allowance
 	for i := range order.Cells {
 		order.Cells[i].Dir = d.session.Dir + "/" + filesDir
 	}
@@ -77,14 +90,20 @@ func (d *delegation) order() Order {
 // collect brings back the host's logs, and the cells that have ended since the last time.
 func (d *delegation) collect(ctx context.Context, status agent.Status) error {
 	err := d.session.Fetch(ctx, d.Dir, path.Base, logsDir, path.Join(runDir, store.ResultsFile))
-	if err != nil || status.Watched == "" {
+	if err != nil {
 		return err
+	}
+	if status.Watched == "" {
+		return d.settle(status, &results.Spend{Final: true}) // Its run has not begun.
 	}
 	theirs, err := store.ReadResults(d.Dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	if err != nil {
+		return err
+	}
+	if err := d.settle(status, theirs.Run.Spend); err != nil {
 		return err
 	}
 	for _, c := range theirs.Cells {
@@ -111,6 +130,16 @@ func (d *delegation) collect(ctx context.Context, status agent.Status) error {
 		return d.recorder.finishHost(d.Plan.Name)
 	}
 	return nil
+}
+
+// settle takes back what the host has not spent, once it has ended and has accounted for the rest.
+func (d *delegation) settle(status agent.Status, spent *results.Spend) error {
+	if d.grant == "" || status.State != agent.Ended || spent == nil || !spent.Final {
+		return nil
+	}
+	grant := d.grant
+	d.grant = ""
+	return d.recorder.budget.Settle(grant, spent.Account)
 }
 
 // ordered reports whether the cell of that index is one of this host's.

@@ -10,7 +10,9 @@ import (
 	"github.com/inferbench/inferbench/internal/trial"
 )
 
-func (c *Campaign) newJudges() *trial.Judges { return &trial.Judges{Note: c.options.Watcher.Note} }
+func (c *Campaign) newJudges() *trial.Judges {
+	return &trial.Judges{Budget: c.local.Budget, Note: c.options.Watcher.Note}
+}
 
 // checkJudges finds a judge that this machine cannot ask, before any load is sent. A remote host checks its own.
 func (c *Campaign) checkJudges(ctx context.Context) error {

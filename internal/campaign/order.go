@@ -8,6 +8,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/spend"
 )
 
 // OrderWord is the program's first argument when it runs a remote host's cells, on that host. The run's folder follows.
@@ -21,6 +22,8 @@ type Order struct {
 	Hosts   []results.Host
 	// Tuned is the host's tuning so far, if its cells are to be tuned.
 	Tuned results.Tuned
+	// Allowance is what the host may spend on tokens.
+	Allowance spend.Allowance
 }
 
 // PrepareOrder is Prepare on the remote host.
@@ -37,6 +40,7 @@ func PrepareOrder(ctx context.Context, r io.Reader, o Options) (*Campaign, error
 			return nil, err
 		}
 	}
+	o.granted = &order.Allowance
 	c, err := prepare(ctx, order.Cells, nil, keepNames, o)
 	if err != nil {
 		return nil, err

@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/replay"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/telemetry"
 	"github.com/inferbench/inferbench/internal/trial"
@@ -22,7 +24,10 @@ const manyCells = 100
 
 // A recorder keeps a run's results, in the order of its plan, and on the disk. Every host's goroutine may call it.
 type recorder struct {
-	folder *store.Folder
+	folder     *store.Folder
+	budget     *spend.Budget
+	maxUSD     float64
+	buysTokens bool
 	// kept are the cells that an earlier process finished, by their IDs, and keptHosts the machines that it had.
 	// Neither changes once the run has begun.
 	kept      map[string]results.Cell
@@ -36,6 +41,7 @@ type recorder struct {
 	nextSave   time.Time
 	incomplete bool
 	falls      []results.QualityFall
+	ended      bool
 }
 
 // A slot holds what came of one cell of the plan: its own result, or the probes of its search.
@@ -48,6 +54,8 @@ type slot struct {
 
 func newRecorder(folder *store.Folder, cells []plan.Cell, prices []cost.Price, run results.Run) *recorder {
 	r := &recorder{folder: folder, kept: map[string]results.Cell{}, run: run, byIndex: map[int]*slot{}}
+	r.maxUSD = MaxUSD(cells)
+	r.buysTokens = slices.ContainsFunc(cells, buysTokens)
 	for i, cell := range cells {
 		s := &slot{Cell: cell, price: prices[i]}
 		r.slots = append(r.slots, s)
@@ -187,6 +195,7 @@ func (r *recorder) underPlansSLO(c results.Cell) (results.Cell, error) {
 func (r *recorder) results() *results.Results {
 	all := results.New(r.run)
 	all.QualityFalls = r.falls
+	all.Run.Spend = r.spend()
 	for _, s := range r.slots {
 		for _, c := range s.cells {
 			c.Price(s.price, s.TargetRate) // Pricing here lets a corrected price reach the cells that were kept.
@@ -201,6 +210,14 @@ func (r *recorder) results() *results.Results {
 	}
 	all.PriceProbes()
 	return all
+}
+
+func (r *recorder) spend() *results.Spend {
+	s := &results.Spend{Account: r.budget.Account(), MaxUSD: r.maxUSD, Final: r.ended}
+	if s.USD == 0 && !r.buysTokens {
+		return nil
+	}
+	return s
 }
 
 // save rewrites results.json. For a large one it also sets a pause, so that saving takes a tenth of the time at most.
@@ -219,9 +236,10 @@ func (r *recorder) finish(runErr error, interrupted bool) (*results.Results, err
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	unfinished := slices.ContainsFunc(r.tuned, func(t results.Tuned) bool { return !t.Complete })
-	r.run.Complete = runErr == nil && !interrupted && !r.incomplete && !unfinished
+	r.run.Complete = runErr == nil && !interrupted && !r.incomplete && !unfinished && !r.budget.Account().Capped
 	r.falls = compare.QualityFalls(archive.Run{Results: r.results(), Path: r.folder.Dir})
-	saveErr := r.save()
+	r.ended = true
+	saveErr := errors.Join(r.budget.Save(), r.save())
 	return r.results(), cmp.Or(runErr, saveErr)
 }
 

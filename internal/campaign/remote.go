@@ -1,7 +1,6 @@
 package campaign
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +73,7 @@ func (c *Campaign) newRemote(cell plan.Cell, price cost.Price) *remote {
 			if r.Shards > 0 {
 				return c.runSharded(ctx, r, s)
 			}
-			return delegate(ctx, r, s, c.recorder)
+			return delegate(ctx, r, s, c.recorder, c.share)
 		},
 	}
 	return r
@@ -93,20 +92,6 @@ func (r *remote) add(cell plan.Cell) error {
 	r.cells = append(r.cells, cell)
 	r.Shards = max(r.Shards, cell.Load.Shards)
 	return nil
-}
-
-// approve gets leave to launch the machines, under the strictest limit of the plan's documents.
-func (c *Campaign) approve() error {
-	var limit float64
-	for _, cell := range c.cells {
-		if cell.MaxUSD > 0 {
-			limit = min(cmp.Or(limit, cell.MaxUSD), cell.MaxUSD)
-		}
-	}
-	for _, r := range c.remotes {
-		r.Done = c.recorder.hostIsDone(r.Plan.Name)
-	}
-	return c.fleet.Approve(c.recorder.run.ID, limit, c.options.Confirm)
 }
 
 // runRemotes returns an error for each machine that may have been left running.

@@ -48,6 +48,8 @@ func (c *Campaign) runSharded(ctx context.Context, r *remote, s *fleet.Session) 
 		Env:      r.uploads.env,
 		Secrets:  r.uploads.secrets,
 		Note:     c.options.Watcher.Note,
+		Budget:   c.local.Budget,
+		Share:    c.share,
 	}
 	runner := c.newCellRunner(group)
 	for _, batch := range batches(trialsOf(r.cells)) {

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -51,6 +52,9 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil && (untunable != nil || !errors.Is(err, plan.ErrTooLarge)) {
 			return err
 		}
+		if !asYAML {
+			a.priceCells(cells)
+		}
 		switch {
 		case asYAML:
 			text, err := p.YAML()
@@ -81,13 +85,14 @@ type cellPreview struct {
 	ID      string      `json:"id"`
 	Params  plan.Params `json:"params"`
 	Seconds *float64    `json:"seconds"`
+	USD     *float64    `json:"estimated_usd,omitempty"`
 }
 
 func previewCells(cells []plan.Cell) []cellPreview {
 	all := make([]cellPreview, len(cells))
 	for i, c := range cells {
 		params := c.Params()
-		all[i] = cellPreview{Name: c.Name, ID: params.ID(), Params: params}
+		all[i] = cellPreview{Name: c.Name, ID: params.ID(), Params: params, USD: estimatedUSD(c)}
 		if d, known := c.Time(); known {
 			all[i].Seconds = new(d.Seconds())
 		}
@@ -111,6 +116,14 @@ func (a *app) listCells(cells []plan.Cell) {
 			columns[j].Rows = append(columns[j].Rows, term.Text{Value: v})
 		}
 	}
+	cost := costSentence(cells)
+	if cost != "" {
+		costs := term.Column{Title: "cost"}
+		for _, c := range cells {
+			costs.Rows = append(costs.Rows, term.Text{Value: costText(c)})
+		}
+		columns = slices.Insert(columns, 2, costs)
+	}
 	a.out.Table(columns)
 
 	noun := "cells"
@@ -125,4 +138,5 @@ func (a *app) listCells(cells []plan.Cell) {
 		fmt.Fprintf(a.out, "; the time of %d depends on the server's speed", unknown)
 	}
 	fmt.Fprintln(a.out, ".")
+	fmt.Fprint(a.out, cost)
 }

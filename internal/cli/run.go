@@ -167,6 +167,9 @@ func outcome(r *results.Results, explain bool) error {
 	if err := invalid(r, explain); err != nil {
 		return err
 	}
+	if r.Run.Spend != nil && r.Run.Spend.Capped {
+		return exit{exitFailed, errors.New("the run reached --max-usd before its end")}
+	}
 	if !r.Run.Complete {
 		return exit{exitFailed, errors.New("the run is not complete: the same --out resumes it")}
 	}

@@ -24,6 +24,7 @@ func (f *Fleet) Approve(run string, maxUSD float64, confirm func(offer string) e
 			q.add(t)
 		}
 	}
+	f.mostUSD = q.mostUSD
 	if q.machines == nil {
 		return nil
 	}
@@ -35,6 +36,15 @@ func (f *Fleet) Approve(run string, maxUSD float64, confirm func(offer string) e
 		f.spareUSD = maxUSD - q.mostUSD
 	}
 	return confirm(fmt.Sprintf("Run %s launches:\n%s\n%s", run, q.items(), q.total()))
+}
+
+// FixCost gives up the money that could replace a lost machine, so that something else may have the rest of the limit.
+// It returns the most that the machines can then cost.
+func (f *Fleet) FixCost() float64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.spareUSD = 0
+	return f.mostUSD
 }
 
 // A quote is what a run's machines can cost.

@@ -50,6 +50,7 @@ type Fleet struct {
 	run   string
 
 	mu       sync.Mutex
+	mostUSD  float64 // that the approved machines can cost
 	spareUSD float64 // what --max-usd leaves, beyond the most that the approved machines can cost
 }
 

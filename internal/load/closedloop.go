@@ -43,6 +43,6 @@ func (w *worker) keepBusy() {
 			return
 		}
 		t.due = free.Sub(w.start)
-		free = w.serve(t)
+		free = w.backOff(w.serve(t))
 	}
 }

@@ -3,6 +3,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/pace"
 	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/spend"
 )
 
 // A Job is one repeat of one cell.
@@ -21,6 +23,10 @@ type Job struct {
 	Started func(time.Time)
 	// Count, if set, counts the tokens of a reply that came with no usage.
 	Count func(string) int
+	// Tab, if set, is charged for each request. Once it refuses one, no more are sent, and those under way end.
+	Tab *spend.Tab
+	// Prices are those of the classes of a mix that do not have the tab's.
+	Prices map[string]spend.Price
 	// KeepReplies gives every measured request's record its Reply. Otherwise only those have one whose reply is
 	// to be checked against a reference, tools or a format.
 	KeepReplies bool
@@ -66,6 +72,8 @@ type runner struct {
 	resumed chan struct{}       // closed when the pause is over
 	workers sync.WaitGroup
 	spare   spareWorkers
+	// hopeless belongs to the goroutine that emits.
+	hopeless bool
 }
 
 // Run sends the job's load and waits for the replies. It calls emit from one
@@ -100,7 +108,8 @@ func Run(ctx context.Context, job Job, gauges *Gauges, emit func(*record.Record)
 		Stopped:     stopped,
 		Interrupted: ctx.Err() != nil,
 		Stalled:     stalls.share(),
-		Hopeless:    r.tickets.withdrawn.Load(),
+		Hopeless:    r.hopeless,
+		Spent:       job.Tab.Account(),
 	}
 	if outcome.Interrupted || outcome.Stopped != "" {
 		return outcome, nil
@@ -135,12 +144,13 @@ func (r *runner) emitAll(emit func(*record.Record) error) string {
 			r.fail(err)
 		}
 		if r.Hopeless != nil && r.Hopeless(rec) {
-			r.tickets.withdrawn.Store(true)
+			r.hopeless = true
+			r.tickets.withdraw()
 		}
 		if stopped != "" {
 			continue
 		}
-		stopped = health.reasonToStop(rec, r.gauges)
+		stopped = cmp.Or(health.reasonToStop(rec, r.gauges), r.quotaSpent(rec))
 		if stopped != "" {
 			r.fail(nil) // the outcome has the reason, so it is no error
 		}

@@ -110,7 +110,7 @@ func (w *worker) branch(previous ticket, step workload.Step, replied time.Time) 
 		}
 		defer w.spare.put(other)
 		if t, ok := other.await(previous, step, replied); ok {
-			t.session.endBranch(other.follow(t))
+			t.session.endBranch(other.backOff(other.follow(t)))
 		}
 	})
 }

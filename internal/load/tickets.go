@@ -55,6 +55,9 @@ type tickets struct {
 	warmupOnly bool // the measured part may not begin before the pause
 	// withdrawn says that no more tickets are to be dealt.
 	withdrawn atomic.Bool
+	// over is closed, by markOver, once the last ticket has been dealt.
+	over     chan struct{}
+	markOver func()
 }
 
 // newTickets returns once both phases have their first requests ready.
@@ -63,9 +66,17 @@ func newTickets(ctx context.Context, fail func(error), job Job) *tickets {
 		current:  startFeed(ctx, fail, job, job.Warmup),
 		measured: startFeed(ctx, fail, job, job.Measured),
 	}
+	t.over = make(chan struct{})
+	t.markOver = sync.OnceFunc(func() { close(t.over) })
 	<-t.current.primed
 	<-t.measured.primed
 	return t
+}
+
+// withdraw deals no more tickets.
+func (t *tickets) withdraw() {
+	t.withdrawn.Store(true)
+	t.markOver()
 }
 
 // at returns the ticket for a slot that is free at now, in a closed loop.
@@ -98,7 +109,13 @@ func (t *tickets) next(when func() time.Duration) (ticket, bool) {
 			next.due = due
 			next.warmup = t.current != t.measured
 			next.until = t.deadline()
+			if t.measured.taken > 0 && t.measured.taken == t.measured.Requests {
+				t.markOver()
+			}
 			return next, ok
+		}
+		if t.current == t.measured {
+			t.markOver()
 		}
 		if t.current == t.measured || t.warmupOnly {
 			return ticket{}, false

@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/spend"
 )
 
 // A Transport carries requests to a server in one protocol. Any goroutine may call its methods.
@@ -33,6 +34,8 @@ type Traits struct {
 type Call interface {
 	// Size is about how many bytes of memory it holds.
 	Size() int
+	// Most returns the most tokens that it can be billed for.
+	Most() spend.Tokens
 }
 
 // A Connection belongs to one worker, and carries one call at a time: Send, then Receive unless that failed,
@@ -75,4 +78,6 @@ type Failure struct {
 	Status int
 	// Message is short, and holds no secret.
 	Message string
+	// RetryAfter is how long the server asked the client to wait, or 0.
+	RetryAfter time.Duration
 }

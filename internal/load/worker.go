@@ -17,6 +17,7 @@ type worker struct {
 	ctx         context.Context
 	connections []Connection // each is nil until it is first used
 	reply       reply        // of the latest request
+	notBefore   time.Time    // until when the server has asked not to be sent more
 }
 
 func (r *runner) newWorker(ctx context.Context) *worker {
@@ -50,6 +51,11 @@ func (w *worker) send(t ticket) (time.Time, bool) {
 	if w.ctx.Err() != nil {
 		return time.Now(), false
 	}
+	hold, affordable := w.Tab.HoldAt(w.Prices[t.step.Class], t.call.Most())
+	if !affordable {
+		w.tickets.withdraw()
+		return time.Now(), false
+	}
 	rec := t.newRecord()
 	w.noteStage(t, rec)
 	wantsReply := !t.warmup && (w.KeepReplies || t.unforced || t.step.Question.Grader != "")
@@ -65,6 +71,7 @@ func (w *worker) send(t ticket) (time.Time, bool) {
 	if t.session != nil {
 		t.session.account(rec)
 	}
+	w.settle(hold, rec)
 	w.records <- rec
 
 	if failure != nil && cannotConnect(failure.Class) {
@@ -100,6 +107,8 @@ func (w *worker) exchange(t ticket, rec *record.Record) (time.Time, *Failure) {
 		rec.Message = failure.Message
 		rec.OnPurpose = failure.Kind == record.Cancelled && w.ctx.Err() == nil
 		rec.Status = cmp.Or(failure.Status, rec.Status)
+		rec.RetryAfter = record.From(failure.RetryAfter)
+		w.notBefore = ended.Add(failure.RetryAfter)
 	}
 
 	// The time that finishing takes is the server's, so it must not show as the client's lag.

@@ -18,7 +18,10 @@ type judge struct {
 func warningsOf(t *tally, f Figures) []Warning {
 	j := &judge{tally: t, Figures: f, warnings: []Warning{}}
 	j.checkCompletion()
+	j.checkCap()
 	j.checkFailures()
+	j.checkThrottling()
+	j.checkAdjustments()
 	j.checkResent()
 	j.checkCancelled()
 	j.checkLoad()
@@ -65,7 +68,7 @@ func (j *judge) checkCompletion() {
 	case j.outcome.Stopped != "":
 		j.warn("stopped_early", Invalid, "See the failures, and the server's log.",
 			"stopped early: %s", j.outcome.Stopped)
-	case j.Requests.Sent == 0:
+	case j.Requests.Sent == 0 && !j.outcome.Spent.Capped:
 		j.warn("few_samples", Invalid, "Raise --duration or --requests.", "no request was measured")
 	}
 }
@@ -96,7 +99,7 @@ func (j *judge) checkFailures() {
 	if j.Requests.Failed == 0 {
 		if j.Requests.OK == 0 && j.warmupFailure.Kind != "" {
 			j.warn("requests_failed", Invalid, j.warmupFailure.Fix(),
-				"the warm-up failed with %s: %s", j.warmupFailure.Kind, j.warmupFailure.Message)
+				"the warm-up failed with %s: %s%s", j.warmupFailure.Kind, j.warmupFailure.Message, j.postedTo())
 		}
 		return
 	}
@@ -118,7 +121,7 @@ func (j *judge) checkFailures() {
 		verdict = Invalid
 	}
 	j.warn("requests_failed", verdict, failures[0].Fix(),
-		"%d of %d requests failed: %s", j.Requests.Failed, ended, strings.Join(kinds, "; "))
+		"%d of %d requests failed: %s%s", j.Requests.Failed, ended, strings.Join(kinds, "; "), j.postedTo())
 }
 
 func (j *judge) checkLoad() {

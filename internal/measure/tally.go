@@ -32,12 +32,13 @@ type tally struct {
 	exactPrompts int64 // prompts of an exact length that the server counted
 	overhead     int64 // the tokens that it added to them
 
-	sharing  sharingTally
-	evidence evidence
-	quality  qualityTally
-	lateness lateness
-	spans    spans
-	outcome  record.Outcome
+	sharing    sharingTally
+	evidence   evidence
+	quality    qualityTally
+	lateness   lateness
+	spans      spans
+	outcome    record.Outcome
+	throttling throttling
 	// cellFellBehind says that requests were left unsent that may have been of this class or stage.
 	cellFellBehind bool
 	// delivered is set for a stage. It is the work that was done in its time, whichever stage that was due in.
@@ -49,6 +50,9 @@ func newTally(spec Spec) *tally {
 }
 
 func (t *tally) add(r *record.Record) {
+	if r.Error != "" {
+		t.throttling.add(r)
+	}
 	if r.Warmup {
 		t.requests.Warmup++
 		if r.Error == "" {
@@ -147,6 +151,7 @@ func (t *tally) addTokens(r *record.Record) {
 func (t *tally) endRepeat(s spans, outcome record.Outcome) {
 	t.spans.add(s)
 	t.requests.Unsent += outcome.Unsent
+	t.addProviderFacts(outcome)
 	t.outcome.Stopped = cmp.Or(t.outcome.Stopped, outcome.Stopped)
 	t.outcome.Interrupted = t.outcome.Interrupted || outcome.Interrupted
 	t.outcome.Hopeless = t.outcome.Hopeless || outcome.Hopeless

@@ -35,6 +35,8 @@
 // the interface value, or a slice of structs whose fields have these same tags.
 package plan
 
+import "github.com/inferbench/inferbench/internal/spend"
+
 // A Cell is one combination of a plan's values: what one row of results measures.
 type Cell struct {
 	// Name tells the cell from the others of its plan.
@@ -53,6 +55,12 @@ type Cell struct {
 	// Moved holds, by key, the paths that the plan gave for files that have been moved.
 	// The cell's identity keeps those paths.
 	Moved map[string]any
+	// IgnoreEOSGiven says that the user set that key, even if only to its default.
+	IgnoreEOSGiven bool
+	// TokenPrice is what the server charges, by the plan or its pricing file. A run sets it.
+	TokenPrice spend.Price
+	// ClassPrices are those of the classes whose own models the pricing file lists.
+	ClassPrices map[string]spend.Price `json:",omitempty"`
 	// Digests holds, by key, a digest of the files that the cell's parameters name, once a run has read them.
 	Digests map[string]string `json:",omitempty"`
 	// Tuning is set if the cell stands for many settings of its server, of which tune is to find the best.

@@ -157,6 +157,9 @@ func newCell(dir string, chosen []choice) Cell {
 		if c.listed && c.key.has("naming") {
 			cell.severalHosts = true
 		}
+		if c.key.Name == "ignore_eos" {
+			cell.IgnoreEOSGiven = true
+		}
 	}
 	return cell
 }

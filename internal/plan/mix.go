@@ -182,6 +182,7 @@ func (c *Cell) resolveClasses() *keyError {
 		names = append(names, class.Name)
 		c.SLO = c.SLO.withClass(class.Name, class.SLO)
 		class.SLO = SLO{}
+		c.IgnoreEOSGiven = c.IgnoreEOSGiven || class.gives("ignore_eos")
 		class.Given = c.overridesWithDefaults(*class)
 	}
 	if err := c.SLO.CheckClasses(names); err != nil {

@@ -72,6 +72,7 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	b = flag(b, `,"to_cancel":true`, r.ToCancel)
 	b = flag(b, `,"on_purpose":true`, r.OnPurpose)
 	b = text(b, `,"message":`, r.Message)
+	b = optional(b, `,"retry_after_us":`, r.RetryAfter)
 	b = flag(b, `,"reconnected":true`, r.Reconnected)
 	b = optional(b, `,"lost_us":`, r.Lost)
 	b = flag(b, `,"user_clock":true`, r.UserClock)

@@ -1,5 +1,7 @@
 package record
 
+import "github.com/inferbench/inferbench/internal/spend"
+
 // An Outcome is what a repeat did that no single record shows.
 type Outcome struct {
 	// Unsent counts requests that were due, but still waited for a slot when the time was up.
@@ -13,7 +15,13 @@ type Outcome struct {
 	FullUntil Micros `json:"full_until_us,omitempty"`
 	// Stalled is the share of the client's timers that fired over 5 ms late.
 	Stalled float64 `json:"stalled,omitempty"`
+	// Spent is what its tokens cost, with those of its warm-up and of any trial requests.
+	Spent spend.Account `json:"spent,omitzero"`
+	// Omitted lists the fields of our own that were left out, because the server had refused them.
+	Omitted string `json:"omitted,omitempty"`
+	// Address is where its requests were posted, without secrets. It is kept only if one of them failed.
+	Address string `json:"address,omitempty"`
 }
 
 // CutShort reports whether the repeat ended before all its load was sent and answered.
-func (o Outcome) CutShort() bool { return o.Interrupted || o.Stopped != "" }
+func (o Outcome) CutShort() bool { return o.Interrupted || o.Stopped != "" || o.Spent.Capped }

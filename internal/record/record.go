@@ -84,6 +84,7 @@ type Record struct {
 	ToCancel    bool   `json:"to_cancel,omitempty"`  // it was chosen to be cancelled, though it may have ended first
 	OnPurpose   bool   `json:"on_purpose,omitempty"` // it was cancelled as planned, and not because the run stopped
 	Message     string `json:"message,omitempty"`
+	RetryAfter  Micros `json:"retry_after_us,omitempty"` // how long a refusal asked the client to wait
 	Reconnected bool   `json:"reconnected,omitempty"`
 	Lost        Micros `json:"lost_us,omitempty"` // what the first of its two sends took; it lies after Sent
 

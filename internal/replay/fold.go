@@ -27,6 +27,7 @@ type Fold struct {
 
 	repeats  int
 	cutShort bool
+	spentUSD float64
 	shards   *results.Shards
 	findings []results.Finding
 }
@@ -61,6 +62,7 @@ func (f *Fold) EndRepeat(o results.Outcome) error {
 	f.witness.EndRepeat()
 	f.meter.EndRepeat(o.Outcome)
 	f.repeats++
+	f.spentUSD += o.Spent.USD
 	f.cutShort = f.cutShort || o.CutShort()
 	if o.Shards != nil && (f.shards == nil || o.Shards.SkewMS > f.shards.SkewMS) {
 		f.shards = o.Shards
@@ -90,6 +92,7 @@ func (f *Fold) addFinding(finding results.Finding) {
 func (f *Fold) Fill(cell *results.Cell, runDir string) {
 	cell.Result = f.meter.Result()
 	cell.Shards = f.shards
+	cell.SpentUSD = f.spentUSD
 	cell.Telemetry = f.logged.AddTo(f.samples.Summary())
 	cell.Account = f.witness.Judge(&cell.Result, cell.Telemetry)
 	cell.JoulesPerOutputToken = joulesPerToken(cell)

@@ -38,6 +38,9 @@ func Markdown(w io.Writer, r *results.Results) error {
 		m.code(a.Command)
 	}
 	m.list(append(QualityFalls(r), warningLines(r)...))
+	if spent := Spent(r); spent != "" {
+		m.paragraph(plain, spent)
+	}
 	if len(r.Cells) > 0 {
 		varying := varyingParams(r.Cells)
 		m.paragraph(plain, heading(r, varying))

@@ -51,6 +51,9 @@ func Table(s term.Screen, r *results.Results) {
 		}
 	}
 	Warnings(s, withRelevantWarnings(r))
+	if spent := Spent(r); spent != "" {
+		fmt.Fprintf(s, "\n%s\n", spent)
+	}
 	for _, sentence := range SearchAnswers(r) {
 		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Bold, term.Clean(sentence)))
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/telemetry"
 	"github.com/inferbench/inferbench/internal/witness"
 )
@@ -48,6 +49,16 @@ type Run struct {
 	Complete  bool   `json:"complete"`
 	Simulated bool   `json:"simulated"`
 	Hosts     []Host `json:"hosts"`
+	// Spend is absent where no token had a price.
+	Spend *Spend `json:"spend,omitempty"`
+}
+
+// A Spend is what a run's tokens have cost, in all its processes and with the cells that were measured again.
+type Spend struct {
+	spend.Account
+	MaxUSD float64 `json:"max_usd,omitempty"`
+	// Final is false while the run goes on, and after it was killed.
+	Final bool `json:"final"`
 }
 
 // A Host is a machine that cells ran on.
@@ -97,6 +108,8 @@ type Cell struct {
 	Cost                 cost.Cost         `json:"cost"`
 	Telemetry            telemetry.Summary `json:"telemetry"`
 	JoulesPerOutputToken *float64          `json:"joules_per_output_token"`
+	// SpentUSD is what its tokens cost, with those of its warm-ups and trial requests.
+	SpentUSD float64 `json:"spent_usd,omitempty"`
 	// Account is what the server itself says of the cell, where it says anything.
 	Account *witness.Account `json:"server_account,omitempty"`
 }

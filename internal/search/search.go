@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/results"
@@ -88,6 +89,10 @@ func (s *Search) take(ctx context.Context, prober Prober, next step) (results.Ce
 		return probe, err
 	}
 	s.found.Probes = append(s.found.Probes, probe.ID)
+	if probe.HasWarning("spending_cap") {
+		s.found.Problem = "it reached --max-usd. " + measure.CapFix
+		return probe, nil
+	}
 	if s.planner.excuses(next.load, &probe) {
 		return probe, nil
 	}

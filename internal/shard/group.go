@@ -12,6 +12,7 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/secret"
+	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/target"
 	"github.com/inferbench/inferbench/internal/trial"
 )
@@ -25,8 +26,12 @@ type Group struct {
 	Env     map[string]string
 	Secrets []string
 	Note    func(string)
+	// Budget pays for the cells whose tokens have a price. A repeat may have up to Share of it.
+	Budget *spend.Budget
+	Share  spend.Allowance
 
-	described map[int]Info // by the cell's Index, which its probes share
+	described map[int]Info              // by the cell's Index, which its probes share
+	adjusted  map[int]trial.Adjustments // likewise
 }
 
 // Describe has a worker check the cell's server and workload. It must come before the cell, or its probes, are opened.
@@ -147,8 +152,10 @@ func (s *sender) Close(context.Context) error {
 	return nil
 }
 
-// Send returns when each shard has ended or been lost. The failure of a shard becomes a finding.
-func (s *sender) Send(ctx context.Context, repeat trial.Repeat, sink trial.Sink) (results.Outcome, error) {
+// sendShares returns when each shard has ended or been lost. The failure of a shard becomes a finding.
+func (s *sender) sendShares(
+	ctx context.Context, repeat trial.Repeat, sink trial.Sink, each spend.Allowance,
+) (results.Outcome, error) {
 	m := newMerge(ctx, s.cell, s.shards, sink, s.group.Members[0].Lease.Stage)
 	defer m.stop()
 	var workers sync.WaitGroup
@@ -156,6 +163,7 @@ func (s *sender) Send(ctx context.Context, repeat trial.Repeat, sink trial.Sink)
 		l := s.group.link(i, send, s.cell)
 		l.order.Index, l.order.Of = i, s.shards
 		l.order.Repeat = repeat
+		l.order.Allowance = each
 		l.order.Tokenizer = s.Facts().Tokenizer
 		l.release = m.release
 		l.stop = m.stopping.Done()
@@ -167,6 +175,9 @@ func (s *sender) Send(ctx context.Context, repeat trial.Repeat, sink trial.Sink)
 	}
 	workers.Wait()
 	outcome, err := m.end()
+	for range s.shards - m.accounted {
+		outcome.Spent.Add(each.Forfeit())
+	}
 	outcome.Interrupted = ctx.Err() != nil
 	return outcome, err
 }

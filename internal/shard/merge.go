@@ -1,6 +1,7 @@
 package shard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -26,13 +27,14 @@ type merge struct {
 	stopping context.Context // ends when the shards are to stop
 	stop     func()
 
-	mu       sync.Mutex // covers the sink too
-	ready    int
-	released time.Time
-	skew     time.Duration
-	statuses []trial.Status
-	stats    []shardStats
-	outcome  results.Outcome
+	mu        sync.Mutex // covers the sink too
+	ready     int
+	accounted int // the shards that have said what they spent
+	released  time.Time
+	skew      time.Duration
+	statuses  []trial.Status
+	stats     []shardStats
+	outcome   results.Outcome
 	// failure is the first shard that was lost or late, and err the sink's first error.
 	failure *measure.Warning
 	err     error
@@ -141,6 +143,13 @@ func (m *merge) showStatus() {
 }
 
 func (m *merge) addOutcome(index int, o record.Outcome) {
+	m.accounted++
+	m.outcome.Spent.Add(o.Spent)
+	if o.Spent.Capped {
+		m.stop() // The others would go on under a lighter load than the cell's.
+	}
+	m.outcome.Omitted = cmp.Or(m.outcome.Omitted, o.Omitted)
+	m.outcome.Address = cmp.Or(m.outcome.Address, o.Address)
 	m.outcome.Unsent += o.Unsent
 	m.outcome.Stalled = max(m.outcome.Stalled, o.Stalled)
 	if o.Interrupted && m.stopping.Err() == nil {

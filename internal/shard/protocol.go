@@ -10,6 +10,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
+	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/telemetry"
 	"github.com/inferbench/inferbench/internal/trial"
 )
@@ -33,6 +34,8 @@ const (
 	describe task = "describe"
 	// hold opens the server for a cell, and closes it when it is told to stop.
 	hold task = "hold"
+	// try sends the trial requests, whose findings every shard then follows.
+	try task = "try"
 	// send sends one share of a repeat.
 	send task = "send"
 )
@@ -44,16 +47,18 @@ type order struct {
 	// FinishedFlag is a file that is there while the worker's machine is idle.
 	FinishedFlag string
 
-	// The rest is for send.
+	// The rest is for send and try.
 	Index, Of int
 	Repeat    trial.Repeat
+	Allowance spend.Allowance
 	// Tokenizer is the one that every shard must use, or their prompts would differ.
 	Tokenizer string
 }
 
 // A message is one line from a worker. One of its parts is set.
 type message struct {
-	Info *Info `json:",omitempty"`
+	Info     *Info              `json:",omitempty"`
+	Adjusted *trial.Adjustments `json:",omitempty"`
 	// Ready says that the worker waits for the next word.
 	Ready bool `json:",omitempty"`
 	// Unusable says why the server could not be opened.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/target"
 	"github.com/inferbench/inferbench/internal/telemetry"
@@ -199,7 +200,7 @@ func (w *worker) send(ctx context.Context, workloads *trial.Workloads) error {
 	if err != nil {
 		return err
 	}
-	if work.Tokenizer() != w.Tokenizer {
+	if w.Task == send && work.Tokenizer() != w.Tokenizer {
 		return fmt.Errorf("it counts tokens by %s, and the others by %s", work.Tokenizer(), w.Tokenizer)
 	}
 	sender := trial.LocalSender{
@@ -207,12 +208,17 @@ func (w *worker) send(ctx context.Context, workloads *trial.Workloads) error {
 		Target:   server,
 		Workload: work,
 		Watcher:  w,
+		Budget:   spend.New(w.Allowance),
+		Adjusted: map[string]trial.Adjustments{},
 		Part: &trial.Part{
 			Index:   w.Index,
 			Of:      w.Of,
 			Ready:   func() { w.awaitRelease(ctx) },
 			Started: func() { w.tell(message{Started: true}) },
 		},
+	}
+	if w.Task == try {
+		return w.try(ctx, &sender)
 	}
 	if w.Index == 0 {
 		sender.Sources = server.Sources()
@@ -230,6 +236,14 @@ func (w *worker) send(ctx context.Context, workloads *trial.Workloads) error {
 		return err
 	}
 	return sink.EndRepeat(outcome)
+}
+
+func (w *worker) try(ctx context.Context, sender *trial.LocalSender) error {
+	tab := sender.Budget.Tab(w.Cell.TokenPrice)
+	adjusted, err := sender.Try(ctx, w.Repeat, tab)
+	w.tell(message{Adjusted: &adjusted})
+	w.tell(message{Outcome: &record.Outcome{Spent: tab.Account()}})
+	return err
 }
 
 func (w *worker) awaitRelease(ctx context.Context) {

@@ -14,10 +14,11 @@ type Budget struct {
 	allowance Allowance
 	path      string // of the ledger; empty for none
 
-	mu     sync.Mutex
-	ledger ledger
-	held   float64 // for requests in flight
-	err    error   // the first failure to write the ledger, after which nothing more is spent
+	mu       sync.Mutex
+	ledger   ledger
+	held     float64 // for requests in flight
+	withheld float64
+	err      error // the first failure to write the ledger, after which nothing more is spent
 }
 
 // A ledger is a budget as the disk has it. It is written ahead of the spending, so that it holds after kill -9.
@@ -75,6 +76,13 @@ func (b *Budget) Account() Account {
 	return account
 }
 
+// Withhold keeps a part of the cap for something other than tokens, such as machines.
+func (b *Budget) Withhold(usd float64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.withheld += usd
+}
+
 // Left returns what is neither spent nor held.
 func (b *Budget) Left() Allowance {
 	b.mu.Lock()
@@ -85,7 +93,7 @@ func (b *Budget) Left() Allowance {
 func (b *Budget) left() Allowance {
 	left := Allowance{Limited: b.allowance.Limited, Excess: b.ledger.Excess}
 	if left.Limited {
-		left.USD = max(0, b.allowance.USD-b.ledger.USD-b.held-b.granted())
+		left.USD = max(0, b.allowance.USD-b.ledger.USD-b.held-b.withheld-b.granted())
 	}
 	return left
 }
@@ -126,12 +134,12 @@ func (b *Budget) Settle(name string, spent Account) error {
 	return b.save()
 }
 
-// Forfeit returns the account of a process that was lost, and may have spent all of its allowance.
-func (a Allowance) Forfeit() Account { return assumed(a.USD) }
-
 // Save writes the ledger as it stands, without the margin that is kept while requests are being sent.
 // It also returns any earlier failure to write it.
 func (b *Budget) Save() error {
+	if b == nil {
+		return nil
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.ledger.Ahead == 0 && b.ledger.USD == 0 && !b.ledger.Capped {

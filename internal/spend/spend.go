@@ -10,7 +10,11 @@
 //	hold.Settle(spend.Tokens{Input: usage.Input, Output: usage.Output}, 0) // or Release, or Forfeit
 package spend
 
-import "cmp"
+import (
+	"cmp"
+	"fmt"
+	"math"
+)
 
 // A Price is in dollars for a million tokens. The zero Price is that of a server that is not paid by the token.
 type Price struct {
@@ -70,4 +74,22 @@ func Cap(usd float64) Allowance { return Allowance{Limited: true, USD: max(0, us
 func (a Allowance) Split(parts int) Allowance {
 	a.USD /= float64(max(1, parts))
 	return a
+}
+
+// After returns what is left of the allowance once so much has been spent.
+func (a Allowance) After(spent Account) Allowance {
+	spent.Add(Account{Excess: a.Excess})
+	return Allowance{Limited: a.Limited, USD: max(0, a.USD-spent.USD), Excess: spent.Excess}
+}
+
+// Forfeit returns the account of a process that was lost, and may have spent all of its allowance.
+func (a Allowance) Forfeit() Account { return assumed(a.USD) }
+
+// Dollars writes an amount in cents, or with two digits where it is below ten of them.
+func Dollars(usd float64) string {
+	decimals := 2
+	if usd > 0 {
+		decimals = min(max(2, 1-int(math.Floor(math.Log10(usd)))), 8)
+	}
+	return fmt.Sprintf("$%.*f", decimals, usd)
 }

@@ -1,8 +1,11 @@
 package spend
 
-import "sync"
+import (
+	"cmp"
+	"sync"
+)
 
-// A Tab charges one piece of work, such as a repeat, to a budget at one price. Any goroutine may use it.
+// A Tab charges one piece of work, such as a repeat, to a budget. Any goroutine may use it.
 // A nil Tab allows everything and counts nothing.
 type Tab struct {
 	budget *Budget
@@ -32,28 +35,33 @@ func (t *Tab) Account() Account {
 
 // A Hold is the money that is set aside for one request. It must end in one of Settle, Release and Forfeit.
 type Hold struct {
-	tab  *Tab
-	most Tokens
-	usd  float64
+	tab   *Tab
+	price Price
+	most  Tokens
+	usd   float64
 }
 
 // Hold sets aside the most that a request can cost. If it reports false, the request must not be sent. It then refuses
 // all others too: to go on with only the small ones would be to measure another workload.
-func (t *Tab) Hold(most Tokens) (Hold, bool) {
+func (t *Tab) Hold(most Tokens) (Hold, bool) { return t.HoldAt(Price{}, most) }
+
+// HoldAt is Hold for a request that has a price of its own. The zero Price stands for the tab's.
+func (t *Tab) HoldAt(price Price, most Tokens) (Hold, bool) {
 	if t == nil {
 		return Hold{}, true
 	}
+	price = cmp.Or(price, t.price)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.account.Capped {
 		return Hold{}, false
 	}
-	usd, ok := t.budget.hold(t.price, most)
+	usd, ok := t.budget.hold(price, most)
 	if !ok {
 		t.account.Capped = true
 		return Hold{}, false
 	}
-	return Hold{tab: t, most: most, usd: usd}, true
+	return Hold{tab: t, price: price, most: most, usd: usd}, true
 }
 
 // Settle charges the tokens that the server counted, of whose input its cache served so many.
@@ -62,7 +70,7 @@ func (h Hold) Settle(used Tokens, cached int) {
 		return
 	}
 	excess := Tokens{Input: used.Input - h.most.Input, Output: used.Output - h.most.Output}
-	h.end(Account{USD: h.tab.price.Of(used, cached), Excess: excess})
+	h.end(Account{USD: h.price.Of(used, cached), Excess: excess})
 }
 
 // Release charges nothing, for a request that the server never worked on.

@@ -28,6 +28,7 @@ const (
 	ResultsFile = "results.json"
 	ReportFile  = "report.html"
 	lockFile    = ".inferbench.lock"
+	SpendFile   = "spend.json"
 	HostsDir    = "hosts"
 	CellsDir    = "cells"
 

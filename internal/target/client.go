@@ -128,6 +128,9 @@ func (c *Client) Version() string { return c.engine.Version }
 // ColdField names the field that keeps a request out of the engine's cache, or is empty.
 func (c *Client) ColdField() string { return c.engine.ColdField }
 
+// Lenient reports whether the server is an engine that is known to take all the fields that inferbench adds.
+func (c *Client) Lenient() bool { return c.engine.Lenient }
+
 // LengthField returns the one name to give the output limit under, or nothing for all that the protocol has.
 func (c *Client) LengthField(s plan.Server) string {
 	if s.LengthField != "" {

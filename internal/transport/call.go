@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/wire"
 )
 
@@ -40,9 +41,12 @@ type call struct {
 	heads       []wire.Head // with that header, for each copy of the server; nil if there is none
 	routes      []route
 	hash        []byte // of the body, if it is to be signed
+	most        spend.Tokens
 }
 
 func (c *call) Size() int { return c.body.Size() }
+
+func (c *call) Most() spend.Tokens { return c.most }
 
 func (t *HTTP) prepare(request api.Request) (*call, error) {
 	body, err := t.config.Protocol.Encode(t.config.Options, request)
@@ -59,6 +63,8 @@ func (t *HTTP) prepare(request api.Request) (*call, error) {
 		c.hash = hashOf(body)
 	}
 	c.cancelAfter = request.CancelAfter
+	c.most.Input = request.MostInput(body.Size())
+	c.most.Output = t.config.Protocol.MostOutput(t.config.Options, request)
 	if len(c.header) == 0 {
 		return c, nil
 	}

@@ -64,6 +64,9 @@ func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 func (c *connection) Receive(handle func(load.Stamp, []api.Event)) (load.Stamp, *load.Failure) {
 	if err := c.receive(handle); err != nil {
 		failure := c.transport.failure(err, c.exchange.Status)
+		if c.exchange.Status >= http.StatusBadRequest {
+			failure.RetryAfter = retryAfter(c.exchange.Header)
+		}
 		c.reusable = failure.Kind == record.Server
 		return c.stamp(), failure
 	}

@@ -22,6 +22,7 @@ func (t *HTTP) newRoutes(addresses []*url.URL) ([]route, error) {
 			return nil, err
 		}
 		endpoint.Dial = t.config.Dial
+		endpoint.Once = t.config.Once
 		routes = append(routes, route{Endpoint: endpoint, url: address})
 	}
 	return routes, nil

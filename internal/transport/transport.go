@@ -32,6 +32,8 @@ type Config struct {
 	Scrub func(string) string
 	// Sign, if set, is called just before each request is sent.
 	Sign Signer
+	// Once forbids sending a request again after its connection turned out stale.
+	Once bool
 	// Dial, if set, opens connections in place of TCP. They get the plain clock, which a test can fake.
 	Dial func() (net.Conn, error)
 }

@@ -58,7 +58,7 @@ func newJob(
 	j.Measured.Source = withCancellations(j.Measured.Source, l, j.seed)
 	j.StageStarts = l.Course.Starts()
 	var err error
-	j.Transport, err = newMixTransport(cell, clients)
+	j.Transport, err = newMixTransport(cell, clients, repeat)
 	return j, err
 }
 
@@ -135,26 +135,21 @@ func Sessions(cell plan.Cell) int {
 	return (cell.Load.Requests + turns - 1) / turns
 }
 
-// newTransport takes a client for each copy of the server.
-func newTransport(cell plan.Cell, clients []*target.Client) (*transport.HTTP, error) {
+// newTransport takes a client for each copy of the server. The class is empty outside a mix.
+func newTransport(cell plan.Cell, class string, clients []*target.Client, repeat Repeat) (*transport.HTTP, error) {
+	clients = repeat.Adjusted.clients(clients)
 	first, server := clients[0], cell.Server
 	server.Model = first.Model()
 	config := transport.Config{
 		Header:   first.Header(),
 		TLS:      first.TLS(),
 		Protocol: api.Lookup(server.API),
-		Options: api.Options{
-			Model:       server.Model,
-			Stream:      server.Stream,
-			LengthField: first.LengthField(server),
-			InputName:   server.InputName,
-			Endpoint:    server.Endpoint,
-			IgnoreEOS:   cell.Workload.ForcesLength(),
-			Extra:       cell.Workload.ExtraBody,
-		},
-		Timeout: cell.Load.Timeout,
-		Scrub:   first.Scrub,
+		Options:  optionsOf(cell, first),
+		Timeout:  cell.Load.Timeout,
+		Once:     repeat.Capped,
+		Scrub:    first.Scrub,
 	}
+	config.Options.Omit = repeat.Adjusted.Omit[class]
 	if signer := first.Signer(); signer != nil {
 		config.Sign = transport.SignForAWS(signer)
 	}
@@ -165,6 +160,19 @@ func newTransport(cell plan.Cell, clients []*target.Client) (*transport.HTTP, er
 		config.Header.Set("Content-Type", kind)
 	}
 	return transport.New(config)
+}
+
+func optionsOf(cell plan.Cell, client *target.Client) api.Options {
+	server := cell.Server
+	return api.Options{
+		Model:       client.Model(),
+		Stream:      server.Stream,
+		LengthField: client.LengthField(server),
+		InputName:   server.InputName,
+		Endpoint:    server.Endpoint,
+		IgnoreEOS:   cell.Workload.ForcesLength(),
+		Extra:       cell.Workload.ExtraBody,
+	}
 }
 
 // contentType returns what replaces the protocol's own, if anything does.

@@ -102,7 +102,7 @@ func (all *Judges) connect(ctx context.Context, settings plan.Judge, dir string)
 	price := spend.Price{Input: settings.USDInput, Output: settings.USDOutput}
 	j.tab = cmp.Or(all.Budget, spend.New(spend.Allowance{})).Tab(price)
 	j.price = price
-	j.transport, err = newTransport(cell, []*target.Client{client})
+	j.transport, err = newTransport(cell, "", []*target.Client{client}, Repeat{Capped: all.Budget.Limited()})
 	if err != nil {
 		return nil, err
 	}

@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/load"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/target"
 	"github.com/inferbench/inferbench/internal/telemetry"
 )
@@ -20,6 +23,10 @@ type Local struct {
 	Targets   *target.Pool
 	Workloads *Workloads
 	Watcher   Watcher
+	// Budget, if set, is charged for the cells whose tokens have a price.
+	Budget *spend.Budget
+	// Adjusted holds what trial requests have shown of each server. It must not be nil.
+	Adjusted map[string]Adjustments
 }
 
 // Open implements Site.
@@ -42,6 +49,8 @@ func (l Local) Open(ctx context.Context, t Trial, dirs target.Dirs) (Sender, err
 		Sources:  append(server.Sources(), l.Targets.HostSources(server, t.Cell.Server)...),
 		Metrics:  server.Metrics(),
 		Watcher:  l.Watcher,
+		Budget:   l.Budget,
+		Adjusted: l.Adjusted,
 	}, nil
 }
 
@@ -60,6 +69,9 @@ type LocalSender struct {
 	Sources []telemetry.Source
 	Metrics telemetry.Source
 	Watcher Watcher
+	// Budget and Adjusted are as in Local.
+	Budget   *spend.Budget
+	Adjusted map[string]Adjustments
 	// Part, if set, makes this one of several machines that share the load.
 	Part *Part
 }
@@ -83,6 +95,21 @@ func (s *LocalSender) Close(ctx context.Context) error { return s.Target.Close(c
 
 // Send implements Sender.
 func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (results.Outcome, error) {
+	tab := s.Budget.Tab(s.Cell.TokenPrice)
+	repeat.Capped = tab != nil && s.Budget.Limited()
+	outcome, err := s.send(ctx, repeat, sink, tab)
+	outcome.Spent = tab.Account()
+	return outcome, errors.Join(err, s.Budget.Save())
+}
+
+func (s *LocalSender) send(ctx context.Context, repeat Repeat, sink Sink, tab *spend.Tab) (results.Outcome, error) {
+	if s.Part == nil {
+		var err error
+		repeat.Adjusted, err = s.Try(ctx, repeat, tab)
+		if err != nil && ctx.Err() == nil {
+			return results.Outcome{}, err
+		}
+	}
 	j, err := newJob(ctx, s.Cell, s.Target.Clients(), s.Workload, repeat, s.Watcher)
 	defer j.close()
 	if ctx.Err() != nil {
@@ -91,6 +118,8 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 	if err != nil {
 		return results.Outcome{}, err
 	}
+	j.Tab = tab
+	j.Prices = s.Cell.ClassPrices
 	wholeIndex, err := s.takePart(&j.Job)
 	if err != nil {
 		return results.Outcome{}, err
@@ -116,9 +145,12 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 	endLog := s.followLog(ctx, &j.Job, repeat, progress)
 
 	var outcome results.Outcome
+	var failed bool
 	loading, health := watchHealth(ctx, s.Target)
 	outcome.Outcome, err = load.Run(loading, j.Job, &progress.gauges, func(r *record.Record) error {
 		r.Repeat = repeat.Number
+		r.Unforced = r.Unforced || slices.Contains(repeat.Adjusted.Omit[r.MixClass], api.IgnoreEOSField)
+		failed = failed || r.Error != "" && r.Error != record.Cancelled
 		r.Index = wholeIndex(r.Index)
 		health.add(r)
 		j.inspector.inspect(r)
@@ -128,9 +160,21 @@ func (s *LocalSender) Send(ctx context.Context, repeat Repeat, sink Sink) (resul
 	})
 	health.end(ctx, &outcome)
 	endLog(&outcome)
+	outcome.Omitted = repeat.Adjusted.omitted()
+	if failed {
+		outcome.Address = s.address(repeat.Adjusted)
+	}
 	outcome.Findings = append(outcome.Findings, s.Target.Health()...)
 	outcome.Findings = append(outcome.Findings, s.Workload.Findings(s.Target.Clients()[0].Model())...)
 	return outcome, err
+}
+
+// address returns where the requests go, without its secrets. The copies of a server differ only in their ports.
+func (s *LocalSender) address(adjusted Adjustments) string {
+	client := adjusted.clients(s.Target.Clients())[0]
+	server := s.Cell.Server
+	server.Model = client.Model()
+	return client.ScrubKeys(plan.ShownURL(client.URL(server.PostPath()).String()))
 }
 
 // takePart cuts the job down to this machine's share. It returns what gives a request its index in the whole job.

@@ -198,9 +198,9 @@ func (t mixTransport) Prepare(request api.Request) (load.Call, error) {
 }
 
 // newMixTransport returns the cell's own transport if that has no mix.
-func newMixTransport(cell plan.Cell, clients []*target.Client) (load.Transport, error) {
+func newMixTransport(cell plan.Cell, clients []*target.Client, repeat Repeat) (load.Transport, error) {
 	if cell.Mix == nil {
-		return newTransport(cell, clients)
+		return newTransport(cell, "", clients, repeat)
 	}
 	mix := mixTransport{byClass: map[string]*transport.HTTP{}}
 	for _, c := range cell.Classes() {
@@ -212,7 +212,7 @@ func newMixTransport(cell plan.Cell, clients []*target.Client) (load.Transport, 
 			}
 			own = append(own, forClass)
 		}
-		carrier, err := newTransport(c.Cell, own)
+		carrier, err := newTransport(c.Cell, c.Class, own, repeat)
 		if err != nil {
 			return nil, fmt.Errorf("class %s: %w", c.Class, err)
 		}

@@ -57,7 +57,7 @@ func previewRepeat(
 	if err != nil {
 		return nil, err
 	}
-	carrier, err := newTransport(cell, clients)
+	carrier, err := newTransport(cell, "", clients, repeat)
 	if err != nil {
 		return nil, err
 	}

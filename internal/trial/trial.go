@@ -15,6 +15,7 @@ import (
 	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/replay"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/target"
 )
@@ -55,6 +56,10 @@ type Facts struct {
 type Repeat struct {
 	Number int    // from 0
 	Salt   string // empty for none
+	// Adjusted is what trial requests have shown. A LocalSender finds that out itself, unless it is a shard's.
+	Adjusted Adjustments
+	// Capped says that its requests count against a cap, so that none may go twice.
+	Capped bool
 }
 
 // A WorkloadError says that a cell's workload cannot be sent.
@@ -76,6 +81,8 @@ type Runner struct {
 
 	// unusable holds, for each server that has turned out so, why it cannot be measured.
 	unusable map[string]measure.Warning
+	// capped says that a cell has reached the cap. What is left would buy the next one too few requests to measure.
+	capped bool
 }
 
 // NewResult returns what is known of a cell before it runs.
@@ -107,6 +114,10 @@ func (r *Runner) Run(ctx context.Context, t Trial) (results.Cell, error) {
 	}
 	if why, known := r.unusable[serverKey(t.Cell)]; known {
 		result.Result = measure.NotRun(why)
+		return result, nil
+	}
+	if r.capped && t.Cell.TokenPrice != (spend.Price{}) {
+		result.Result = measure.NotRun(measure.Warning{Message: "the run had reached --max-usd", Fix: measure.CapFix})
 		return result, nil
 	}
 	sender, err := r.Site.Open(ctx, t, target.Dirs{Run: r.Folder.Dir, Cell: result.Dir})
@@ -188,6 +199,7 @@ func (r *Runner) begin(cell plan.Cell, facts Facts, result *results.Cell) error 
 // finish works out the result of a cell, once the fold has taken its last repeat.
 func (r *Runner) finish(cell plan.Cell, fold *replay.Fold, result *results.Cell) error {
 	fold.Fill(result, r.Folder.Dir)
+	r.capped = r.capped || result.HasWarning("spending_cap")
 	if refusal := fold.Meter().Refusal(); refusal.Class() == record.Denied {
 		const message = "the server refused every request of an earlier cell"
 		r.markUnusable(cell, measure.Warning{Message: message, Fix: refusal.Fix()})

@@ -111,7 +111,7 @@ func (c *Client) PostWith(head Head, body ...[]byte) (*Exchange, error) {
 	*x = Exchange{client: c, head: head}
 	reused := c.socket != nil && !c.socket.hungUp()
 	silent, err := c.attempt(x, body, !reused)
-	if err != nil && reused && silent && c.closedAsIdle(x) {
+	if err != nil && reused && silent && !c.endpoint.Once && c.closedAsIdle(x) {
 		err = c.resend(x, body)
 	}
 	if err != nil {

@@ -20,6 +20,8 @@ const dialLimit = 10 * time.Second
 type Endpoint struct {
 	// Dial, if set, opens connections in place of TCP. They get the plain clock, which a test can fake.
 	Dial func() (net.Conn, error)
+	// Once forbids sending a request again after its connection turned out stale.
+	Once bool
 
 	url   *url.URL
 	proxy *url.URL

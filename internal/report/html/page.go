@@ -10,6 +10,7 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/report"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/spend"
 )
 
 // A page is all that the scripts are given. assets/page.js describes it to them.
@@ -137,7 +138,10 @@ func (p *page) plain() string {
 }
 
 func byline(run results.Run, runs int) string {
-	var started, version, count string
+	var started, version, count, spent string
+	if run.Spend != nil {
+		spent = spend.Dollars(run.Spend.USD) + " spent on tokens"
+	}
 	if !run.Started.IsZero() {
 		started = run.Started.UTC().Format(timeFormat)
 	}
@@ -147,7 +151,7 @@ func byline(run results.Run, runs int) string {
 	if runs > 1 {
 		count = fmt.Sprintf("the latest of %d runs", runs)
 	}
-	return joinKnown(" · ", run.Label, started, count, version)
+	return joinKnown(" · ", run.Label, started, count, version, spent)
 }
 
 // simulated says which of the runs' figures are not real, if any.
