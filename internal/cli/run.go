@@ -109,7 +109,8 @@ func (a *app) run(ctx context.Context, p *plan.Plan, o runOptions) error {
 		return err
 	}
 	// Where nothing succeeded there is no figure to show, only a cause.
-	table := !o.json && slices.ContainsFunc(r.Cells, func(c results.Cell) bool { return c.Requests.OK > 0 })
+	wentAsPlanned := func(c results.Cell) bool { return c.Requests.OK > 0 || c.Requests.OnPurpose > 0 }
+	table := !o.json && slices.ContainsFunc(r.Cells, wentAsPlanned)
 	if o.json {
 		err = errors.Join(err, store.EncodeJSON(a.out, r))
 	} else if table {

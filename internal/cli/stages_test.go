@@ -74,3 +74,10 @@ func TestTheSeedChoosesTheRequestsToCancel(t *testing.T) {
 		t.Error("another seed chose the same")
 	}
 }
+
+func TestACellThatCancelsEverythingSaysSo(t *testing.T) {
+	t.Parallel()
+	url := clitest.Serve(t, clitest.Engine(t))
+	clitest.Run(t, "run", "--url", url, "--requests", "2", "--warmup", "0", "--output-tokens", "20000",
+		"--cancel-rate", "1").Want(0, "suspect", "none is left to give a figure")
+}

@@ -91,6 +91,9 @@ func TestAStageHasTheWaitsOfItsArrivalsAndTheWorkOfItsTime(t *testing.T) {
 	wantJSON(t, "requests and their rate", got, "[[200,9.875],[50,0.5],[0,10]]")
 	wantJSON(t, "SLOs", []any{r.SLO.Met, r.Stages[0].SLO.Met, r.Stages[1].SLO.Met, r.Stages[2].SLO},
 		"[true,true,false,null]")
+	wantJSON(t, "goodput", []any{r.Stages[0].SLO.Goodput, r.Stages[1].SLO.Goodput}, "[9.875,0.5]")
+	mixed := resultOf(mixOf(spec, records), records...)
+	wantJSON(t, "a mix's goodput", mixed.Stages[1].SLO.Goodput, "0.5")
 	last := r.Warnings[len(r.Warnings)-1]
 	if last.Code != "stage_missed_slo" || !strings.HasSuffix(last.Message, ": 2") {
 		t.Errorf("%+v", r.Warnings)

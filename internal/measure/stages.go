@@ -29,11 +29,13 @@ type Stage struct {
 type stageTally struct {
 	*tally
 	edges timeRange
+	// goodWork is the part of the delivered requests that was within every limit.
+	goodWork float64
 }
 
 // stageTallies has a tally for each stage. A nil one does nothing.
 type stageTallies struct {
-	each []stageTally
+	each []*stageTally
 	// The warm-up loads the server too, but its records do not say when the stages began. These hold its work and
 	// its request-microseconds until the repeat ends.
 	warmupWork  cumulativeWork
@@ -49,7 +51,8 @@ func newStageTallies(spec Spec) *stageTallies {
 	for _, stage := range spec.Load.Stages {
 		t := newTally(spec)
 		t.delivered = &work{}
-		all.each = append(all.each, stageTally{t, timeRange{record.From(start), record.From(start + stage.Duration)}})
+		edges := timeRange{record.From(start), record.From(start + stage.Duration)}
+		all.each = append(all.each, &stageTally{tally: t, edges: edges})
 		start += stage.Duration
 	}
 	return all
@@ -71,13 +74,18 @@ func (all *stageTallies) add(r *record.Record) {
 	if r.Stage < 1 || r.Stage > len(all.each) {
 		return
 	}
-	all.each[r.Stage-1].add(r)
+	own := all.each[r.Stage-1]
+	goodBefore := own.good
+	own.add(r)
+	good := float64(own.good - goodBefore)
 	began := r.Due - r.StagedDue
 	life := timeRange{r.Sent - began, r.End - began}
 	output := timeRange{firstOutput(r) - began, r.End - began}
 	for _, t := range all.each[r.Stage-1:] {
 		t.spans.inFlight += life.seconds() * life.shareWithin(t.edges)
-		*t.delivered = t.delivered.plus(done.times(output.shareWithin(t.edges)))
+		share := output.shareWithin(t.edges)
+		*t.delivered = t.delivered.plus(done.times(share))
+		t.goodWork += good * share
 	}
 }
 
@@ -124,24 +132,33 @@ func (m *Meter) stageResults() []Stage {
 	var stages []Stage
 	var start time.Duration
 	for i, spec := range m.spec.Load.Stages {
+		whole := *m.stages.each[i]
+		if m.classes != nil {
+			whole.goodWork = 0 // Only a class knows its limits.
+		}
 		var classes []Class
 		for _, c := range m.classes {
-			c.stages.each[i].cellFellBehind = m.stages.each[i].cellFellBehind
-			classes = append(classes, c.with(c.stages.each[i].stageFigures(nil)))
+			own := c.stages.each[i]
+			own.cellFellBehind = whole.cellFellBehind
+			whole.goodWork += own.goodWork
+			classes = append(classes, c.with(own.stageFigures(nil)))
 		}
 		stage := Stage{Stage: i + 1, StartS: start.Seconds(), Rate: round(spec.Rate)}
 		start += spec.Duration
 		stage.EndS = start.Seconds()
-		stage.Figures = m.stages.each[i].stageFigures(classes)
+		stage.Figures = whole.stageFigures(classes)
 		stages = append(stages, stage)
 	}
 	return stages
 }
 
-func (t *tally) stageFigures(classes []Class) Figures {
+func (t *stageTally) stageFigures(classes []Class) Figures {
 	f := t.mixFigures(classes)
 	if f.Requests.Sent == f.Requests.Cancelled && !t.cellFellBehind {
 		f.SLO = nil // No reply was awaited, so nothing was missed.
+	}
+	if f.SLO != nil {
+		f.SLO.Goodput = ratio(t.goodWork, t.spans.whole)
 	}
 	return f
 }

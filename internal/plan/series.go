@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"encoding/csv"
 	"errors"
 	"fmt"
@@ -151,7 +152,7 @@ func jsonPoint(item gjson.Result, line int) (point, error) {
 func seriesColumns(names []string) (timeAt, rateAt int, err error) {
 	find := func(known []string) int {
 		for _, name := range known {
-			same := func(given string) bool { return strings.EqualFold(strings.TrimSpace(given), name) }
+			same := func(given string) bool { return strings.EqualFold(strings.Join(strings.Fields(given), "_"), name) }
 			if i := slices.IndexFunc(names, same); i >= 0 {
 				return i
 			}
@@ -168,11 +169,15 @@ func seriesColumns(names []string) (timeAt, rateAt int, err error) {
 // excelSeparator is the line with which Excel names a file's separator.
 var excelSeparator = regexp.MustCompile(`^"?sep=."?\n`)
 
+// thousands is a number whose point may be a separator of thousands.
+var thousands = regexp.MustCompile(`^\s*[1-9]\d{0,2}\.\d{3}\s*$`)
+
 // tablePoints reads CSV with commas, semicolons or tabs. Without a header it must have two columns.
 func tablePoints(text string) ([]point, error) {
 	text = excelSeparator.ReplaceAllString(text, "\n")
 	reader := csv.NewReader(strings.NewReader(text))
 	reader.FieldsPerRecord = -1
+	reader.Comment = '#'
 	firstLine, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	if i := strings.IndexAny(firstLine, ";\t"); i >= 0 {
 		reader.Comma = rune(firstLine[i])
@@ -206,6 +211,10 @@ func tablePoints(text string) ([]point, error) {
 		}
 		p := point{line, row[timeAt], row[rateAt]}
 		if reader.Comma == ';' { // Such a file comes from a place whose decimal mark is the comma.
+			if number := cmp.Or(thousands.FindString(p.time), thousands.FindString(p.rate)); number != "" {
+				return nil, fmt.Errorf("line %d: %s may be thousands or a fraction: write it without the point",
+					line, strings.TrimSpace(number))
+			}
 			p.time, p.rate = strings.Replace(p.time, ",", ".", 1), strings.Replace(p.rate, ",", ".", 1)
 		}
 		points = append(points, p)

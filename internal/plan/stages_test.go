@@ -59,6 +59,7 @@ func TestRateSeries(t *testing.T) {
 		"[[5, 1.5], [15, 4], [15, 9], [75, 9]]",
 		"[0, 1.5]\n\n[10, 4]\n{\"time\": 10, \"rate\": 9}\n[70, 9]\n",
 		"\ufeffQPS,note,Time_S\r\n1.5,a,0\r\n,,\r\n4,,10\r\n9,,10\r\n9,,70\r\n",
+		"# exported\nTime S,qps\n0,1.5\n10,4\n10,9\n70,9",
 		"sep=;\n0;1,5\n10;4\n10;9\n70;9",
 		"timestamp\trps\n2026-01-01T00:00:00Z\t1.5\n2026-01-01 00:00:10\t4\n1767225610\t9\n1767225670\t9\n",
 	} {
@@ -76,6 +77,7 @@ func TestRateSeries(t *testing.T) {
 		"[[0, 1],\n[1, -1]]":       `series:2: "-1" is not a rate`,
 		`{"points": [[0,1],[1,1]]`: "not JSON",
 		`{"rates": 1}`:             "no list of points",
+		"0;1,5\n5;1.200":           "line 2: 1.200 may be thousands",
 		"0,0\n5,0":                 "nothing would be sent",
 	} {
 		if _, err := seriesOf(t, text); err == nil || !strings.Contains(err.Error(), want) {
