@@ -8,7 +8,7 @@
 # To add one, write a part_NAME function and list NAME in parts.
 set -euo pipefail
 
-parts=(llama ollama vllm litellm model tokenizers chromium moto sshd lint cc kube)
+parts=(llama ollama whisper vllm litellm model tokenizers encoders chromium moto sshd lint cc kube)
 
 part_llama() { conda_env llama 'llama.cpp=9222=cpu*'; }
 
@@ -32,10 +32,25 @@ fetch_litellm() {
 	echo 'class MicrosoftSSO: pass' >"$sso/microsoft.py"
 }
 
+part_whisper() { conda_env whisper whisper.cpp=1.8.3; }
+
 part_model() {
 	conda_env py python=3.12 gguf=0.17.1
 	ensure model "$(cksum <"$here/tiny_model.py")" \
 		"$lab/py/bin/python" -I "$here/tiny_model.py" "$lab/model"
+}
+
+# WordPiece and Unigram tokenizers with the reference library's ids, a BERT and a Whisper.
+part_encoders() {
+	local cases=$here/../internal/tokenizer/testdata/cases.jsonl
+	conda_env trainers python=3.11 tokenizers=0.22.2 sentencepiece=0.2.1 protobuf gguf=0.17.1
+	ensure encoders "$(cat "$here"/tiny_{tokenizers,encoders}.py "$cases" | cksum)" make_encoders "$cases" "$lab/encoders"
+}
+
+make_encoders() {
+	local cases=$1 dir=$2
+	"$lab/trainers/bin/python" -I "$here/tiny_tokenizers.py" "$cases" "$dir"
+	"$lab/trainers/bin/python" -I "$here/tiny_encoders.py" "$dir/bert/tokenizer.json" "$dir"
 }
 
 part_tokenizers() {

@@ -26,17 +26,17 @@ type trieNode struct {
 	next  map[byte]*trieNode
 }
 
-func (b *BPE) parseAddedTokens(list gjson.Result) error {
+func (t *Tokenizer) parseAddedTokens(list gjson.Result) error {
 	for i, entry := range list.Array() {
 		field := entry.Map()
 		if !isID(field["id"]) || field["content"].Type != gjson.String {
 			return fmt.Errorf("added token %d needs an id and content", i+1)
 		}
-		set := &b.raw
+		set := &t.raw
 		content := field["content"].Str
 		if field["normalized"].Bool() {
-			set = &b.normalised
-			content = b.normalise(content)
+			set = &t.normalised
+			content = t.normalise(content)
 		}
 		set.add(content, &addedToken{
 			id:         int(field["id"].Num),

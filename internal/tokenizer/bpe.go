@@ -1,97 +1,144 @@
 package tokenizer
 
 import (
-	"slices"
+	"errors"
+	"fmt"
 	"strings"
-	"sync"
 	"unicode/utf8"
+
+	"github.com/tidwall/gjson"
 )
 
-// The word cache is emptied when full, which bounds it at a few megabytes.
-const (
-	cachedWords     = 1 << 16
-	cachedWordBytes = 64
+type (
+	pair struct{ left, right int32 }
+	rule struct{ rank, id int32 }
 )
 
-// BPE is a Hugging Face byte-pair tokenizer. It is safe for concurrent use.
-type BPE struct {
-	raw, normalised addedTokens // found before and after normalising
-	normalise       normalizer
-	stages          []stage
-	model           *model
-	added           int
-	encoders        sync.Pool
+// spaceMark is SentencePiece's stand-in for a space.
+const spaceMark = "▁"
+
+// A bpe model is a vocabulary and its merge rules.
+type bpe struct {
+	vocab
+	rules        map[pair]rule
+	fallback     [256]int32 // the ids that spell a character missing from vocab
+	unknown      int32
+	fuseUnknown  bool
+	ignoreMerges bool
+	// breaks holds the characters that no token joins to a following spaceMark.
+	breaks map[rune]bool
 }
 
-// Encode returns the ids of text, without the tokens that Added counts.
-func (b *BPE) Encode(text string) []int {
-	e := b.encoder()
-	defer b.encoders.Put(e)
-	return slices.Clone(b.encode(e, text))
-}
-
-// Count returns len(Encode(text)). It never fails.
-func (b *BPE) Count(text string) (int, error) {
-	e := b.encoder()
-	defer b.encoders.Put(e)
-	return len(b.encode(e, text)), nil
-}
-
-// Added returns how many special tokens the post-processor adds to one sequence.
-func (b *BPE) Added() int { return b.added }
-
-// encode returns ids that are valid until e is used again.
-func (b *BPE) encode(e *encoder, text string) []int {
-	if !utf8.ValidString(text) {
-		text = string([]rune(text)) // U+FFFD for each bad byte, as JSON would carry it
+func parseBPE(part map[string]gjson.Result) (*bpe, error) {
+	for _, option := range []string{"dropout", "continuing_subword_prefix", "end_of_word_suffix"} {
+		if value := part[option]; value.Str != "" || value.Num != 0 {
+			return nil, unsupported("BPE option", option)
+		}
 	}
-	e.ids = e.ids[:0]
-	token := func(id int) { e.ids = append(e.ids, id) }
-	b.raw.split(text, true, token, func(piece string, first bool) {
-		b.normalised.split(b.normalise(piece), first, token, e.input)
-	})
-	return e.ids
-}
-
-// An encoder is one goroutine's working memory, so its cache needs no lock.
-type encoder struct {
-	merger
-	input sink
-	cache map[string][]int
-	ids   []int
-}
-
-func (b *BPE) encoder() *encoder {
-	if e, ok := b.encoders.Get().(*encoder); ok {
-		return e
+	m := &bpe{unknown: none, fuseUnknown: part["fuse_unk"].Bool(), ignoreMerges: part["ignore_merges"].Bool()}
+	var err error
+	m.vocab, err = parseVocab(part["vocab"])
+	if err != nil {
+		return nil, err
 	}
-	e := &encoder{merger: merger{model: b.model}, cache: map[string][]int{}}
-	e.input = e.piece
-	for _, stage := range slices.Backward(b.stages) {
-		e.input = stage(e.input)
+	if err := m.parseMerges(part["merges"]); err != nil {
+		return nil, err
 	}
-	return e
+	if name := part["unk_token"].Str; name != "" {
+		m.unknown = m.id(name)
+	}
+	m.fallback = m.byteIDs(part["byte_fallback"].Bool())
+	m.findBreaks()
+	return m, nil
 }
 
-func (e *encoder) piece(text string, _ bool) {
-	for text != "" {
-		n := e.model.wordLength(text)
-		e.word(text[:n])
-		text = text[n:]
+func (m *bpe) newAppender() appendWord { return (&merger{model: m}).appendWord }
+
+// parseMerges reads the merge rules, which are ranked by their order in the file.
+func (m *bpe) parseMerges(merges gjson.Result) error {
+	if !merges.IsArray() {
+		return errors.New("the model has no merges")
 	}
+	m.rules = make(map[pair]rule, 2*len(m.vocab))
+	var rank int32
+	for _, merge := range merges.ForEach {
+		left, right := mergeHalves(merge)
+		if left == "#version:" && !merge.IsArray() {
+			continue // the header of a merges.txt
+		}
+		halves := pair{m.id(left), m.id(right)}
+		id := m.id(left + right)
+		if halves.left == none || halves.right == none || id == none {
+			return fmt.Errorf("the merge of %q and %q needs a token that is not in the vocab", left, right)
+		}
+		m.rules[halves] = rule{rank, id}
+		rank++
+	}
+	return nil
 }
 
-func (e *encoder) word(word string) {
-	if ids, ok := e.cache[word]; ok {
-		e.ids = append(e.ids, ids...)
+// mergeHalves reads both spellings of a merge: "a b" and ["a", "b"].
+func mergeHalves(merge gjson.Result) (left, right string) {
+	if !merge.IsArray() {
+		left, right, _ = strings.Cut(merge.Str, " ")
+		return left, right
+	}
+	// This keeps the last two items, without the slice that merge.Array would allocate.
+	for _, half := range merge.ForEach {
+		left, right = right, half.Str
+	}
+	return left, right
+}
+
+// findBreaks fills in breaks, which tells wordLength where it may cut. It leaves it nil with
+// ignoreMerges, since a part of a piece would then be looked up as if it were the whole.
+func (m *bpe) findBreaks() {
+	if m.ignoreMerges || m.id(spaceMark) == none {
 		return
 	}
-	start := len(e.ids)
-	e.ids = e.appendWord(e.ids, word)
-	if len(word) <= cachedWordBytes {
-		if len(e.cache) == cachedWords {
-			clear(e.cache)
+	m.breaks = map[rune]bool{}
+	var joined []rune // the characters that come before a spaceMark inside some token
+	taken := make(map[int32]bool, len(m.vocab))
+	for token, id := range m.vocab {
+		if taken[id] {
+			// Merges go by id. Where two tokens share one, spelling does not tell what a merge may join.
+			m.breaks = nil
+			return
 		}
-		e.cache[strings.Clone(word)] = slices.Clone(e.ids[start:])
+		taken[id] = true
+		var previous rune
+		for i, r := range token {
+			if i > 0 && string(r) == spaceMark {
+				joined = append(joined, previous)
+			}
+			previous = r
+		}
+		if token == string(previous) { // the token is a single character
+			m.breaks[previous] = true
+		}
 	}
+	for _, r := range joined {
+		delete(m.breaks, r)
+	}
+}
+
+// wordLength returns the length of a start of text that no merge can cross.
+// SentencePiece files often have no pre-tokenizer, and a whole prompt taken as
+// one word would never be found in the cache.
+func (m *bpe) wordLength(text string) int {
+	if m.breaks == nil {
+		return len(text)
+	}
+	for at := 0; ; at += len(spaceMark) {
+		n := strings.Index(text[at:], spaceMark)
+		if n < 0 {
+			break
+		}
+		at += n
+		before, _ := utf8.DecodeLastRuneInString(text[:at])
+		if at > 0 && m.breaks[before] {
+			return at
+		}
+	}
+	return len(text)
 }

@@ -29,6 +29,8 @@ func FuzzShortCutsChangeNoID(f *testing.F) {
 		const options = `"unk_token":"<unk>","fuse_unk":true,"byte_fallback":true,`
 		f.Add(file(options, parts), "a c  bc<s> cab é?12\xff aa aa")
 	}
+	f.Add(wordPieceFile, "Ább, abc 中a")
+	f.Add(unigramFile(`"byte_fallback":true,`), "ab é?? Ab")
 	f.Fuzz(func(t *testing.T, text, prompt string) {
 		b, err := parse(text)
 		if err != nil {
@@ -41,7 +43,9 @@ func FuzzShortCutsChangeNoID(f *testing.F) {
 			t.Errorf("%v, then %v, counted as %d", ids, cached, n)
 		}
 		uncut := mustParse(t, text)
-		uncut.model.breaks = nil
+		if m, ok := uncut.model.(*bpe); ok {
+			m.breaks = nil
+		}
 		if want := uncut.Encode(prompt); !slices.Equal(ids, want) {
 			t.Errorf("%v, but uncut %v", ids, want)
 		}

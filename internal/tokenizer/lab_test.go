@@ -16,7 +16,7 @@ var labTokenizers = []struct {
 	added int
 }{{"llama3", 0}, {"qwen3", 0}, {"llama2", 1}, {"gemma3", 1}, {"tiny", 0}}
 
-func loadLab(t testing.TB, name string) *BPE {
+func loadLab(t testing.TB, name string) *Tokenizer {
 	t.Helper()
 	elem := []string{"tokenizers", name}
 	if name == "tiny" {
@@ -37,12 +37,30 @@ func TestLabIDsEqualTheReference(t *testing.T) {
 			if b.Added() != lab.added {
 				t.Errorf("Added() = %d, want %d", b.Added(), lab.added)
 			}
-			for _, c := range cases {
-				if got := b.Encode(c.Text); !slices.Equal(got, c.IDs[lab.name]) {
-					t.Errorf("%q:\n got %v\nwant %v", c.Text, got, c.IDs[lab.name])
-				}
-			}
+			wantIDs(t, b, lab.name, cases)
 		})
+	}
+}
+
+func TestLabWordPieceAndUnigramEqualTheReference(t *testing.T) {
+	cases := readCases(t, labtest.Path(t, "encoders", "cases.jsonl"))
+	for _, name := range []string{"bert", "bert-cased", "xlm-roberta", "albert-with-bytes"} {
+		t.Run(name, func(t *testing.T) {
+			loaded, err := Load(labtest.Path(t, "encoders", name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			wantIDs(t, loaded, name, cases)
+		})
+	}
+}
+
+func wantIDs(t *testing.T, loaded *Tokenizer, name string, cases []referenceCase) {
+	t.Helper()
+	for _, c := range cases {
+		if got := loaded.Encode(c.Text); !slices.Equal(got, c.IDs[name]) {
+			t.Errorf("%q:\n got %v\nwant %v", c.Text, got, c.IDs[name])
+		}
 	}
 }
 
@@ -58,7 +76,7 @@ func BenchmarkLoad(b *testing.B) {
 
 func BenchmarkEncode(b *testing.B) {
 	for _, lab := range labTokenizers {
-		bpe := loadLab(b, lab.name)
+		loaded := loadLab(b, lab.name)
 		for _, input := range []struct{ name, text string }{
 			{"prose", prose(4 << 20)},
 			{"one-word", strings.Repeat("benchmarking", 1<<20/12)},
@@ -66,7 +84,7 @@ func BenchmarkEncode(b *testing.B) {
 			b.Run(lab.name+"/"+input.name, func(b *testing.B) {
 				b.SetBytes(int64(len(input.text)))
 				for b.Loop() {
-					bpe.encode(bpe.encoder(), input.text) // never put back, so the cache starts cold
+					loaded.encode(loaded.encoder(), input.text) // never put back, so the cache starts cold
 				}
 			})
 		}

@@ -21,7 +21,7 @@ const maxFile = 256 << 20
 // Load reads a tokenizer.json, or a folder that holds one. The file's
 // truncation and padding are not applied: transformers overrides both on every
 // call, so they say nothing of what a server counts.
-func Load(path string) (*BPE, error) {
+func Load(path string) (*Tokenizer, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, "tokenizer.json")
 	}
@@ -29,15 +29,15 @@ func Load(path string) (*BPE, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read tokenizer: %w", err)
 	}
-	b, err := parse(string(data))
+	t, err := parse(string(data))
 	if err != nil {
 		return nil, fmt.Errorf("tokenizer %s: %w", path, err)
 	}
-	return b, nil
+	return t, nil
 }
 
 // parse uses gjson, which reads a large vocabulary several times faster than encoding/json.
-func parse(text string) (*BPE, error) {
+func parse(text string) (*Tokenizer, error) {
 	if strings.HasPrefix(text, "version https://git-lfs") {
 		return nil, errors.New("this is a Git LFS pointer: run git lfs pull to fetch the file itself")
 	}
@@ -52,29 +52,29 @@ func parse(text string) (*BPE, error) {
 		return nil, errors.New(`no "model" in it: the file to give is tokenizer.json`)
 	}
 	var (
-		b   BPE
+		t   Tokenizer
 		err error
 	)
-	b.model, err = parseModel(file["model"].Map())
+	t.model, err = parseModel(file["model"].Map())
 	if err != nil {
 		return nil, err
 	}
-	b.normalise, err = parseNormalizer(file["normalizer"])
+	t.normalise, err = parseNormalizer(file["normalizer"])
 	if err != nil {
 		return nil, err
 	}
-	b.stages, err = parsePreTokenizer(file["pre_tokenizer"])
+	t.stages, err = parsePreTokenizer(file["pre_tokenizer"])
 	if err != nil {
 		return nil, err
 	}
-	b.added, err = countAdded(file["post_processor"])
+	t.added, err = countAdded(file["post_processor"])
 	if err != nil {
 		return nil, err
 	}
-	if err := b.parseAddedTokens(file["added_tokens"]); err != nil {
+	if err := t.parseAddedTokens(file["added_tokens"]); err != nil {
 		return nil, err
 	}
-	return &b, nil
+	return &t, nil
 }
 
 // countAdded returns how many tokens a post-processor puts around one sequence.

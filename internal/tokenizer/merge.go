@@ -8,7 +8,7 @@ import (
 // A merger applies a model's rules to one word at a time. A linked list and a
 // heap make that n log n, which matters for long runs without a space.
 type merger struct {
-	model   *model
+	model   *bpe
 	symbols []symbol
 	queue   queue
 }

@@ -5,177 +5,76 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 )
 
-const (
-	none      = -1  // in place of an id or a position
-	spaceMark = "▁" // SentencePiece's stand-in for a space
-)
+// none stands in place of an id or a position.
+const none = -1
 
-type (
-	pair struct{ left, right int32 }
-	rule struct{ rank, id int32 }
-)
-
-// A model is a vocabulary and its merge rules.
-type model struct {
-	vocab        map[string]int32
-	rules        map[pair]rule
-	fallback     [256]int32 // the ids that spell a character missing from vocab
-	unknown      int32
-	fuseUnknown  bool
-	ignoreMerges bool
-	// breaks holds the characters that no token joins to a following spaceMark.
-	breaks map[rune]bool
+// A model turns words into tokens.
+type model interface {
+	// wordLength returns the length of a start of text that can be encoded by itself.
+	wordLength(text string) int
+	// newAppender returns a function for one goroutine's use.
+	newAppender() appendWord
 }
 
-func parseModel(part map[string]gjson.Result) (*model, error) {
+// An appendWord adds the tokens of a word to ids.
+type appendWord func(ids []int, word string) []int
+
+func parseModel(part map[string]gjson.Result) (model, error) {
 	kind := part["type"].Str
-	isBPE := kind == "BPE" || kind == "" && part["merges"].Exists() // early files name no type
-	if !isBPE {
-		return nil, fmt.Errorf("%w: only BPE is", unsupported("model", kind))
+	unnamed := kind == "" // Early files name no type.
+	switch {
+	case kind == "BPE", unnamed && part["merges"].Exists():
+		return parseBPE(part)
+	case kind == "WordPiece", unnamed && part["max_input_chars_per_word"].Exists():
+		return parseWordPiece(part)
+	case kind == "Unigram", unnamed && part["vocab"].IsArray():
+		return parseUnigram(part)
 	}
-	for _, option := range []string{"dropout", "continuing_subword_prefix", "end_of_word_suffix"} {
-		if value := part[option]; value.Str != "" || value.Num != 0 {
-			return nil, unsupported("BPE option", option)
-		}
-	}
-	m := &model{unknown: none, fuseUnknown: part["fuse_unk"].Bool(), ignoreMerges: part["ignore_merges"].Bool()}
-	if err := m.parseVocab(part["vocab"]); err != nil {
-		return nil, err
-	}
-	if err := m.parseMerges(part["merges"]); err != nil {
-		return nil, err
-	}
-	if name := part["unk_token"].Str; name != "" {
-		m.unknown = m.id(name)
-	}
-	for b := range m.fallback {
-		m.fallback[b] = none
-		if part["byte_fallback"].Bool() {
-			m.fallback[b] = m.id(fmt.Sprintf("<0x%02X>", b))
-		}
-	}
-	m.findBreaks()
-	return m, nil
+	return nil, fmt.Errorf("%w: only BPE, WordPiece and Unigram are", unsupported("model", kind))
 }
 
-func (m *model) id(token string) int32 {
-	if id, ok := m.vocab[token]; ok {
+// A vocab has the id of each token.
+type vocab map[string]int32
+
+func (v vocab) id(token string) int32 {
+	if id, ok := v[token]; ok {
 		return id
 	}
 	return none
 }
 
-func (m *model) parseVocab(vocab gjson.Result) error {
-	if !vocab.IsObject() {
-		return errors.New("the model has no vocab")
-	}
-	m.vocab = make(map[string]int32, strings.Count(vocab.Raw, ":"))
-	for token, id := range vocab.ForEach {
-		if !isID(id) {
-			return fmt.Errorf("the token %q has the id %s", token.Str, id.Raw)
+// byteIDs returns the tokens that stand for single bytes, or none for each if the model does not fall back on them.
+func (v vocab) byteIDs(fallback bool) (ids [256]int32) {
+	for b := range ids {
+		ids[b] = none
+		if fallback {
+			ids[b] = v.id(fmt.Sprintf("<0x%02X>", b))
 		}
-		m.vocab[strings.Clone(token.Str)] = int32(id.Num) // a substring would keep the whole file alive
 	}
-	if len(m.vocab) == 0 {
-		return errors.New("the model's vocab is empty")
+	return ids
+}
+
+func parseVocab(part gjson.Result) (vocab, error) {
+	if !part.IsObject() {
+		return nil, errors.New("the model has no vocab")
 	}
-	return nil
+	v := make(vocab, strings.Count(part.Raw, ":"))
+	for token, id := range part.ForEach {
+		if !isID(id) {
+			return nil, fmt.Errorf("the token %q has the id %s", token.Str, id.Raw)
+		}
+		v[strings.Clone(token.Str)] = int32(id.Num) // a substring would keep the whole file alive
+	}
+	if len(v) == 0 {
+		return nil, errors.New("the model's vocab is empty")
+	}
+	return v, nil
 }
 
 func isID(id gjson.Result) bool {
 	return id.Type == gjson.Number && id.Num >= 0 && id.Num <= math.MaxInt32 && id.Num == math.Trunc(id.Num)
-}
-
-// parseMerges reads the merge rules, which are ranked by their order in the file.
-func (m *model) parseMerges(merges gjson.Result) error {
-	if !merges.IsArray() {
-		return errors.New("the model has no merges")
-	}
-	m.rules = make(map[pair]rule, 2*len(m.vocab))
-	var rank int32
-	for _, merge := range merges.ForEach {
-		left, right := mergeHalves(merge)
-		if left == "#version:" && !merge.IsArray() {
-			continue // the header of a merges.txt
-		}
-		halves := pair{m.id(left), m.id(right)}
-		id := m.id(left + right)
-		if halves.left == none || halves.right == none || id == none {
-			return fmt.Errorf("the merge of %q and %q needs a token that is not in the vocab", left, right)
-		}
-		m.rules[halves] = rule{rank, id}
-		rank++
-	}
-	return nil
-}
-
-// mergeHalves reads both spellings of a merge: "a b" and ["a", "b"].
-func mergeHalves(merge gjson.Result) (left, right string) {
-	if !merge.IsArray() {
-		left, right, _ = strings.Cut(merge.Str, " ")
-		return left, right
-	}
-	// This keeps the last two items, without the slice that merge.Array would allocate.
-	for _, half := range merge.ForEach {
-		left, right = right, half.Str
-	}
-	return left, right
-}
-
-// findBreaks fills in breaks, which tells wordLength where it may cut. It leaves it nil with
-// ignoreMerges, since a part of a piece would then be looked up as if it were the whole.
-func (m *model) findBreaks() {
-	if m.ignoreMerges || m.id(spaceMark) == none {
-		return
-	}
-	m.breaks = map[rune]bool{}
-	var joined []rune // the characters that come before a spaceMark inside some token
-	taken := make(map[int32]bool, len(m.vocab))
-	for token, id := range m.vocab {
-		if taken[id] {
-			// Merges go by id. Where two tokens share one, spelling does not tell what a merge may join.
-			m.breaks = nil
-			return
-		}
-		taken[id] = true
-		var previous rune
-		for i, r := range token {
-			if i > 0 && string(r) == spaceMark {
-				joined = append(joined, previous)
-			}
-			previous = r
-		}
-		if token == string(previous) { // the token is a single character
-			m.breaks[previous] = true
-		}
-	}
-	for _, r := range joined {
-		delete(m.breaks, r)
-	}
-}
-
-// wordLength returns the length of a start of text that no merge can cross.
-// SentencePiece files often have no pre-tokenizer, and a whole prompt taken as
-// one word would never be found in the cache.
-func (m *model) wordLength(text string) int {
-	if m.breaks == nil {
-		return len(text)
-	}
-	for at := 0; ; at += len(spaceMark) {
-		n := strings.Index(text[at:], spaceMark)
-		if n < 0 {
-			break
-		}
-		at += n
-		before, _ := utf8.DecodeLastRuneInString(text[:at])
-		if at > 0 && m.breaks[before] {
-			return at
-		}
-	}
-	return len(text)
 }

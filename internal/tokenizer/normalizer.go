@@ -22,8 +22,13 @@ func parseNormalizer(part gjson.Result) (normalizer, error) {
 	case "NFC", "NFD", "NFKC", "NFKD":
 		return unicodeForm(forms[kind]), nil
 	case "Lowercase":
-		// İ is the one letter whose lower case is two characters.
-		return func(s string) string { return strings.ToLower(strings.ReplaceAll(s, "İ", "i\u0307")) }, nil
+		return lowercase, nil
+	case "StripAccents":
+		return without(unicode.M), nil
+	case "BertNormalizer":
+		return parseBertNormalizer(part), nil
+	case "Precompiled":
+		return parseCharsMap(part.Get("precompiled_charsmap").Str)
 	case "Strip":
 		return strip(part.Get("strip_left").Bool(), part.Get("strip_right").Bool()), nil
 	case "Prepend":
@@ -53,6 +58,19 @@ func chain(steps []normalizer) normalizer {
 		}
 		return s
 	}
+}
+
+// İ is the one letter whose lower case is two characters.
+func lowercase(s string) string { return strings.ToLower(strings.ReplaceAll(s, "İ", "i\u0307")) }
+
+func without(class *unicode.RangeTable) normalizer {
+	keep := func(r rune) rune {
+		if unicode.Is(class, r) {
+			return -1
+		}
+		return r
+	}
+	return func(s string) string { return strings.Map(keep, s) }
 }
 
 // unicodeForm takes out the joiner that norm, unlike the reference, inserts

@@ -44,6 +44,8 @@ func parsePreTokenizer(part gjson.Result) ([]stage, error) {
 		return []stage{split(anyOf(unicode.IsSpace), removed, false)}, nil
 	case "Whitespace":
 		return []stage{split(anyOf(unicode.IsSpace), removed, false), split(anyOf(isWord), contiguous, false)}, nil
+	case "BertPreTokenizer":
+		return []stage{split(anyOf(unicode.IsSpace), removed, false), split(anyOf(isPunctuation), isolated, false)}, nil
 	case "Sequence":
 		var stages []stage
 		for _, inner := range part.Get("pretokenizers").Array() {

@@ -15,10 +15,12 @@ type referenceCase struct {
 	IDs  map[string][]int
 }
 
-func referenceCases(t *testing.T) []referenceCase {
+func referenceCases(t *testing.T) []referenceCase { return readCases(t, "testdata/cases.jsonl") }
+
+func readCases(t *testing.T, path string) []referenceCase {
 	t.Helper()
 	var cases []referenceCase
-	data, err := os.ReadFile("testdata/cases.jsonl")
+	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}

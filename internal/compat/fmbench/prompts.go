@@ -158,11 +158,11 @@ func (s *Suite) downloadVocabulary(ctx context.Context, model string) (*workload
 }
 
 func loadVocabulary(file string) (*workload.Vocabulary, error) {
-	bpe, err := tokenizer.Load(file)
+	loaded, err := tokenizer.Load(file)
 	if err != nil {
 		return nil, err
 	}
-	return workload.Learn(bpe)
+	return workload.Learn(loaded)
 }
 
 // payload returns the plan keys of one payload file.

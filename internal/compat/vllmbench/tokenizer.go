@@ -58,9 +58,9 @@ func loadTokenizer(ctx context.Context, source string) (promptTokenizer, error) 
 			return promptTokenizer{}, err
 		}
 	}
-	bpe, err := tokenizer.Load(path)
+	loaded, err := tokenizer.Load(path)
 	if err != nil {
 		return promptTokenizer{}, err
 	}
-	return promptTokenizer{source: source, special: bpe.Added()}, nil
+	return promptTokenizer{source: source, special: loaded.Added()}, nil
 }

@@ -17,7 +17,7 @@ func file(modelOptions, parts string) string {
 		"merges":["#version: 0.2","b c",["a","b"],"a a","▁ a","c ▁"]}}`
 }
 
-func mustParse(t *testing.T, text string) *BPE {
+func mustParse(t *testing.T, text string) *Tokenizer {
 	t.Helper()
 	b, err := parse(text)
 	if err != nil {
@@ -117,9 +117,12 @@ func TestLoadNamesWhatItRefuses(t *testing.T) {
 		{file("", "")[:60], "not valid JSON: unexpected end"},
 		{`{"tokenizer_class":"LlamaTokenizer"}`, `no "model"`},
 		{`[]`, `no "model"`},
-		{`{"model":{"type":"WordPiece","vocab":{"a":0}}}`, `model "WordPiece"`},
-		{`{"model":{"type":"Unigram","vocab":[["a",0]]}}`, `model "Unigram"`},
-		{`{"model":{"vocab":{"a":0}}}`, "only BPE"},
+		{`{"model":{"type":"WordLevel","vocab":{"a":0}}}`, `model "WordLevel"`},
+		{`{"model":{"vocab":{"a":0}}}`, "only BPE, WordPiece and Unigram"},
+		{`{"model":{"type":"WordPiece","vocab":{"a":0}}}`, `unknown token "[UNK]" is not in the vocab`},
+		{`{"model":{"type":"Unigram","vocab":[["a",0]]}}`, "no unk_id"},
+		{`{"model":{"type":"Unigram","unk_id":1,"vocab":[["a",0]]}}`, "no unk_id"},
+		{`{"model":{"type":"Unigram","unk_id":0,"vocab":[["a"]]}}`, "entry 1 of the vocab"},
 		{`{"model":{"type":"BPE"}}`, "no vocab"},
 		{`{"model":{"vocab":{},"merges":[]}}`, "vocab is empty"},
 		{`{"model":{"type":"BPE","vocab":{"a":0}}}`, "no merges"},
@@ -127,8 +130,8 @@ func TestLoadNamesWhatItRefuses(t *testing.T) {
 		{`{"model":{"vocab":{"a":0},"merges":["a a"]}}`, `merge of "a" and "a"`},
 		{file(`"dropout":0.1,`, ""), "dropout"},
 		{file(`"end_of_word_suffix":"</w>",`, ""), "end_of_word_suffix"},
-		{file("", `"normalizer":{"type":"Sequence","normalizers":[{"type":"Precompiled"}]},`),
-			`normalizer "Precompiled"`},
+		{file("", `"normalizer":{"type":"Sequence","normalizers":[{"type":"Odd"}]},`), `normalizer "Odd"`},
+		{file("", `"normalizer":{"type":"Precompiled","precompiled_charsmap":"/////w=="},`), "cut short"},
 		{file("", `"normalizer":{"type":"Replace"},`), "neither String nor Regex"},
 		{file("", `"pre_tokenizer":{"type":"Sequence","pretokenizers":[{"type":"UnicodeScripts"}]},`),
 			`pre-tokenizer "UnicodeScripts"`},
