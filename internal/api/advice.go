@@ -10,6 +10,7 @@ import (
 var fieldAdvice = []struct{ word, advice string }{
 	{"HTTPS", "The port speaks HTTPS: use https:// in --url."},
 	{"ignore_eos", "Pass --ignore-eos=false."},
+	{"stream_include_usage", `Pass --extra-body '{"stream_include_usage": null}'.`},
 	{"stream_options", `Pass --extra-body '{"stream_options": null}'.`},
 	{"context", "Lower --input-tokens or --output-tokens, or give the server a longer context."},
 	{"max_tokens", "Send the limit under one name only: --length-field max_completion_tokens, or max_tokens."},

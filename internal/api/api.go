@@ -17,6 +17,9 @@ var protocols = map[string]*Protocol{
 	"chat":            &chat,
 	"completions":     &completions,
 	"embeddings":      &embeddings,
+	"rerank":          &rerank,
+	"transcription":   &transcription,
+	"speech":          &speech,
 	"responses":       &responses,
 	"anthropic":       &anthropic,
 	"bedrock":         &bedrock,
@@ -60,6 +63,8 @@ type Protocol struct {
 	Service Service
 	// Framing is how a streamed reply is cut. A protocol whose framing is Whole never streams.
 	Framing Framing
+	// ContentType is that of a body that is not JSON.
+	ContentType string
 
 	Prompts    bool // it takes a prompt
 	Roles      bool // it takes messages, and the server applies a chat template to them
@@ -71,6 +76,12 @@ type Protocol struct {
 	IgnoresEOS bool // it can ask for the whole length
 	Generates  bool // its replies hold output tokens
 	OpenEnded  bool // it has no last message, so a clean end of the body is success
+
+	Audio       bool // it takes sound
+	Batches     bool // a request may hold several texts, each with a result of its own
+	Ranks       bool // those texts are documents, and the prompt is their query
+	Transcribes bool // a request is a form with one sound, and its prompt is only a hint
+	Speaks      bool // its replies are sound
 
 	// build returns the body, before the user's extra fields are merged into it.
 	build func(Options, Request) object
@@ -84,6 +95,9 @@ type Protocol struct {
 	// authorize sets the headers that identify the client, where they are not a bearer token.
 	authorize func(h http.Header, apiKey string)
 }
+
+// CountsInput reports whether the protocol's work is measured in input tokens. That of sound is measured in seconds.
+func (p *Protocol) CountsInput() bool { return p.Prompts && !p.Transcribes && !p.Speaks }
 
 // Header returns the headers that every request needs.
 func (p *Protocol) Header(apiKey string) http.Header {
@@ -109,6 +123,9 @@ type Options struct {
 	InputName string
 	// Endpoint is SageMaker's. Empty means that Model names it.
 	Endpoint string
+	// Voice is that of speech. SampleRate, unless it is 0, asks for bare samples in place of WAV, and gives their rate.
+	Voice      string
+	SampleRate int
 	// Extra is merged into the body, where null removes a field.
 	Extra map[string]any
 }
@@ -150,6 +167,9 @@ func (p *Protocol) Encode(o Options, r Request) (Body, error) {
 		write(body, r.Fields.Get(name))
 	}
 	merge(body, o.Extra)
+	if p.Transcribes {
+		return encodeForm(body, r)
+	}
 	data, err := json.Marshal(body)
 	if err != nil {
 		return nil, err
@@ -163,7 +183,7 @@ func (p *Protocol) checkParts(r Request) error {
 		for _, part := range m.Parts {
 			ofTools := part.Kind == ToolCallPart || part.Kind == ToolResultPart
 			takes := part.Kind == TextPart || part.Kind == ImagePart && p.Images || ofTools && p.Tools
-			if !takes {
+			if !takes && (part.Kind != AudioPart || !p.Audio) {
 				return errors.New("this protocol takes no " + partNames[part.Kind])
 			}
 		}

@@ -6,6 +6,7 @@ var embeddings = Protocol{
 	Path:       fixedPath("/v1/embeddings"),
 	Framing:    Whole,
 	Prompts:    true,
+	Batches:    true,
 	NeedsModel: true,
 	Lists:      true,
 	fields: map[string]fieldWriter{
@@ -15,20 +16,25 @@ var embeddings = Protocol{
 	},
 	build: func(o Options, r Request) object {
 		body := object{"model": o.Model, "input": r.Text()}
+		if r.Batch != nil {
+			body["input"] = r.Batch
+		}
 		o.setLimit(body, "", r)
 		return body
 	},
 	// The vectors are skipped over, and never decoded.
 	read: withErrorCheck(func(r *Reply, message gjson.Result) error {
-		vector := message.Get("data.0.embedding") // a list of numbers, or a string of base 64
-		if vector.Str == "" && !vector.Get("0").Exists() {
+		vectors := 0
+		for _, entry := range message.Get("data").ForEach {
+			vector := entry.Get("embedding") // a list of numbers, or a string of base 64
+			if vector.Str != "" || vector.Get("0").Exists() {
+				vectors++
+			}
+		}
+		if vectors == 0 {
 			return lacks("an embedding", message)
 		}
-		tokens := message.Get("usage.prompt_tokens")
-		if tokens.Num > 0 { // 0 is a placeholder
-			readCount(&r.Input, tokens)
-		}
-		r.Done = true
-		return nil
+		r.readBatchUsage(message.Get("usage"))
+		return r.endBatch(vectors, "embeddings")
 	}),
 }

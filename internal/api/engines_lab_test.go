@@ -93,7 +93,7 @@ func TestLabLlamaProtocols(t *testing.T) {
 	if err := png.Encode(&file, image.NewGray(image.Rect(0, 0, 32, 32))); err != nil {
 		t.Fatal(err)
 	}
-	picture := Media{"image/png", base64.StdEncoding.AppendEncode(nil, file.Bytes())}
+	picture := Media{MIME: "image/png", Base64: base64.StdEncoding.AppendEncode(nil, file.Bytes())}
 	message := withImages(TextMessage("user", "Compare."), picture, picture)
 	agree(t, url, "chat", []string{"chat", "responses", "anthropic"}, message)
 	if r, _ := ask(t, url, "chat", true, message); r.Input < 2*256 {

@@ -13,7 +13,7 @@ const (
 	ReasoningEvent
 	// ToolCallEvent is a piece of a tool call: the tool's name, or some of the arguments.
 	ToolCallEvent
-	// AudioEvent is a piece of sound, in base 64.
+	// AudioEvent is a piece of sound. That of chat has its text in base 64, and that of speech only its length.
 	AudioEvent
 	// UsageEvent says that the server gave token counts, or changed them.
 	UsageEvent
@@ -33,6 +33,8 @@ type Event struct {
 	Choice uint8
 	// Call is the index that the server gave a tool call, where the pieces of several may come side by side.
 	Call uint8
+	// SoundMicros is the length of an audio event's sound, or 0 where that is not known.
+	SoundMicros uint32
 	// Text is the new output, which is never empty. It points into the message's bytes, so whoever keeps it must
 	// copy it. In an end event it is the finish reason, which may be empty and may be kept.
 	Text string

@@ -8,8 +8,8 @@ import (
 	"unsafe"
 )
 
-// Images are large, so they do not pass through the JSON encoder. A body is encoded with a placeholder for each,
-// and is then cut at the placeholders.
+// Images and sounds are large, so they do not pass through the JSON encoder. A body is encoded with a placeholder
+// for each, and is then cut at the placeholders.
 
 // mark brackets an image's number while the JSON around it is encoded.
 // It is random and never leaves the process, so no prompt can hold it.
@@ -26,7 +26,7 @@ func liftImages(r Request) (Request, [][]byte) {
 				parts[j].Text = string(slices.Concat(mark, []byte(strconv.Itoa(len(lifted))), mark))
 				lifted = append(lifted, unsafe.Slice(unsafe.StringData(part.Text), len(part.Text)))
 			}
-			if part.Kind == ImagePart {
+			if part.Kind == ImagePart || part.Kind == AudioPart {
 				parts[j].Media.Base64 = slices.Concat(mark, []byte(strconv.Itoa(len(lifted))), mark)
 				lifted = append(lifted, part.Media.Base64)
 			}

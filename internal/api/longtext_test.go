@@ -10,7 +10,7 @@ func TestLongTextsAreSentAsShortOnesAre(t *testing.T) {
 	long := strings.Repeat("plain words ", longText)
 	for _, name := range Names() {
 		p := Lookup(name)
-		if !p.Prompts {
+		if !p.Prompts || p.Transcribes { // A form is no JSON.
 			continue
 		}
 		encode := func(text string) []byte {

@@ -14,6 +14,7 @@ var chat = Protocol{
 	Prompts:     true,
 	Roles:       true,
 	Images:      true,
+	Audio:       true,
 	Tools:       true,
 	RawChat:     true,
 	NeedsModel:  true,
@@ -57,7 +58,7 @@ func chatMessage(m Message) object {
 		return chatMessageOfParts(m)
 	}
 	images := m.Images()
-	if len(images) == 0 {
+	if len(images)+len(m.Sounds()) == 0 {
 		return m.Raw
 	}
 	// Other requests share the raw message, so the images are added to a copy.
@@ -68,6 +69,9 @@ func chatMessage(m Message) object {
 	}
 	for _, image := range images {
 		parts = append(parts, chatImage(image))
+	}
+	for _, sound := range m.Sounds() {
+		parts = append(parts, chatSound(sound))
 	}
 	message := maps.Clone(m.Raw)
 	message["content"] = parts

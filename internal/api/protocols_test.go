@@ -38,6 +38,11 @@ func TestRequests(t *testing.T) {
 				`"stream_options":{"include_usage":true}}`,
 		},
 		"embeddings": {"/v1/embeddings", `{"input":"a\n\nb","model":"m"}`},
+		"rerank":     {"/v1/rerank", `{"documents":null,"model":"m","query":"a\n\nb"}`},
+		"speech": {
+			"/v1/audio/speech",
+			`{"input":"a\n\nb","model":"m","response_format":"wav","stream":true,"voice":"alloy"}`,
+		},
 		"responses": {
 			"/v1/responses",
 			`{"ignore_eos":true,"input":[{"content":"a","role":"system","type":"message"},` +
@@ -97,6 +102,9 @@ func TestRequests(t *testing.T) {
 	}
 	for _, name := range Names() {
 		p := Lookup(name)
+		if p.Transcribes { // It posts a form, which has a test of its own.
+			continue
+		}
 		want := wants[name]
 		o := Options{Model: "m", Stream: true, IgnoreEOS: true}
 		got := encode(t, name, o, twoTurns)
@@ -106,7 +114,7 @@ func TestRequests(t *testing.T) {
 		if strings.Contains(got, "ignore_eos") != p.IgnoresEOS {
 			t.Errorf("%s: IgnoresEOS is %t, but it sends %s", name, p.IgnoresEOS, got)
 		}
-		if !p.Prompts {
+		if !p.Prompts || p.Ranks || p.Speaks {
 			continue
 		}
 		got = encode(t, name, Options{LengthField: "n", Extra: object{"x": 1}}, twoTurns)
@@ -148,7 +156,7 @@ func withImages(m Message, images ...Media) Message {
 }
 
 func TestPartsKeepTheirOrder(t *testing.T) {
-	m := withImages(TextMessage("user", "a"), Media{"image/png", []byte("AAAA")})
+	m := withImages(TextMessage("user", "a"), Media{MIME: "image/png", Base64: []byte("AAAA")})
 	m.Parts = append(m.Parts, Part{Kind: TextPart, Text: "b"})
 	for _, name := range []string{"chat", "responses", "anthropic"} {
 		got := encode(t, name, Options{}, Request{Messages: []Message{m}})
@@ -164,7 +172,8 @@ func TestPartsAreNotDroppedInSilence(t *testing.T) {
 		for _, name := range Names() {
 			_, err := Lookup(name).Encode(Options{}, request)
 			want := "this protocol takes no " + partNames[kind]
-			takes := name == "raw" || kind != AudioPart && Lookup(name).Tools
+			takes := name == "raw" || kind != AudioPart && Lookup(name).Tools ||
+				kind == AudioPart && Lookup(name).Audio
 			if !takes && fmt.Sprint(err) != want {
 				t.Errorf("%s: got %v, want %s", name, err, want)
 			}
@@ -173,7 +182,7 @@ func TestPartsAreNotDroppedInSilence(t *testing.T) {
 }
 
 func TestImages(t *testing.T) {
-	images := []Media{{"image/png", []byte("AAAA")}, {"image/jpeg", []byte("BBBB")}}
+	images := []Media{{MIME: "image/png", Base64: []byte("AAAA")}, {MIME: "image/jpeg", Base64: []byte("BBBB")}}
 	request := Request{Messages: []Message{withImages(TextMessage("user", "a"), images...)}}
 	wants := map[string]string{
 		"chat": `"content":[{"text":"a","type":"text"},` +
@@ -223,7 +232,7 @@ func TestImagesJoinARawMessage(t *testing.T) {
 		`[` + image + `]`:                            nil,
 	} {
 		raw := Message{Raw: object{"content": content, "name": "n"}}
-		request := Request{Messages: []Message{withImages(raw, Media{"image/png", []byte("AAAA")})}}
+		request := Request{Messages: []Message{withImages(raw, Media{MIME: "image/png", Base64: []byte("AAAA")})}}
 		before := fmt.Sprint(request, parts[:2])
 		got := encode(t, "chat", Options{}, request)
 		if !strings.Contains(got, `{"content":`+want+`,"name":"n"}`) {

@@ -9,6 +9,8 @@ import (
 	"unsafe"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/inferbench/inferbench/internal/audio"
 )
 
 // A Reply reads the messages of one response into events.
@@ -26,6 +28,8 @@ type Reply struct {
 	// Choices is how many replies the request asked for. The caller sets it after Reset.
 	// Unless there are several, a choice's index is ignored, because some servers number their tokens there.
 	Choices int
+	// Results is how many a reply to a batch must hold. The caller sets it after Reset.
+	Results int
 
 	choice          uint8     // the one being read
 	begun, finished choiceSet // the choices that have had a chunk, and a finish reason
@@ -36,6 +40,7 @@ type Reply struct {
 	streamed        int  // TGI's tokens that have come in messages of their own
 	fresh, newCache int  // the parts of Anthropic's prompt that were not read from the cache
 	stencil         stencil
+	sound           audio.Stream
 }
 
 // Reset prepares for a response's first message.

@@ -10,6 +10,8 @@ import (
 type Request struct {
 	Messages  []Message
 	MaxTokens int
+	// Batch holds the texts to embed in place of the messages, or the documents to rank.
+	Batch []string
 	// Model replaces the one that the cell's requests name, unless it is empty.
 	Model  string
 	Fields Fields
@@ -77,6 +79,9 @@ type Part struct {
 type Media struct {
 	MIME   string
 	Base64 []byte
+	// Format is a sound's, such as wav. Data is its bytes, in place of Base64, for a protocol that posts a form.
+	Format string `json:",omitzero"`
+	Data   []byte `json:",omitzero"`
 }
 
 func (m Media) url() string { return "data:" + m.MIME + ";base64," + string(m.Base64) }
@@ -132,21 +137,23 @@ func (m Message) Images() []Media {
 	return images
 }
 
-// content returns the message's text if it has no images, and otherwise a list of its parts.
+// content returns the message's text if it has no images or sound, and otherwise a list of its parts.
 func (m Message) content(textType string, imagePart func(Media) object) any {
-	if len(m.Images()) == 0 {
+	if len(m.Images())+len(m.Sounds()) == 0 {
 		return m.Text()
 	}
 	return m.contentParts(textType, imagePart)
 }
 
-// contentParts returns the message's text and images as a list.
+// contentParts returns the message's text, images and sound as a list.
 func (m Message) contentParts(textType string, imagePart func(Media) object) []object {
 	var parts []object
 	for _, part := range m.Parts {
 		switch {
 		case part.Kind == ImagePart:
 			parts = append(parts, imagePart(part.Media))
+		case part.Kind == AudioPart: // Of the protocols that list parts, only chat takes sound.
+			parts = append(parts, chatSound(part.Media))
 		case part.Kind == TextPart && part.Text != "": // Anthropic refuses an empty part
 			parts = append(parts, object{"type": textType, "text": part.Text})
 		}

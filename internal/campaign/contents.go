@@ -24,9 +24,14 @@ func (d digester) digest(file inputFile) (string, error) {
 	}
 	var sum string
 	var err error
-	if info, statErr := os.Stat(file.path); file.images && statErr == nil && info.IsDir() {
+	info, statErr := os.Stat(file.path)
+	folder := statErr == nil && info.IsDir()
+	switch {
+	case folder && file.images:
 		sum, err = digestImages(file.path)
-	} else {
+	case folder && file.sounds:
+		sum, err = digestSounds(file.path)
+	default:
 		sum, err = digest(file.path, file.whole)
 	}
 	if err != nil {
@@ -116,6 +121,19 @@ func digestImages(folder string) (string, error) {
 		}
 		paths = append(paths, image.Path)
 	}
+	return digestFiles(folder, paths)
+}
+
+// digestSounds covers all the files below a folder, since its texts and its list of files decide what is sent too.
+func digestSounds(folder string) (string, error) {
+	paths, err := dataset.ClipFiles(folder)
+	if err != nil {
+		return "", err
+	}
+	return digestFiles(folder, paths)
+}
+
+func digestFiles(folder string, paths []string) (string, error) {
 	sum := xxhash.New()
 	step := (len(paths) + sampledImages - 1) / sampledImages
 	for i, path := range paths {

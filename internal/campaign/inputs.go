@@ -39,6 +39,9 @@ func (c *Campaign) readInputs(ctx context.Context) (map[string]string, error) {
 		if images != "" {
 			// A folder may hold far more images than are sent, so only those that each cell drew count.
 			name := "images " + cell.Workload.Images
+			if key, sounds := cell.Sounds(); sounds != "" {
+				name = "drawn " + key + " " + sounds
+			}
 			inputs[name] = fmt.Sprintf("%016x", xxhash.Sum64String(inputs[name]+images))
 		}
 		for _, file := range c.inputFiles(cell) {
@@ -64,6 +67,7 @@ type inputFile struct {
 	name, path string
 	whole      bool // It is read whole, and not sampled.
 	images     bool
+	sounds     bool
 }
 
 func newInputFile(cell plan.Cell, file plan.File) inputFile {
@@ -72,10 +76,13 @@ func newInputFile(cell plan.Cell, file plan.File) inputFile {
 		path = inFolder
 	}
 	images := file.Is("images")
+	soundsKey, _ := cell.Sounds()
+	sounds := file.Is(soundsKey)
 	return inputFile{
 		name:   file.Key + " " + *file.Name,
 		path:   path,
-		whole:  file.Section == "workload" && !images,
+		whole:  file.Section == "workload" && !images && !sounds,
+		sounds: sounds,
 		images: images,
 	}
 }
@@ -95,7 +102,7 @@ func (c *Campaign) inputFiles(cell plan.Cell) []inputFile {
 }
 
 // checkWorkload tells the user and the cell what was understood of a trace.
-// It returns the digest of the user's images that the cell draws, if it has any.
+// It returns the digest of the user's images or sounds that the cell draws, if it has any.
 func (c *Campaign) checkWorkload(ctx context.Context, index int) (images string, err error) {
 	cell := c.cells[index]
 	if cell.Host.Remote() {
@@ -127,7 +134,7 @@ func (c *Campaign) checkWorkload(ctx context.Context, index int) (images string,
 		c.summaries = append(c.summaries, summary)
 		c.options.Watcher.Note(summary)
 	}
-	return opened.ImagesDigest(), nil
+	return opened.ImagesDigest() + opened.ClipsDigest(), nil
 }
 
 // needsHostFiles reports whether a remote cell's workload has a file that only its host has, or will download.

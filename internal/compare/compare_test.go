@@ -190,8 +190,9 @@ func verdictsAndNotes(c *Comparison) string {
 
 func TestOnlyKnownMetricsAreGated(t *testing.T) {
 	for _, name := range []string{"ttft", "error_rate"} {
-		want := `--metric: "` + name + `" is none of requests_per_s, output_tokens_per_s, total_tokens_per_s ` +
-			"and goodput_per_s, no latency such as ttft_p99, and no share such as accuracy"
+		want := `--metric: "` + name + `" is none of requests_per_s, output_tokens_per_s, total_tokens_per_s, ` +
+			"goodput_per_s, items_per_s, audio_seconds_per_s, rtfx_per_request_p50 and continuity, " +
+			"no latency such as ttft_p99, and no share such as accuracy"
 		_, err := Runs(nil, nil, Options{Metrics: []string{name}})
 		if err == nil || err.Error() != want {
 			t.Errorf("got %v, want %s", err, want)

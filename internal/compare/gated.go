@@ -12,8 +12,10 @@ import (
 // defaultGates has the candidates for throughput, for the wait and for the pace of tokens, the best first.
 // Only one of each is gated, because every further test makes all of them weaker.
 var defaultGates = [][]string{
-	{results.OutputRate, results.RequestRate},
+	{results.ItemRate, results.AudioRate, results.OutputRate, results.RequestRate},
 	{
+		results.LatencyName(metric.TTFAFromDue, results.P50),
+		results.LatencyName(metric.TTFA, results.P50),
 		results.LatencyName(metric.TTFTFromDue, results.P50),
 		results.LatencyName(metric.TTFT, results.P50),
 		results.LatencyName(metric.TTFT, results.Mean),
@@ -21,7 +23,11 @@ var defaultGates = [][]string{
 		results.LatencyName(metric.E2E, results.P50),
 		results.LatencyName(metric.E2E, results.Mean),
 	},
-	{results.LatencyName(metric.TPOT, results.P50), results.LatencyName(metric.TPOT, results.Mean)},
+	{
+		results.LatencyName(metric.TPOT, results.P50),
+		results.LatencyName(metric.TPOT, results.Mean),
+		results.LatencyName(metric.RTF, results.P50),
+	},
 }
 
 // gated returns the metrics that were asked for. By default they are the first of each default gate that the cell has,
@@ -65,7 +71,7 @@ func (o Options) checkMetrics() error {
 func throughputNames() string {
 	var names []string
 	for _, m := range results.Metrics {
-		if m.Unit != "ms" && m.Name != results.ErrorRate {
+		if m.Higher {
 			names = append(names, m.Name)
 		}
 	}

@@ -114,7 +114,7 @@ func (l LostLimit) text(v *float64) string {
 	case metric.IsShare(l.Name):
 		return fmt.Sprintf("%.3g%%", 100*(*v))
 	}
-	return term.Number(*v) + " ms"
+	return term.Number(*v) + " " + metric.UnitOf(l.Name)
 }
 
 // lost reports whether the metric is that of a limit which the cell now misses.

@@ -28,6 +28,8 @@ type Cost struct {
 	MillionOutput *float64 `json:"usd_per_million_output_tokens"`
 	MillionTotal  *float64 `json:"usd_per_million_total_tokens"`
 	Thousand      *float64 `json:"usd_per_thousand_requests"`
+	MillionItems  *float64 `json:"usd_per_million_items,omitempty"`
+	AudioHour     *float64 `json:"usd_per_audio_hour,omitempty"`
 	// Capacity is that of the rate search that the cell is a probe of, in requests a second.
 	Capacity       float64  `json:"capacity_per_s,omitempty"`
 	TargetRate     float64  `json:"target_rate,omitempty"`
@@ -77,6 +79,8 @@ func Of(f *measure.Figures, p Price, target float64, e Evidence) Cost {
 	}
 	c.MillionOutput = costOf(1e6, value(f.Throughput.Output))
 	c.MillionTotal = costOf(1e6, value(f.Throughput.Total))
+	c.MillionItems = costOf(1e6, value(f.Throughput.Items))
+	c.AudioHour = costOf(3600, value(f.Throughput.Audio))
 	c.Thousand = costOf(1e3, requests)
 	switch {
 	case c.TargetMachines != nil:

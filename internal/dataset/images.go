@@ -30,7 +30,8 @@ func Images(path, column string) iter.Seq2[Image, error] {
 		case err != nil:
 			return err
 		case info.IsDir():
-			return walkImages(path, yield)
+			found := func(file string) bool { return yield(Image{Name: file, Path: file}) }
+			return walkFiles(path, imageExtensions, found)
 		case extension(path) == ".parquet":
 			return withParquet(path, func(file *parquet.File) error { return readImages(path, file, column, yield) })
 		case slices.Contains(imageExtensions, extension(path)):
@@ -42,7 +43,8 @@ func Images(path, column string) iter.Seq2[Image, error] {
 	})
 }
 
-func walkImages(folder string, yield func(Image) bool) error {
+// walkFiles yields the files below a folder that have one of those extensions, and are not hidden.
+func walkFiles(folder string, extensions []string, yield func(path string) bool) error {
 	// The separator makes the walk enter a folder that is itself a link.
 	root := folder + string(filepath.Separator)
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
@@ -53,10 +55,10 @@ func walkImages(folder string, yield func(Image) bool) error {
 		switch {
 		case hidden && entry.IsDir():
 			return fs.SkipDir
-		case hidden || entry.IsDir() || !slices.Contains(imageExtensions, extension(path)):
+		case hidden || entry.IsDir() || !slices.Contains(extensions, extension(path)):
 			return nil
 		}
-		if !yield(Image{Name: path, Path: path}) {
+		if !yield(path) {
 			return fs.SkipAll
 		}
 		return nil
@@ -66,7 +68,7 @@ func walkImages(folder string, yield func(Image) bool) error {
 func readImages(path string, file *parquet.File, name string, yield func(Image) bool) error {
 	var column *parquet.Column
 	err := catchPanic(func() (err error) {
-		column, err = imageColumn(file.Root(), name)
+		column, err = binaryColumn(file.Root(), name, "image", "images")
 		return err
 	})
 	if err != nil {
@@ -87,14 +89,14 @@ func readImages(path string, file *parquet.File, name string, yield func(Image) 
 	return nil
 }
 
-// imageColumn finds the leaf that holds the images' bytes.
-func imageColumn(root *parquet.Column, name string) (*parquet.Column, error) {
+// binaryColumn finds the leaf that holds the bytes of one kind of media, which is also its column's usual name.
+func binaryColumn(root *parquet.Column, name, kind, plural string) (*parquet.Column, error) {
 	var names []string
 	var found *parquet.Column
 	for _, column := range root.Columns() {
 		names = append(names, column.Name())
 		leaf := imageBytes(column)
-		isDefault := name == "" && (found == nil || column.Name() == "image")
+		isDefault := name == "" && (found == nil || column.Name() == kind)
 		if leaf != nil && (column.Name() == name || isDefault) {
 			found = leaf
 		}
@@ -106,9 +108,9 @@ func imageColumn(root *parquet.Column, name string) (*parquet.Column, error) {
 	problem := fmt.Sprintf("there is no column %q", name)
 	switch {
 	case name == "":
-		problem = fmt.Sprintf("no column holds images (%s)", imageTypes)
+		problem = fmt.Sprintf("no column holds %s (%s)", plural, imageTypes)
 	case slices.Contains(names, name):
-		problem = fmt.Sprintf("column %q does not hold one image a row (%s)", name, imageTypes)
+		problem = fmt.Sprintf("column %q does not hold one %s a row (%s)", name, kind, imageTypes)
 	}
 	return nil, fmt.Errorf("%s; the columns are %s", problem, strings.Join(names, ", "))
 }

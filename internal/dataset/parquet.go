@@ -47,11 +47,7 @@ func readParquet(out sink) error {
 		if root == nil {
 			return fmt.Errorf("%s has no columns but binary ones", out.path)
 		}
-		defer func() {
-			for _, leaf := range root.leaves {
-				leaf.close()
-			}
-		}()
+		defer root.close()
 		var object []byte
 		for row := 1; int64(row) <= file.NumRows(); row++ {
 			object, err = root.appendStruct(object[:0])

@@ -59,6 +59,16 @@ func newField(column *parquet.Column, groups []parquet.RowGroup) *field {
 	return f
 }
 
+// close releases the field's pages. A nil field has none.
+func (f *field) close() {
+	if f == nil {
+		return
+	}
+	for _, leaf := range f.leaves {
+		leaf.close()
+	}
+}
+
 // append writes the field's next value, be it null, a list or one item.
 func (f *field) append(object []byte) ([]byte, error) {
 	first, err := f.leaves[0].peek()

@@ -68,6 +68,9 @@ func TestRequestsOfEveryProtocol(t *testing.T) {
 			add("a file", "--body", testdata(t, "rows.jsonl"))
 			continue
 		}
+		if protocol.Transcribes || protocol.Speaks || protocol.Ranks {
+			continue // They take few of these flags, and have tests of their own.
+		}
 		add("synthetic", "--input-tokens", "8..16")
 		add("whole replies and extras", "--input-tokens", "8", "--stream=false", "--ignore-eos=false",
 			"--length-field", "limit", "--extra-body", `{"temperature": 0.5, "stream": null}`, "--header", "X-Team: b")

@@ -61,6 +61,19 @@ func Ollama(t testing.TB, variables ...string) string {
 	return url
 }
 
+// Whisper starts whisper.cpp's server, which transcribes at /inference, and returns its URL.
+// It stops when the test ends.
+func Whisper(t testing.TB) string {
+	t.Helper()
+	port := freePort(t)
+	cmd := exec.Command(Path(t, "whisper", "bin", "whisper-server"),
+		"--model", Path(t, "encoders", "whisper.bin"), "--host", loopback, "--port", port, "--threads", "1", "--no-gpu")
+	cmd.Env = isolatedEnv(t)
+	url := "http://" + loopback + ":" + port
+	serve(t, cmd, url+"/health")
+	return url
+}
+
 // isolatedEnv keeps a contributor's own models and engine settings out of the test.
 func isolatedEnv(t testing.TB) []string {
 	return []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH")}

@@ -75,6 +75,8 @@ func (r *reply) handle(stamp Stamp, events []api.Event) {
 			}
 		case api.EmptyEvent:
 			r.addEmpty(&stamp, event.Choice)
+		case api.AudioEvent:
+			r.addSound(&stamp, record.Micros(event.SoundMicros))
 		case api.EndEvent:
 			r.addEnd(&stamp, event)
 		}
@@ -191,7 +193,7 @@ func (r *reply) count(item workload.Item) {
 	serverCounted := r.usage.Output > 0 || r.usage.Output == 0 && r.estimated == 0
 	switch {
 	case !traits.Generates:
-		rec.Output = 0
+		rec.Output = max(0, r.usage.Output) // Some servers of sound count tokens.
 	case serverCounted:
 		rec.Output = r.usage.Output
 	case r.runner.Count != nil:
@@ -208,6 +210,9 @@ func (r *reply) count(item workload.Item) {
 	}
 	if traits.Generates && rec.Error == "" {
 		r.reconcile(serverCounted)
+	}
+	if !traits.Generates && item.Audio != nil && rec.Error == "" {
+		r.endTranscript()
 	}
 
 	if r.usage.Drafts.Proposed > 0 {

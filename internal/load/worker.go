@@ -132,6 +132,8 @@ func (t ticket) newRecord() *record.Record {
 		AskedOutput: t.step.MaxTokens,
 		Unforced:    t.unforced,
 		ToCancel:    t.step.CancelAfter > 0,
+		Items:       t.step.Texts,
+		Audio:       t.step.Audio,
 		Images:      t.step.Images,
 		ImageHit:    t.step.ImageHit,
 		Reusable:    t.step.Reusable,

@@ -33,6 +33,7 @@ func warningsOf(t *tally, f Figures) []Warning {
 		j.checkUnseenOutput()
 		j.checkBuffering()
 		j.checkQuality()
+		j.checkSound()
 		j.checkSamples()
 		j.checkOffline()
 		j.checkSessions()

@@ -116,6 +116,8 @@ func (l *lateness) add(r *record.Record, sample metric.Sample) {
 	for _, latency := range []metric.Latency{metric.TTFT, metric.TTFAT, metric.E2E} {
 		punctual[latency.FromDue()] -= sendLag
 	}
+	punctual[metric.TTFAFromDue] -= sendLag
+	punctual[metric.RTFFromDue] *= punctual[metric.E2EFromDue] / sample[metric.E2EFromDue]
 	gap, chunks := gapBeforeLateRead(r)
 	sample[metric.ITL] = float64(gap)
 	punctual[metric.ITL] = float64(gap) / float64(chunks)

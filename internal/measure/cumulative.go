@@ -73,14 +73,16 @@ func (c *cumulative) between(from, to record.Micros) float64 {
 	return c.at(to) - before
 }
 
-// work is successful requests and their tokens. A part of a request may count.
-type work struct{ requests, input, output float64 }
+// work is successful requests with their tokens, items and seconds of sound. A part of a request may count.
+type work struct{ requests, input, output, items, sound float64 }
 
 func (w work) plus(other work) work {
 	return work{
 		requests: w.requests + other.requests,
 		input:    w.input + other.input,
 		output:   w.output + other.output,
+		items:    w.items + other.items,
+		sound:    w.sound + other.sound,
 	}
 }
 
@@ -90,12 +92,16 @@ func (w work) withoutNoise() work {
 }
 
 // A cumulativeWork is a running total of work.
-type cumulativeWork struct{ requests, input, output cumulative }
+type cumulativeWork struct{ requests, input, output, items, sound cumulative }
 
 func (c *cumulativeWork) add(from, to record.Micros, w work) {
 	c.requests.add(from, to, w.requests)
 	c.input.add(from, to, w.input)
 	c.output.add(from, to, w.output)
+	if w.items+w.sound > 0 {
+		c.items.add(from, to, w.items)
+		c.sound.add(from, to, w.sound)
+	}
 }
 
 func (c *cumulativeWork) between(from, to record.Micros) work {
@@ -103,5 +109,7 @@ func (c *cumulativeWork) between(from, to record.Micros) work {
 		requests: c.requests.between(from, to),
 		input:    c.input.between(from, to),
 		output:   c.output.between(from, to),
+		items:    c.items.between(from, to),
+		sound:    c.sound.between(from, to),
 	}
 }

@@ -64,5 +64,11 @@ func (p piece) shareBetween(from, to record.Micros) float64 {
 }
 
 func (w work) times(share float64) work {
-	return work{requests: share * w.requests, input: share * w.input, output: share * w.output}
+	return work{
+		requests: share * w.requests,
+		input:    share * w.input,
+		output:   share * w.output,
+		items:    share * w.items,
+		sound:    share * w.sound,
+	}
 }

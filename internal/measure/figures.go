@@ -42,6 +42,7 @@ func (t *tally) figures() Figures {
 			WindowS:    round(t.spans.steadyWindow),
 		}
 	}
+	t.media.addTo(&f, t.spec.Protocol)
 	t.sharing.addTo(&f, t.spec.Workload)
 	return f
 }
@@ -55,11 +56,11 @@ func (t *tally) tokens() Tokens {
 		Reasoning: t.reasoning,
 		Overhead:  ratio(t.overhead, t.exactPrompts),
 	}
-	if t.spec.Protocol.Prompts {
+	if t.hasInput() {
 		tokens.Input = Count(t.input)
 		tokens.InputPerRequest = t.inputs.summary(1)
 	}
-	if t.spec.Protocol.Generates {
+	if t.hasOutput() {
 		tokens.Output = Count(t.output)
 		tokens.OutputPerRequest = t.outputs.summary(1)
 	}
@@ -68,6 +69,14 @@ func (t *tally) tokens() Tokens {
 	}
 	return tokens
 }
+
+// A protocol of sound has tokens only where its server counted those of every request.
+func (t *tally) hasInput() bool { return t.spec.Protocol.Prompts || t.soundWasCounted() }
+func (t *tally) hasOutput() bool {
+	return t.spec.Protocol.Generates || t.soundWasCounted() && t.output > 0
+}
+
+func (t *tally) soundWasCounted() bool { return t.media.sound > 0 && t.inputs.least > 0 }
 
 func (t *tally) client() Client {
 	clock := "kernel"
@@ -107,18 +116,20 @@ func (t *tally) throughput() Throughput {
 		return t.rates(*t.delivered, t.spans.whole)
 	}
 	measured := work{requests: float64(t.requests.OK), input: float64(t.input), output: float64(t.output)}
+	measured.items, measured.sound = float64(t.media.items), seconds(t.media.sound)
 	return t.rates(t.spans.unmeasured.plus(measured), t.spans.whole)
 }
 
 // rates divides work by its time. It leaves out the kinds of token that the protocol does not have.
 func (t *tally) rates(w work, seconds float64) Throughput {
 	rates := Throughput{Requests: ratio(w.requests, seconds)}
-	if t.spec.Protocol.Prompts {
+	if t.hasInput() {
 		rates.Input = ratio(w.input, seconds)
 		rates.Total = ratio(w.input+w.output, seconds)
 	}
-	if t.spec.Protocol.Generates {
+	if t.hasOutput() {
 		rates.Output = ratio(w.output, seconds)
 	}
+	t.media.addRates(&rates, w, seconds)
 	return rates
 }

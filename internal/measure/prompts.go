@@ -46,7 +46,7 @@ func (e *promptEvidence) add(r *record.Record, w WorkloadSpec) {
 
 // learn takes any successful request, the warm-up's too.
 func (e *promptEvidence) learn(r *record.Record) {
-	if r.Estimated || r.AskedInput == 0 || r.Images > 0 {
+	if r.Estimated || r.AskedInput == 0 || r.HasMedia() {
 		return
 	}
 	e.asked.Add(float64(r.AskedInput))
@@ -64,7 +64,7 @@ func (e *promptEvidence) addLength(r *record.Record) {
 	// Where no length was asked for, the client's count may be a few tokens off.
 	case r.Input < least-least/10 && (asked > 0 || r.Input < least-8):
 		e.cut.add(least, r.Input)
-	case asked > 0 && r.Images == 0 && r.Input > asked+asked/10+templateTokens:
+	case asked > 0 && !r.HasMedia() && r.Input > asked+asked/10+templateTokens:
 		e.grown.add(asked, r.Input)
 	}
 }
@@ -99,7 +99,7 @@ func (e *promptEvidence) addCached(r *record.Record, w WorkloadSpec) {
 	doubtful := !known && w.FreshSalt() && r.Input-*r.Cached >= r.AskedInput
 	switch {
 	// Which of two requests finds what they share in the cache is up to the server, so only the totals tell.
-	case w.Shares && r.ImageHit:
+	case w.Shares && r.MediaHit():
 		e.excessCached += int64(*r.Cached - r.Input)
 	case w.Shares:
 		e.excessCached += int64(max(0, excess) - r.Reusable)
@@ -118,14 +118,14 @@ func (e *promptEvidence) addCached(r *record.Record, w WorkloadSpec) {
 func (e *promptEvidence) addDoubtful(r *record.Record, assumed int) {
 	e.doubtfulCached.Add(float64(*r.Cached))
 	e.doubtfulInput.Add(float64(r.Input))
-	e.doubtfulImages = e.doubtfulImages || r.Images > 0 && r.AskedInput > 0
+	e.doubtfulImages = e.doubtfulImages || r.HasMedia() && r.AskedInput > 0
 	e.doubtfulAssumed += int64(assumed)
 }
 
 // knownOverhead returns what the server added to a prompt, or 0 if the length of the prompt itself is not known.
 func knownOverhead(r *record.Record) int {
 	own := cmp.Or(r.AskedInput, r.Counted)
-	if own == 0 || r.Images > 0 {
+	if own == 0 || r.HasMedia() {
 		return 0
 	}
 	return max(0, r.Input-own)
@@ -135,15 +135,15 @@ func knownOverhead(r *record.Record) int {
 // the tools, and of any unsalted text before an image. It reports false where that is only assumed.
 func alwaysShared(r *record.Record, w WorkloadSpec) (tokens int, known bool) {
 	switch {
-	case r.Images > 0 && w.UnsaltedText:
+	case r.HasMedia() && w.UnsaltedText:
 		return templateTokens + w.PromptBytes/2, false
-	case r.AskedInput > 0 && r.Images > 0:
+	case r.AskedInput > 0 && r.HasMedia():
 		return min(templateTokens, max(0, r.Input-r.AskedInput)), false
 	case r.AskedInput > 0:
 		return knownOverhead(r), true
 	}
 	assumed := min(templateTokens, r.Input/2)
-	return max(assumed, knownOverhead(r)), r.Counted > 0 && r.Images == 0
+	return max(assumed, knownOverhead(r)), r.Counted > 0 && !r.HasMedia()
 }
 
 // coldHits returns how many cold prompts the cache served beyond their overhead. Under a fresh salt, a hit that has

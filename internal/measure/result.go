@@ -26,6 +26,15 @@ type Figures struct {
 	E2EFromDue  *Summary `json:"e2e_from_due_ms"`
 	Connect     *Summary `json:"connect_ms"`
 
+	// Only cells of batches, and of sound, have these. RTF is a plain number.
+	Items       int64    `json:"items,omitempty"`
+	Audio       *Audio   `json:"audio,omitempty"`
+	TTFA        *Summary `json:"ttfa_ms,omitempty"`
+	TTFAFromDue *Summary `json:"ttfa_from_due_ms,omitempty"`
+	RTF         *Summary `json:"rtf,omitempty"`
+	RTFFromDue  *Summary `json:"rtf_from_due,omitempty"`
+	Underrun    *Summary `json:"underrun_ms,omitempty"`
+
 	Images   *Images   `json:"images"`
 	Prefix   *Prefix   `json:"prefix"`
 	Turns    []Turn    `json:"turns,omitempty"`
@@ -59,6 +68,11 @@ func (f *Figures) LatencyField(l metric.Latency) **Summary {
 		metric.E2E:         &f.E2E,
 		metric.TTFTFromDue: &f.TTFTFromDue,
 		metric.E2EFromDue:  &f.E2EFromDue,
+		metric.TTFA:        &f.TTFA,
+		metric.TTFAFromDue: &f.TTFAFromDue,
+		metric.RTF:         &f.RTF,
+		metric.RTFFromDue:  &f.RTFFromDue,
+		metric.Underrun:    &f.Underrun,
 	}
 	return fields[l]
 }
@@ -126,6 +140,9 @@ type Throughput struct {
 	Input    *float64 `json:"input_tokens_per_s"`
 	Output   *float64 `json:"output_tokens_per_s"`
 	Total    *float64 `json:"total_tokens_per_s"`
+	Items    *float64 `json:"items_per_s,omitempty"`
+	// Audio is the RTFx of the whole run.
+	Audio *float64 `json:"audio_seconds_per_s,omitempty"`
 }
 
 // Steady is throughput with the ramp-up and the drain left out.

@@ -113,7 +113,13 @@ func (s *timeSeries) addMeasured(r *record.Record) {
 func firstOutput(r *record.Record) record.Micros { return cmp.Or(r.First, r.End) }
 
 func workOf(r *record.Record) work {
-	return work{requests: 1, input: float64(r.Input), output: float64(r.Output)}
+	return work{
+		requests: 1,
+		input:    float64(r.Input),
+		output:   float64(r.Output),
+		items:    float64(r.Items),
+		sound:    soundOf(r),
+	}
 }
 
 func (s *timeSeries) addWork(r *record.Record) {

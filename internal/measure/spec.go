@@ -31,6 +31,7 @@ type ProtocolSpec struct {
 	Generates bool `json:"generates,omitempty"` // Replies have output tokens.
 	// IgnoresEOS says that the protocol has a way to ask for the whole length.
 	IgnoresEOS bool `json:"ignores_eos,omitempty"`
+	Speaks     bool `json:"speaks,omitempty"` // Replies are sound.
 }
 
 // A WorkloadSpec says what the server was asked for, and what its cache may rightly have served.

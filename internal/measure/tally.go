@@ -33,6 +33,7 @@ type tally struct {
 	overhead     int64 // the tokens that it added to them
 
 	sharing    sharingTally
+	media      mediaTally
 	evidence   evidence
 	quality    qualityTally
 	lateness   lateness
@@ -104,6 +105,7 @@ func (t *tally) addSuccess(r *record.Record) {
 		t.outranCancel++
 	}
 	t.addTokens(r)
+	t.media.add(r)
 	if !r.UserClock {
 		t.readLag.Add(float64(r.ReadLag))
 	}

@@ -22,7 +22,7 @@ func TestNewLimit(t *testing.T) {
 }
 
 func TestNamesThatAreNoLimit(t *testing.T) {
-	const advice = " is not a limit: use error_rate, or one of ttft, ttfat, tpot, itl and e2e " +
+	const advice = " is not a limit: use error_rate, or one of ttft, ttfat, tpot, itl, e2e, ttfa, rtf and underrun " +
 		"with _mean, _max or a percentile, such as ttft_p99, or a share of quality, such as accuracy"
 	for _, name := range []string{
 		"", "ttft", "ttft_p", "ttft_p100", "ttft_p99.", "ttft_min", "TTFT_p99", "my_ttft_p99", "ttft_from_due_p99",

@@ -23,6 +23,14 @@ const (
 	TTFATFromDue
 	E2EFromDue
 
+	// Those of sound. TTFA is the time to first audio. RTF is the latency for each millisecond of sound, so that
+	// in milliseconds it is the real-time factor.
+	TTFA
+	TTFAFromDue
+	RTF
+	RTFFromDue
+	Underrun
+
 	// Count is the number of latencies, so that an array can hold something of each.
 	Count
 )
@@ -38,15 +46,22 @@ var table = [Count]struct {
 	TTFTFromDue:  {"ttft_from_due", "TTFT from due", "TTFT from due"},
 	TTFATFromDue: {"ttfat_from_due", "TTFAT from due", "TTFAT from due"},
 	E2EFromDue:   {"e2e_from_due", "E2E from due", "End to end from due"},
+	TTFA:         {"ttfa", "TTFA", "First audio"},
+	TTFAFromDue:  {"ttfa_from_due", "TTFA from due", "First audio from due"},
+	RTF:          {"rtf", "RTF", "Real-time factor"},
+	RTFFromDue:   {"rtf_from_due", "RTF from due", "Real-time factor from due"},
+	Underrun:     {"underrun", "underrun", "Underrun"},
 }
 
 var (
 	// Limited are the latencies that an SLO can name.
-	Limited = []Latency{TTFT, TTFAT, TPOT, ITL, E2E}
+	Limited = []Latency{TTFT, TTFAT, TPOT, ITL, E2E, TTFA, RTF, Underrun}
 	// Charted are those whose whole distribution is kept for charts.
 	Charted = []Latency{TTFT, TPOT, ITL, E2E}
 	// Exported are those that exports and comparisons have, in the order that they show them.
 	Exported = []Latency{TTFT, TPOT, ITL, E2E, TTFTFromDue, E2EFromDue}
+	// OfSound are exported too, where a cell has them.
+	OfSound = []Latency{TTFA, TTFAFromDue, RTF, RTFFromDue, Underrun}
 )
 
 // Name is the latency's name in flags, plans and files, such as "e2e".
@@ -78,12 +93,27 @@ func (l Latency) FromDue() Latency {
 		return TTFATFromDue
 	case E2E:
 		return E2EFromDue
+	case TTFA:
+		return TTFAFromDue
+	case RTF:
+		return RTFFromDue
 	}
 	return l
 }
 
 // NeedsStream reports whether only a streamed reply has the latency.
-func (l Latency) NeedsStream() bool { return l.FromDue() != E2EFromDue }
+func (l Latency) NeedsStream() bool { return l.FromDue() != E2EFromDue && !l.IsRatio() }
+
+// IsRatio reports whether the latency is shown and limited as a plain number.
+func (l Latency) IsRatio() bool { return l.FromDue() == RTFFromDue }
+
+// Unit is "ms", or "×" for a ratio.
+func (l Latency) Unit() string {
+	if l.IsRatio() {
+		return "×"
+	}
+	return "ms"
+}
 
 // BetweenTokens reports whether the latency is the pace of a reply, which takes two tokens to measure.
 func (l Latency) BetweenTokens() bool { return l == TPOT || l == ITL }
@@ -120,5 +150,20 @@ func Of(r *record.Record, openLoop bool) Sample {
 		s[TTFATFromDue] = s[TTFAT] + wait
 		s[E2EFromDue] = s[E2E] + wait
 	}
+	if r.Audio != nil {
+		s.addSound(r)
+	}
 	return s
+}
+
+// addSound follows the other latencies, so those from due are NaN where theirs are.
+func (s *Sample) addSound(r *record.Record) {
+	millis := float64(r.Audio.Length) / 1000
+	s[RTF] = s[E2E] / millis
+	s[RTFFromDue] = s[E2EFromDue] / millis
+	if r.Audio.First > 0 {
+		s[TTFA] = float64(r.Audio.First)
+		s[TTFAFromDue] = s[TTFA] + s[E2EFromDue] - s[E2E]
+		s[Underrun] = float64(r.Audio.Underrun)
+	}
 }

@@ -22,6 +22,11 @@ func TestTable(t *testing.T) {
 		TTFTFromDue:  {"ttft_from_due", "TTFT from due", "TTFT from due", TTFTFromDue, true, false, false},
 		TTFATFromDue: {"ttfat_from_due", "TTFAT from due", "TTFAT from due", TTFATFromDue, true, false, false},
 		E2EFromDue:   {"e2e_from_due", "E2E from due", "End to end from due", E2EFromDue, false, false, false},
+		TTFA:         {"ttfa", "TTFA", "First audio", TTFAFromDue, true, false, false},
+		TTFAFromDue:  {"ttfa_from_due", "TTFA from due", "First audio from due", TTFAFromDue, true, false, false},
+		RTF:          {"rtf", "RTF", "Real-time factor", RTFFromDue, false, false, false},
+		RTFFromDue:   {"rtf_from_due", "RTF from due", "Real-time factor from due", RTFFromDue, false, false, false},
+		Underrun:     {"underrun", "underrun", "Underrun", Underrun, true, false, false},
 	} {
 		l := Latency(l)
 		got := row{l.Name(), l.Short(), l.Title(), l.FromDue(), l.NeedsStream(), l.BetweenTokens(), l.CountsTokens()}
@@ -67,9 +72,19 @@ func TestOf(t *testing.T) {
 		{"only reasoning", onlyReasoning, true, "[200 NaN 30 30 230 250 NaN 280]"},
 		{"not streamed", whole, true, "[NaN NaN NaN NaN 300 NaN NaN 350]"},
 	} {
-		got := fmt.Sprint(Of(&c.record, c.openLoop))
-		if got != c.want {
-			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		sample := Of(&c.record, c.openLoop)
+		got := fmt.Sprint(sample[:TTFA])
+		if got != c.want || fmt.Sprint(sample[TTFA:]) != "[NaN NaN NaN NaN NaN]" {
+			t.Errorf("%s: got %v, want %s", c.name, sample, c.want)
 		}
+	}
+}
+
+func TestOfSound(t *testing.T) {
+	// Two seconds of sound take one, after half a second in the client's queue.
+	r := record.Record{Sent: 500_000, End: 1_500_000, Audio: &record.Audio{Length: 2_000_000, First: 7, Underrun: 9}}
+	sample := Of(&r, true)
+	if got := fmt.Sprint(sample[TTFA:]); got != "[7 500007 500 750 9]" {
+		t.Errorf("TTFA, TTFA from due, RTF and RTF from due in thousandths, and the underrun are %s", got)
 	}
 }

@@ -164,7 +164,7 @@ func (w Workload) sessionRules(protocol *api.Protocol, notHere string) []rule {
 		onlyIf(!fromFile, "is for made-up agents, so it cannot go with a dataset or a trace",
 			"system_tokens", "tools", "tool_result_tokens", "fan_out"),
 		onlyIf(!w.Agents(), "cannot go with made-up agents, whose shared start is system_tokens",
-			"prompt", "prefix_tokens", "images"),
+			"prompt", "prefix_tokens", "images", "audio"),
 		onlyIf(w.Turns.Word == "" || w.Dataset != "", "takes a word only with a dataset", "turns"),
 		onlyIf(w.Turns.Min == w.Turns.Max || w.Dataset == "", "is one number or all, with a dataset", "turns"),
 		onlyIf(w.Turns.Word != AllTurns, "cannot go with turns: all", "images"),

@@ -130,7 +130,11 @@ func (s *SLO) set(name, text string) error {
 	if err != nil {
 		return err
 	}
-	limit.Max, err = positiveDuration(text)
+	if limit.Latency.IsRatio() {
+		limit.Max, err = metric.ParseRatio(text)
+	} else {
+		limit.Max, err = positiveDuration(text)
+	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}
@@ -160,6 +164,9 @@ func (s *SLO) plain() any {
 	m := map[string]any{}
 	for _, limit := range s.Limits {
 		m[limit.Name] = ShortDuration(limit.Max)
+		if limit.Latency.IsRatio() {
+			m[limit.Name] = limit.Ratio()
+		}
 	}
 	if s.ErrorRate != nil {
 		m[metric.ErrorRate] = *s.ErrorRate
@@ -189,7 +196,8 @@ func (*SLO) schema() schema {
 		"additionalProperties": false,
 		"properties":           shares,
 		"patternProperties": schema{
-			metric.LimitPattern: durationSchema(),
+			metric.TimePattern:  durationSchema(),
+			metric.RatioPattern: schema{"type": "number"},
 			"^[A-Za-z0-9_-]+/.": schema{"type": []string{"number", "string"}}, // a limit of one class
 		},
 	}
@@ -215,6 +223,9 @@ func (c *Cell) checkSLO() *keyError {
 		limits = slices.Concat(limits, c.SLO.Classes[class.Name].Limits)
 	}
 	for _, limit := range limits {
+		if err := c.checkSoundLimit(limit); err != nil {
+			return err
+		}
 		if limit.Latency.NeedsStream() && !c.Server.Stream {
 			return invalid("slo", "%s needs streamed replies; limit %s instead", limit.Name, metric.E2E.Name())
 		}

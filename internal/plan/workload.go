@@ -43,6 +43,15 @@ type Workload struct {
 	PrefixHitRate    float64 `key:"prefix_hit_rate" default:"1" max:"1" help:"the share of requests that repeat an earlier one's prefix"`
 	HitOrder         string  `key:"hit_order" default:"adjacent" of:"adjacent shuffled" help:"where the repeats of an image or a prefix stand"`
 
+	BatchSize   int `key:"batch_size" min:"1" max:"100000" help:"texts in each request to embed, or documents to rerank (default: 1 text; 10 documents, or a row's own)"`
+	QueryTokens int `key:"query_tokens" min:"1" max:"100000" help:"the length of a synthetic query to rerank by (default 16)"`
+
+	Audio        string  `key:"audio" is:"path" file:"upload,input" help:"sounds to transcribe or to add to chat: a folder, a Parquet file, a JSONL or CSV list of files, or hf:owner/name/config/split"`
+	AudioColumn  string  `key:"audio_column" help:"the column that holds the sounds or names their files (default: audio, or file_name and the like)"`
+	AudioHitRate float64 `key:"audio_hit_rate" default:"0" max:"1" help:"the share of requests that repeat an earlier one's sound"`
+	Voice        string  `key:"voice" help:"the voice of speech (default alloy)"`
+	SampleRate   int     `key:"sample_rate" min:"4000" max:"768000" help:"ask for speech as bare 16-bit mono samples in place of WAV, and take them to have this rate"`
+
 	Turns            Turns  `key:"turns" default:"1" help:"requests in each conversation, which carries the server's replies: 4 or 2..8; of a dataset's rows, also all or first"`
 	ThinkTime        Pause  `key:"think_time" help:"the pause between a reply and the next turn: 2s or 1s..5s (default: a recorded session's own, else none)"`
 	SystemTokens     Length `key:"system_tokens" help:"give made-up sessions a shared system prompt of this length"`
@@ -115,7 +124,8 @@ func (c *Cell) workloadRules() []rule {
 		onlyIf(w.PrefixTokens > 0, "needs prefix_tokens", "prefix_hit_rate"),
 		onlyIf(w.Images == "", "cannot go with images, whose repeats share all the text before them",
 			"prefix_hit_rate"),
-		onlyIf(w.Images != "" || w.PrefixTokens > 0, "needs images or prefix_tokens", "hit_order"),
+		onlyIf(w.Images != "" || w.PrefixTokens > 0 || w.AudioHitRate > 0,
+			"needs images, prefix_tokens or audio_hit_rate", "hit_order"),
 	}
 }
 
@@ -124,6 +134,9 @@ func (c *Cell) resolveWorkload() *keyError {
 		return c.resolveMix()
 	}
 	if err := c.check(c.workloadRules()...); err != nil {
+		return err
+	}
+	if err := c.resolveMedia(); err != nil {
 		return err
 	}
 	w := &c.Workload
@@ -139,7 +152,7 @@ func (c *Cell) resolveWorkload() *keyError {
 	}
 	c.Load.Replay = w.Trace != ""
 
-	lengthsFromFile := w.Dataset != "" || w.Trace != ""
+	lengthsFromFile := protocol.Transcribes || w.Dataset != "" || w.Trace != ""
 	w.ModelGiven = lengthsFromFile && c.Server.Model != "" && !c.Server.Managed()
 	if w.InputTokens.IsZero() && protocol.Prompts && !lengthsFromFile && w.Prompt == "" {
 		w.InputTokens = Fixed(DefaultLength)

@@ -62,6 +62,8 @@ func (r *Record) AppendJSON(b []byte) []byte {
 		b = optional(b, `,"steps":`, r.Drafts.Steps)
 		b = append(b, '}')
 	}
+	b = optional(b, `,"items":`, r.Items)
+	b = r.Audio.appendJSON(b)
 	b = optional(b, `,"images":`, r.Images)
 	b = flag(b, `,"image_hit":true`, r.ImageHit)
 	b = optional(b, `,"reusable_tokens":`, r.Reusable)

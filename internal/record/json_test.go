@@ -26,6 +26,9 @@ func wantEncodingJSON(t *testing.T, set uint64, n int64, text string) {
 			*field = new(int(n))
 		case **record.Drafts:
 			*field = &record.Drafts{Accepted: 1, Proposed: 2, Steps: int(n)}
+		case **record.Audio:
+			m := record.Micros(n)
+			*field = &record.Audio{Length: m, Hit: n > 0, Unsalted: n < 0, First: m, Underrun: m, Underruns: int(n)}
 		case *[]record.Micros:
 			*field = []record.Micros{record.Micros(n), 0, 1}[:n&3]
 		case **record.Reply, **record.Grade: // They are not part of the line.

@@ -71,6 +71,9 @@ type Record struct {
 
 	Drafts *Drafts `json:"drafts,omitempty"` // where the reply tells of speculative decoding
 
+	Items int    `json:"items,omitempty"` // the texts that it had embedded or ranked
+	Audio *Audio `json:"audio,omitempty"`
+
 	// What the workload shared on purpose.
 	Images   int  `json:"images,omitempty"`
 	ImageHit bool `json:"image_hit,omitempty"`       // an earlier request had the same images

@@ -46,7 +46,7 @@ func Workload(p plan.Params) plan.Params {
 	return w
 }
 
-// Answers returns one for each workload.
+// Answers returns one for each workload, and then one for each sweep of batch sizes.
 func Answers(r *results.Results) []Answer {
 	var workloads []plan.Params
 	groups := map[string][]*results.Cell{}
@@ -71,7 +71,7 @@ func Answers(r *results.Results) []Answer {
 		}
 		answers = append(answers, a)
 	}
-	return answers
+	return append(answers, batchAnswers(r, workloads)...)
 }
 
 // isIntermediateProbe reports whether the cell is a search's probe, other than the one that confirmed its capacity.
@@ -188,6 +188,9 @@ var (
 
 // rankingFor goes by tokens if every cell has them, the fairer measure of speed where replies differ in length.
 func rankingFor(cells []*results.Cell) ranking {
+	if by, ok := mediaRanking(cells); ok {
+		return by
+	}
 	for _, c := range cells {
 		if c.Throughput.Output == nil || *c.Throughput.Output <= 0 {
 			return requestRanking

@@ -84,6 +84,9 @@ var csvCosts = []csvFigure{
 func csvFigures(cells []results.Cell) []csvFigure {
 	var figures []csvFigure
 	for _, m := range results.Metrics {
+		if m.Rare && !slices.ContainsFunc(cells, func(c results.Cell) bool { return m.Of(&c.Figures) != nil }) {
+			continue
+		}
 		figures = append(figures, csvFigure{m.Name + unitSuffixes[m.Unit], metricOf(m.Name)})
 	}
 	figures = append(figures, csvCosts...)
@@ -96,7 +99,7 @@ func csvFigures(cells []results.Cell) []csvFigure {
 			csvFigure{t.Stem() + "_p99_ms", func(c *results.Cell) *float64 { return c.Telemetry[t.Name].P99 }},
 		)
 	}
-	for _, f := range slices.Concat(results.TokenPrices, results.TargetFigures) {
+	for _, f := range slices.Concat(results.MediaCosts, results.TokenPrices, results.TargetFigures) {
 		if slices.ContainsFunc(cells, func(c results.Cell) bool { return f.Of(&c) != nil }) {
 			figures = append(figures, csvFigure{f.Name, f.Of})
 		}

@@ -133,6 +133,8 @@ func cloudWatchUnit(unit string) string {
 		return "Milliseconds"
 	case "%":
 		return "Percent"
+	case metric.RTF.Unit():
+		return "None"
 	}
 	return "Count/Second"
 }

@@ -57,8 +57,8 @@ var extraFigures = []figure{
 
 // figuresFor returns the columns that suit those cells.
 func figuresFor(cells []results.Cell) []figure {
-	all := slices.Concat(speedFigures, loggedFigures(cells), extraFigures)
-	streamed := slices.ContainsFunc(cells, func(c results.Cell) bool { return c.TTFT != nil })
+	all := slices.Concat(speedFigures, mediaFigures, loggedFigures(cells), extraFigures)
+	streamed := slices.ContainsFunc(cells, func(c results.Cell) bool { return c.TTFT != nil || c.TTFA != nil })
 	for i, f := range all {
 		switch {
 		case f.title == metric.ITL.Short() && slices.ContainsFunc(cells, severalTokensAChunk):
@@ -109,6 +109,9 @@ func tokenCostFigures(cells []results.Cell) []figure {
 		allIn := func(c *results.Cell) *float64 { return c.Cost.MillionOutput }
 		figures = append(figures, figure{title: "all-in", unit: "$/M out", priority: 2, tokens: true, of: allIn})
 	}
+	for _, f := range results.MediaCosts {
+		figures = append(figures, figure{title: "cost", unit: f.Short, priority: 1, of: f.Of})
+	}
 	return figures
 }
 
@@ -136,7 +139,7 @@ func metricOf(name string) func(*results.Cell) *float64 {
 func latencyFigure(l metric.Latency, s results.Statistic, priority int) figure {
 	return figure{
 		title:    l.Short(),
-		unit:     s.Name + " ms",
+		unit:     s.Name + " " + l.Unit(),
 		priority: priority,
 		tokens:   l.CountsTokens(),
 		of:       func(c *results.Cell) *float64 { return statistic(c.Latency(l), s) },
@@ -151,7 +154,7 @@ func limitFigure(limit metric.Limit, fromDue bool) figure {
 	}
 	return figure{
 		title:  latency.Short(),
-		unit:   limit.Statistic() + " ms",
+		unit:   limit.Statistic() + " " + latency.Unit(),
 		tokens: latency.CountsTokens(),
 		of: func(c *results.Cell) *float64 {
 			if judgedFromDue(c, limit) != fromDue {
@@ -207,6 +210,9 @@ func steadyOutputRate(c *results.Cell) *float64 {
 
 // waitFromDue ends at the first token, or at the whole reply where that is not streamed.
 func waitFromDue(c *results.Cell) *float64 {
+	if c.TTFA != nil {
+		return statistic(c.TTFAFromDue, results.P99)
+	}
 	if c.TTFT == nil {
 		return statistic(c.E2EFromDue, results.P99)
 	}
@@ -237,7 +243,7 @@ func reusablePercent(c *results.Cell) *float64 {
 
 // cachedPercent is only for a workload that shares prefixes or images on purpose.
 func cachedPercent(c *results.Cell) *float64 {
-	shares := c.Prefix != nil || c.Images != nil
+	shares := c.Prefix != nil || c.Images != nil || audioHitPercent(c) != nil
 	if !shares || c.Tokens.Cached == nil || c.Tokens.Input <= 0 {
 		return nil
 	}

@@ -55,7 +55,7 @@ func breaks(l measure.LimitResult, value float64) bool {
 }
 
 func missText(c *results.Cell, l measure.LimitResult) string {
-	scale, unit := 1.0, " ms"
+	scale, unit := 1.0, " "+metric.UnitOf(l.Name)
 	if metric.IsShare(l.Kind()) {
 		scale, unit = 100, "%"
 	}

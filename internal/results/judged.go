@@ -20,7 +20,7 @@ func judgedMetric(name string) *Metric {
 	return &Metric{
 		Name:   name,
 		Title:  limit.Latency.Title() + " " + limit.Statistic() + " (SLO)",
-		Unit:   "ms",
+		Unit:   limit.Latency.Unit(),
 		Tokens: limit.Latency.CountsTokens(),
 		Of:     func(f *measure.Figures) *float64 { return Judged(f, limit) },
 	}
@@ -45,7 +45,7 @@ func Judged(f *measure.Figures, limit metric.Limit) *float64 {
 		return nil
 	}
 	stored := map[string]float64{"mean": s.Mean, "p50": s.P50, "p90": s.P90, "p95": s.P95, "p99": s.P99, "max": s.Max}
-	if v := stored[limit.Statistic()]; v > 0 {
+	if v, ok := stored[limit.Statistic()]; v > 0 || ok && latency == metric.Underrun {
 		return &v
 	}
 	return nil

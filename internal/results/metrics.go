@@ -17,6 +17,8 @@ type Metric struct {
 	Higher bool
 	// Tokens says that the metric is only as exact as the count of tokens.
 	Tokens bool
+	// Rare says that only some protocols have it, so that exports leave it out where no cell does.
+	Rare bool
 	// Of returns nil where the figures lack the metric.
 	Of func(*measure.Figures) *float64
 }
@@ -40,6 +42,7 @@ var Metrics = slices.Concat(
 		{Name: Goodput, Title: "Goodput", Unit: "req/s", Higher: true, Of: goodput},
 	},
 	latencyMetrics(),
+	mediaMetrics(),
 	[]Metric{{Name: ErrorRate, Title: "Errors", Unit: "%", Of: errorPercent}},
 )
 
@@ -96,12 +99,12 @@ func latencyMetric(l metric.Latency, s Statistic) Metric {
 		Name:   LatencyName(l, s),
 		Title:  l.Title() + " " + s.Name,
 		Short:  l.Short() + " " + s.Name,
-		Unit:   "ms",
+		Unit:   l.Unit(),
 		Tokens: l.CountsTokens(),
 		Of: func(f *measure.Figures) *float64 {
 			summary := f.Latency(l)
 			// Another tool's file may lack a statistic, which is then 0.
-			if summary != nil && s.Of(summary) > 0 {
+			if summary != nil && (s.Of(summary) > 0 || l == metric.Underrun) {
 				return new(s.Of(summary))
 			}
 			return nil

@@ -10,11 +10,13 @@ import (
 func SpecOf(cell plan.Cell) measure.Spec {
 	protocol := api.Lookup(cell.Server.API)
 	w, l := cell.Workload, cell.Load
+	repeats := w.ImageHitRate > 0 || w.AudioHitRate > 0 || protocol.Ranks // A query is read with each document.
 	spec := measure.Spec{
 		Repeats: cell.Repeat,
 		Protocol: measure.ProtocolSpec{
 			Stream:     cell.Server.Stream,
-			Prompts:    protocol.Prompts,
+			Prompts:    protocol.CountsInput(),
+			Speaks:     protocol.Speaks,
 			Generates:  protocol.Generates,
 			IgnoresEOS: protocol.IgnoresEOS,
 		},
@@ -25,10 +27,10 @@ func SpecOf(cell plan.Cell) measure.Spec {
 			UnsaltedText: !w.SaltText,
 			PromptBytes:  len(w.Prompt),
 			Graded:       w.Graded(),
-			Images:       w.Images != "",
+			Images:       w.Images != "" || w.Audio != "",
 			RawBody:      w.Body != "",
 			Prefix:       w.PrefixTokens > 0,
-			Shares:       w.ImageHitRate > 0 || w.PrefixTokens > 0 || w.Trace+w.Dataset != "" || w.Agents(),
+			Shares:       repeats || w.PrefixTokens > 0 || w.Trace+w.Dataset != "" || w.Agents(),
 		},
 		Load: measure.LoadSpec{
 			OpenLoop:    l.Scheduled(),

@@ -54,6 +54,8 @@ func describeMiss(l measure.LimitResult) string {
 		return fmt.Sprintf("%s is %.4g%%, under %.4g%%", l.Name, 100**l.Value, 100*l.Limit)
 	case metric.IsShare(l.Kind()):
 		return fmt.Sprintf("%s is %.3g%%, over %.3g%%", l.Name, 100**l.Value, 100*l.Limit)
+	case metric.UnitOf(l.Name) != "ms":
+		return fmt.Sprintf("%s is %.3g, over %s", l.Name, *l.Value, plan.Format(l.Limit))
 	}
 	return fmt.Sprintf("%s is %.1f ms, over %s ms", l.Name, *l.Value, plan.Format(l.Limit))
 }

@@ -36,6 +36,7 @@ type call struct {
 	from        *HTTP // prepared it
 	body        api.Body
 	choices     int         // how many replies it asks for
+	results     int         // how many a reply to its batch must hold
 	echo        int         // the prompt's length in bytes
 	header      http.Header // the request's own
 	heads       []wire.Head // with that header, for each copy of the server; nil if there is none
@@ -65,6 +66,7 @@ func (t *HTTP) prepare(request api.Request) (*call, error) {
 	c.cancelAfter = request.CancelAfter
 	c.most.Input = request.MostInput(body.Size())
 	c.most.Output = t.config.Protocol.MostOutput(t.config.Options, request)
+	c.results = t.config.Protocol.Results(t.config.Options, request)
 	if len(c.header) == 0 {
 		return c, nil
 	}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ type connection struct {
 	client    *wire.Client
 	frames    wire.Frames
 	events    wire.EventStream // of a reply in AWS's frames
+	sound     *bufio.Reader    // made for the first reply of speech
 
 	// Of the call in hand.
 	exchange *wire.Exchange // nil if nothing was sent
@@ -42,6 +44,7 @@ func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 	c.reply.Reset()
 	c.reply.Echo = call.echo
 	c.reply.Choices = call.choices
+	c.reply.Results = call.results
 
 	head, err := c.transport.head(c.ctx, c.server, call)
 	if err != nil {
@@ -100,6 +103,9 @@ func (c *connection) receive(handle func(load.Stamp, []api.Event)) error {
 	}
 	c.events.Reset(c.exchange)
 	defer c.events.Reset(nil)
+	if protocol.Speaks {
+		return c.receiveSound(protocol, handle)
+	}
 	c.frames.Reset(c.body(), c.transport.framing)
 	defer c.frames.Reset(nil, c.transport.framing)
 	return c.readMessages(protocol, handle)

@@ -75,7 +75,7 @@ func New(config Config) (*HTTP, error) {
 func (t *HTTP) Traits() load.Traits {
 	return load.Traits{
 		Copies:    len(t.routes),
-		Prompts:   t.config.Protocol.Prompts,
+		Prompts:   t.config.Protocol.CountsInput(),
 		Generates: t.config.Protocol.Generates,
 		Streams:   t.config.Options.Stream,
 	}

@@ -170,6 +170,8 @@ func optionsOf(cell plan.Cell, client *target.Client) api.Options {
 		LengthField: client.LengthField(server),
 		InputName:   server.InputName,
 		Endpoint:    server.Endpoint,
+		Voice:       cell.Workload.Voice,
+		SampleRate:  cell.Workload.SampleRate,
 		IgnoreEOS:   cell.Workload.ForcesLength(),
 		Extra:       cell.Workload.ExtraBody,
 	}
@@ -177,6 +179,9 @@ func optionsOf(cell plan.Cell, client *target.Client) api.Options {
 
 // contentType returns what replaces the protocol's own, if anything does.
 func contentType(cell plan.Cell) string {
+	if own := api.Lookup(cell.Server.API).ContentType; own != "" {
+		return own
+	}
 	w := cell.Workload
 	if w.Body == "" || w.ContentType != "" || cell.Server.Headers.Has("Content-Type") {
 		return w.ContentType

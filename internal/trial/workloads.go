@@ -109,8 +109,9 @@ func (all *Workloads) Open(ctx context.Context, cell plan.Cell, server *target.C
 
 func (all *Workloads) counter(ctx context.Context, cell plan.Cell, server *target.Client) (*tokenCounter, error) {
 	name := cell.Workload.Tokenizer
+	protocol := api.Lookup(cell.Server.API)
 	switch {
-	case name == plan.Estimate, name == "" && server == nil, !api.Lookup(cell.Server.API).Prompts:
+	case name == plan.Estimate, name == "" && server == nil, !protocol.Prompts, protocol.Transcribes:
 		return byEstimate, nil
 	case name == plan.Words:
 		return byWords, nil
@@ -155,12 +156,12 @@ func (all *Workloads) loadTokenizer(ctx context.Context, path, name string) (*to
 	if err != nil {
 		return nil, err
 	}
-	bpe, err := tokenizer.Load(path)
+	loaded, err := tokenizer.Load(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w\nLeave --tokenizer out to use the server's own", err)
 	}
-	vocabulary, err := workload.Learn(bpe)
-	countReply := func(text string) int { return len(bpe.Encode(text)) }
+	vocabulary, err := workload.Learn(loaded)
+	countReply := func(text string) int { return len(loaded.Encode(text)) }
 	return &tokenCounter{name: name, vocabulary: vocabulary, countReply: countReply}, err
 }
 

@@ -78,8 +78,10 @@ func (j *judge) counted(name string) *float64 {
 func (j *judge) fillCounts() {
 	a, ours := &j.account, j.heard
 	a.Requests = pair(&ours.ok, j.counted(telemetry.Requests))
-	a.Input = pair(&ours.input, j.counted(telemetry.InputTokens))
-	a.Computed = pair(new(ours.input-ours.cached), j.counted(telemetry.ComputedTokens))
+	if j.spec.Protocol.Prompts {
+		a.Input = pair(&ours.input, j.counted(telemetry.InputTokens))
+		a.Computed = pair(new(ours.input-ours.cached), j.counted(telemetry.ComputedTokens))
+	}
 	if j.spec.Protocol.Generates {
 		a.Output = pair(&ours.output, j.counted(telemetry.OutputTokens))
 	}

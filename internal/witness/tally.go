@@ -16,6 +16,7 @@ type tally struct {
 	choices           float64 // one a request, unless it asked for more
 	choicesInput      float64 // the prompt tokens, once for each choice
 	mostChoices       float64
+	batched           bool    // some request had several texts
 	estimated         bool    // some count is not the server's
 	cached            float64 // as the replies gave it
 	cacheReported     bool
@@ -76,6 +77,7 @@ func (t *tally) add(r *record.Record, w measure.WorkloadSpec) {
 	t.input += float64(r.Input)
 	t.output += float64(r.Output)
 	t.longestInput = max(t.longestInput, float64(r.Input))
+	t.batched = t.batched || r.Items > 1
 	t.estimated = t.estimated || r.Estimated
 	t.cacheable += float64(cacheable(r, w))
 	if r.Cached != nil {
@@ -107,7 +109,7 @@ func (t *tally) addUncertain(r *record.Record) {
 // cacheable returns the most of a prompt that a cache may serve without spoiling the cell.
 // It errs on the high side, because counters cannot say which request a hit was of.
 func cacheable(r *record.Record, w measure.WorkloadSpec) int {
-	if r.Warmup || r.Turn > 1 || r.ImageHit || r.Images > 0 && w.UnsaltedText {
+	if r.Warmup || r.Turn > 1 || r.MediaHit() || r.HasMedia() && w.UnsaltedText {
 		return r.Input
 	}
 	own := cmp.Or(r.AskedInput, r.Counted)
@@ -128,6 +130,7 @@ func (t *tally) merge(other tally) {
 	t.mostChoices = max(t.mostChoices, other.mostChoices)
 	t.input += other.input
 	t.output += other.output
+	t.batched = t.batched || other.batched
 	t.estimated = t.estimated || other.estimated
 	t.cached += other.cached
 	t.cacheReported = t.cacheReported || other.cacheReported

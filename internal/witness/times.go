@@ -49,8 +49,8 @@ func (j *judge) checkTPOT() {
 
 func (j *judge) checkE2E() {
 	e2e := j.account.E2E
-	// The server times each choice by itself, and we time a request up to its last.
-	if !e2e.complete() || j.heard.mostChoices > 1 {
+	// The server times each choice or text by itself, and we time a request up to its last.
+	if !e2e.complete() || j.heard.mostChoices > 1 || j.heard.batched {
 		return
 	}
 	const evidence = "our mean end-to-end latency is %.0f ms, and the server's own %.0f ms"

@@ -68,6 +68,7 @@ func (w *Workload) itemsOf(s script) []Item {
 			Question: s.Question,
 		}
 	}
+	items[0].Batch, items[0].batchTokens = s.Documents, s.DocumentTokens
 	return items
 }
 
@@ -143,6 +144,9 @@ func (r *rows) admit(s script) error {
 	}
 	if !r.w.omitted.fits(r.w.spec.PrefixTokens+context, &r.w.spec) {
 		return nil
+	}
+	if err := s.countDocuments(r.w.vocabulary); err != nil {
+		return err
 	}
 	b, err := r.store(s)
 	if err != nil {

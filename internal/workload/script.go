@@ -24,6 +24,9 @@ type script struct {
 	Model    string
 	Fields   api.Fields
 	Question record.Question
+	// Documents are the texts to rank, for a row that is a query.
+	Documents      []string
+	DocumentTokens int
 	// Unused names what the row holds and its requests do not.
 	Unused []string
 	// DefaultLength says that the row holds a whole request, which is to get a limit that it did not have.
@@ -72,6 +75,9 @@ func (r *row) script() (script, error) {
 	s.Fields = r.fields()
 	s.Question, err = r.question(s)
 	if err != nil {
+		return script{}, err
+	}
+	if err := r.readDocuments(&s); err != nil {
 		return script{}, err
 	}
 	r.checkEndpoint()

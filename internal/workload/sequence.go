@@ -21,6 +21,7 @@ type Sequence struct {
 	lastRequests int      // how many the last session sends
 	prefixes     *sharing // which prefix each item has
 	imageSets    *sharing // which set of images each item has
+	sounds       *sharing // which sound each item has
 	encoded      spool    // holds the data of images
 	images       []encodedImage
 }
@@ -41,7 +42,8 @@ func (w *Workload) Draw(ctx context.Context, d Draw) (*Sequence, error) {
 	if w.spec.HitOrder == "shuffled" {
 		order = func(window int) *rand.Rand { return s.rng("order", window) }
 	}
-	s.prefixes = share(s.Len, w.spec.PrefixHitRate, order)
+	s.prefixes = share(s.Len*w.spec.textsPerItem(), w.spec.PrefixHitRate, order)
+	s.sounds = share(s.Len, w.spec.AudioHitRate, order)
 	if w.spec.Images != "" {
 		s.imageSets = share(s.Len, w.spec.ImageHitRate, order)
 		if err := s.encodeImages(ctx); err != nil {
@@ -81,12 +83,27 @@ func (s *Sequence) Item(index int) (Item, error) {
 		return s.traceNodes(index)[0].item()
 	case s.w.agents != nil:
 		return s.agentNodes(index)[0].item()
+	case spec.protocol().Transcribes:
+		return s.transcription(index)
+	case spec.protocol().Speaks:
+		return s.speech(index)
+	case spec.protocol().Batches:
+		return s.batch(index)
 	}
+	return s.prompted(index)
+}
+
+// prompted returns the item of one prompt, with any images or sound.
+func (s *Sequence) prompted(index int) (Item, error) {
+	spec := &s.w.spec
 	// Requests that repeat an image share the text before it too, or no cache would find the image.
 	content := index
 	var imageHit bool
 	if s.images != nil {
 		content, imageHit = s.imageSets.of(index)
+	}
+	if s.w.clips != nil {
+		content, _ = s.sounds.of(index)
 	}
 	prefix, prefixHit := s.prefixes.of(index)
 	turns, err := s.prompts(prefix, content)
@@ -113,7 +130,10 @@ func (s *Sequence) Item(index int) (Item, error) {
 		last := &item.Messages[len(item.Messages)-1]
 		last.Parts = append(last.Parts, images...)
 	}
-	return item, nil
+	if s.w.clips != nil {
+		err = s.addSound(&item, index)
+	}
+	return item, err
 }
 
 // prompts returns an item's turns, given the numbers of its prefix and of the text that follows that.

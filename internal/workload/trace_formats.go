@@ -151,6 +151,12 @@ func (s *Spec) rowKey() string {
 		return "turns"
 	case s.Images != "":
 		return "images"
+	case s.Audio != "":
+		return "audio"
+	case s.BatchSize > 0:
+		return "batch-size"
+	case s.protocol().Ranks:
+		return "api rerank"
 	case s.PrefixTokens > 0:
 		return "prefix-tokens"
 	case s.SampleSpace > 0:

@@ -40,6 +40,11 @@ type Item struct {
 	ImageHit bool
 	// Question is what the reply is checked against.
 	Question record.Question
+	// Texts is how many are to be embedded or ranked, and batchTokens is the length of a row's documents.
+	Texts       int
+	batchTokens int
+	// Audio describes its sound, if it has one. The request's record takes it over.
+	Audio *record.Audio
 	// Next are a conversation's later turns, each with only its own message and tokens.
 	Next []Item
 }
@@ -52,7 +57,7 @@ func (i Item) ReusableOf(input int) int {
 		return min(i.Reusable, input)
 	case i.Fresh > 0:
 		return max(0, input-i.Fresh)
-	case i.Counted || i.AskedInput > 0 || i.Images > 0 || i.Tokens == 0:
+	case i.Counted || i.AskedInput > 0 || i.Images > 0 || i.Audio != nil || i.Tokens == 0:
 		return i.Reusable
 	}
 	return i.Reusable * input / i.Tokens
@@ -105,6 +110,7 @@ type Workload struct {
 	spool      spool
 	rows       *rows
 	images     []sourceImage
+	clips      []sourceClip
 	trace      *trace
 	agents     *agents
 	body       []byte
@@ -133,14 +139,23 @@ func (w *Workload) openSources(ctx context.Context, h *hub.Client) error {
 		// Requests that repeat an image repeat their text too, so fewer rows are needed.
 		items = distinct(items, spec.ImageHitRate)
 	}
+	if spec.clipSource() != "" {
+		if items > 0 {
+			items = distinct(items, spec.AudioHitRate)
+		}
+		if err := w.openClips(ctx, h, items); err != nil {
+			return err
+		}
+	}
 	var err error
 	switch {
+	case spec.protocol().Transcribes: // Its dataset is the sounds.
 	case spec.Body != "":
 		w.body, err = readBody(spec.path(spec.Body))
 	case spec.Trace != "":
 		err = w.openFiles(ctx, h, []string{spec.Trace}, items)
 	case spec.Dataset != "":
-		err = w.openFiles(ctx, h, append([]string{spec.Dataset}, spec.MoreDatasets...), items)
+		err = w.openFiles(ctx, h, append([]string{spec.Dataset}, spec.MoreDatasets...), items*spec.textsPerItem())
 	case spec.Agents():
 		err = w.openAgents()
 	case spec.Prompt != "":

@@ -35,6 +35,12 @@ const (
 var columnMetrics = []string{
 	results.RequestRate,
 	results.OutputRate,
+	results.ItemRate,
+	results.AudioRate,
+	results.RequestRTFx,
+	results.LatencyName(metric.RTF, results.P50),
+	results.LatencyName(metric.TTFA, results.P50),
+	results.LatencyName(metric.Underrun, results.P99),
 	results.Goodput,
 	results.LatencyName(metric.TTFT, results.P50),
 	results.LatencyName(metric.TTFT, results.P99),
@@ -61,6 +67,9 @@ func costFigures(cells []results.Cell) []figure {
 			Name: "usd_per_million_total_tokens", Title: "All-in cost", Unit: "$/M total tok", Tokens: true,
 			of: func(c *results.Cell) *float64 { return c.Cost.MillionTotal },
 		},
+	}
+	for _, m := range results.MediaCosts {
+		figures = append(figures, figure{Name: m.Name, Title: "Cost", Unit: m.Short, Column: true, of: m.Of})
 	}
 	for _, p := range results.TokenPrices {
 		figures = append(figures, figure{Name: p.Name, Title: "Price", Unit: "$/M " + p.Short, Column: true, of: p.Of})
@@ -124,7 +133,7 @@ func sloFigures(cells []results.Cell) []figure {
 			Name:   sloPrefix + l.Name,
 			Title:  l.Latency.Title() + " " + l.Statistic(),
 			Short:  judged.Short() + " " + l.Statistic(),
-			Unit:   "ms",
+			Unit:   l.Latency.Unit(),
 			Column: true,
 			Tokens: l.Latency.CountsTokens(),
 			of:     func(c *results.Cell) *float64 { return c.Limit(l.Name).Value },
@@ -150,10 +159,10 @@ func loggedFigures(cells []results.Cell) []figure {
 // One that runs from the due time follows the one that runs from the send.
 func latencyTitles() []fact {
 	var titles []fact
-	for _, exported := range metric.Exported {
+	for _, exported := range slices.Concat(metric.Exported, metric.OfSound) {
 		for _, l := range []metric.Latency{exported, exported.FromDue()} {
 			title := fact{l.Name(), l.Title()}
-			if !slices.Contains(titles, title) {
+			if !slices.Contains(titles, title) && !l.IsRatio() {
 				titles = append(titles, title)
 			}
 		}

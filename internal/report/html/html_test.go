@@ -237,7 +237,8 @@ func TestLoggedTimesAreColumnsWhereACellHasThem(t *testing.T) {
 func TestTheScriptsAreGivenTheLatencies(t *testing.T) {
 	p := pageOf(sweep(1, 0))
 	want := `[["ttft","TTFT"],["ttft_from_due","TTFT from due"],["tpot","TPOT"],["itl","ITL"],` +
-		`["e2e","End to end"],["e2e_from_due","End to end from due"]]`
+		`["e2e","End to end"],["e2e_from_due","End to end from due"],` +
+		`["ttfa","First audio"],["ttfa_from_due","First audio from due"],["underrun","Underrun"]]`
 	if got := string(encode(t, p.Latencies)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

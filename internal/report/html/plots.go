@@ -22,17 +22,22 @@ type plot struct {
 // preferred are the latencies to show first where there is no SLO.
 // Those from the due time lead, since they also show a queue in the client.
 var preferred = []string{
+	results.LatencyName(metric.TTFAFromDue, results.P99),
+	results.LatencyName(metric.TTFA, results.P99),
 	results.LatencyName(metric.TTFTFromDue, results.P99),
 	results.LatencyName(metric.TTFT, results.P99),
 	results.LatencyName(metric.E2EFromDue, results.P99),
 	results.LatencyName(metric.E2E, results.P99),
 }
 
-// addPlots sets each latency, and the speed per user, against throughput: in tokens if every cell has them.
+// addPlots sets each latency, and the speed per user, against throughput: in items, sound or tokens if
+// every cell has them.
 func (w *workload) addPlots(cells []results.Cell, p *page, members []int) {
-	x := results.OutputRate
-	if slices.ContainsFunc(members, func(i int) bool { return p.Cells[i].Values[x] == 0 }) {
-		x = results.RequestRate
+	x := results.RequestRate
+	for _, rate := range []string{results.OutputRate, results.AudioRate, results.ItemRate} {
+		if !slices.ContainsFunc(members, func(i int) bool { return p.Cells[i].Values[rate] == 0 }) {
+			x = rate
+		}
 	}
 	ranks := map[string]int{}
 	for _, f := range p.Figures {
@@ -43,7 +48,7 @@ func (w *workload) addPlots(cells []results.Cell, p *page, members []int) {
 		switch {
 		case f.Name == userRate:
 			w.PerUser = new(p.newPlot(x, f, plotted))
-		case f.Unit == "ms":
+		case f.Unit == "ms", f.Unit == metric.RTF.Unit() && f.Name != results.RequestRTFx:
 			latency := p.newPlot(x, f, plotted)
 			if f.limit != nil {
 				latency.addLimits(cells, plotted, *f.limit)

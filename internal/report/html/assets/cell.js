@@ -107,7 +107,8 @@ function sloCard(cell) {
 
 /** @param {Limit} limit */
 function limitRow(limit) {
-  const [scale, unit] = limit.name.endsWith('error_rate') ? [100, '%'] : [1, ' ms'];
+  const plainUnit = /(^|\/)rtf_/.test(limit.name) ? ' ×' : ' ms';
+  const [scale, unit] = limit.name.endsWith('error_rate') ? [100, '%'] : [1, plainUnit];
   const measured = limit.value === null ? '–' : number(scale * limit.value) + unit;
   return [limit.name, exact(scale * limit.limit) + unit, measured, badge(metOrMissed(limit))];
 }

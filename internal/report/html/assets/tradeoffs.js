@@ -65,8 +65,8 @@ function scatter(id, w, plot) {
   const datasets = scatterDatasets(w, plot, marks);
   const onSeries = (/** @type {any} */ item) => datasets[item.datasetIndex].isSeries;
   const limits = plot.limits ?? [];
-  const limitLines = limits.map((at) => ({ at, text: `SLO ${exact(at)} ms` }));
-  const xTitle = `${plot.x === requestRate ? 'Throughput' : 'Output in total'} (${figures[plot.x].unit})`;
+  const limitLines = limits.map((at) => ({ at, text: `SLO ${exact(at)} ${figures[plot.y].unit}` }));
+  const xTitle = `${plot.x === 'output_tokens_per_s' ? 'Output in total' : 'Throughput'} (${figures[plot.x].unit})`;
   return chart(`chart-${id}`, `${plot.title} against ${xTitle}. The table has the values.`, {
     type: 'scatter',
     data: { datasets },
