@@ -62,9 +62,10 @@ func (lists priceLists) of(cell plan.Cell) (cost.List, error) {
 func paidByToken(cell plan.Cell) bool { return cell.TokenPrice != spend.Price{} }
 
 // buysTokens reports whether the cell's server or any of its judges is paid by the token.
-func buysTokens(cell plan.Cell) bool {
-	priced := func(j plan.Judge) bool { return j.USDInput+j.USDOutput > 0 }
-	return paidByToken(cell) || slices.ContainsFunc(cell.Judges, priced)
+func buysTokens(cell plan.Cell) bool { return paidByToken(cell) || paysJudges(cell) }
+
+func paysJudges(cell plan.Cell) bool {
+	return slices.ContainsFunc(cell.Judges, func(j plan.Judge) bool { return j.USDInput+j.USDOutput > 0 })
 }
 
 // MaxUSD returns the strictest limit of a plan's documents, or 0 for none.
@@ -90,6 +91,8 @@ func CapWarning(cells []plan.Cell) string {
 		switch {
 		case cell.Workload.Body != "" && !launches(cell):
 			return fmt.Sprintf("--max-usd can do nothing for %s: the replies to a raw body are not read.", cell.Name)
+		case !paidByToken(cell) && !launches(cell) && !cell.Server.Managed() && paysJudges(cell):
+			return fmt.Sprintf("--max-usd holds only the judges of %s, whose own tokens have no price.", cell.Name)
 		case !paidByToken(cell) && !launches(cell) && (!cell.Server.Managed() || !limitsSome):
 			return fmt.Sprintf("--max-usd can do nothing for %s, whose tokens have no price. "+
 				"Give --usd-per-million-input and --usd-per-million-output.", cell.Name)

@@ -17,6 +17,7 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/report"
 	"github.com/inferbench/inferbench/internal/report/html"
+	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/term"
@@ -51,7 +52,7 @@ its report. No load is sent, and no time changes.`,
 }
 
 func (o gradeOptions) regrading() (trial.Regrading, error) {
-	how := trial.Regrading{Grader: o.grader, Judges: &trial.Judges{}}
+	how := trial.Regrading{Grader: o.grader, Judges: &trial.Judges{Budget: spend.New(spend.Allowance{})}}
 	switch {
 	case o.grader != "" && !slices.Contains(grade.Graders, o.grader):
 		return how, fmt.Errorf("--grade: %q is not one of %s", o.grader, strings.Join(grade.Graders, ", "))
@@ -89,10 +90,16 @@ func (a *app) grade(cmd *cobra.Command, dir string, o gradeOptions) error {
 	if err := cmp.Or(err, pageErr); err != nil {
 		return exit{exitFailed, err}
 	}
+	// The table and the exit code tell of this command's money, and not of the run's.
+	own := *r
+	own.Run.Spend = nil
+	if account := how.Judges.Budget.Account(); account.USD > 0 || account.Capped {
+		own.Run.Spend = &results.Spend{Account: account, MaxUSD: o.maxUSD, Final: true}
+	}
 	if !o.json {
-		report.Table(a.out, r)
+		report.Table(a.out, &own)
 	} else if err := store.EncodeJSON(a.out, r); err != nil {
 		return exit{exitFailed, err}
 	}
-	return outcome(r, o.json)
+	return outcome(&own, o.json)
 }

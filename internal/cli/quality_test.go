@@ -1,8 +1,10 @@
 package cli_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -392,4 +394,54 @@ func TestInterleavedServersAreGatedOnQuality(t *testing.T) {
 	p.Want(0)
 	clitest.WantReplayable(t, out)
 	clitest.Run(t, "compare", out, "--between", "url", "--metric", "accuracy").Want(3, "-45.0 points")
+}
+
+func TestJudgesArePaidUnderTheCap(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Int64
+	// Each verdict is one token, and costs a dollar.
+	judge := judgeOf(t, `,"usd_per_million_output":1000000,"output_tokens":1`, func(n int, right bool) clitest.Answer {
+		asked.Add(1)
+		return fair(n, right)
+	})
+	out, p := gradeSums(t, pupil(oneIn(99)), 20, "--grade judge --save-replies --max-usd 5.5 --json", judge)
+	r := p.Results()
+	if q := r.Cells[0].Quality; asked.Load() != 5 || q.Unjudged != 15 || q.Judges[0].USD != 5 || r.Run.Spend.USD != 5 {
+		t.Errorf("the judge was asked %d times, for %+v: %+v", asked.Load(), r.Run.Spend, q)
+	}
+	p.Want(1, "holds only the judges", "could have passed --max-usd")
+
+	clitest.Run(t, "grade", out, judge, "--max-usd", "7").Want(1, "Spent $7.00")
+	clitest.Run(t, "grade", out, judge).Want(1, "Spent $20.00", "the same --out resumes it")
+	wantShare(t, storedCell(t, out).Quality, "accuracy", 19, 20, 20)
+	if asked.Load() != 5+7+20 {
+		t.Errorf("in all, the judge was asked %d times", asked.Load())
+	}
+}
+
+func TestAJudgeIsAskedWithoutTheFieldsThatItRefuses(t *testing.T) {
+	t.Parallel()
+	verdicts := clitest.Chat(func(string, gjson.Result) clitest.Answer { return fair(0, true) })
+	judge := clitest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		for _, field := range []string{"max_tokens", "temperature"} {
+			if gjson.GetBytes(body, field).Exists() {
+				http.Error(w, `{"error":{"message":"Unsupported parameter: '`+field+`'"}}`, http.StatusBadRequest)
+				return
+			}
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		verdicts.ServeHTTP(w, r)
+	}))
+	out, p := gradeSums(t, pupil(oneIn(99)), 20, "--grade judge", `--judge={"url":"`+judge+`"}`)
+	p.Want(0)
+	wantShare(t, storedCell(t, out).Quality, "accuracy", 20, 20, 20)
+}
+
+func TestACapacityOfGarbledRepliesSaysSo(t *testing.T) {
+	t.Parallel()
+	broken := clitest.Chat(func(string, gjson.Result) clitest.Answer { return clitest.Answer{Text: "!!!!"} })
+	url := clitest.Serve(t, broken)
+	_, p := runInto(t, url, "--ignore-eos=false --requests 4 --search concurrency --slo e2e_p50=1m")
+	p.Want(0, "not the capacity of a working model")
 }

@@ -66,6 +66,11 @@ func TestAnswersThatCannotBeGraded(t *testing.T) {
 			t.Errorf("%s takes %q", grader, answer)
 		}
 	}
+	for answer, clear := range map[string]bool{"1 250": false, "2,5": false, "1.250,00": false, "1,250.5": true} {
+		if _, err := References(Number, []string{answer}, nil); (err == nil) != clear {
+			t.Errorf("%q as a number gives %v", answer, err)
+		}
+	}
 }
 
 func TestWordErrors(t *testing.T) {

@@ -3,10 +3,14 @@ package grade
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 )
+
+// unclearNumber matches what may be one number in another country's spelling, or a spreadsheet's error.
+var unclearNumber = regexp.MustCompile(`^(?:-?\d+(?:[.,'\pZ]\d+)+|#DIV/0!)$`)
 
 // References returns a row's answers as a grader takes them, or why it cannot. The choices may be nil.
 func References(grader string, answers, choices []string) ([]string, error) {
@@ -21,6 +25,8 @@ func References(grader string, answers, choices []string) ([]string, error) {
 			answer, err = letterOf(answer, choices)
 		case grader == Number && lastNumber(answer) == nil:
 			err = fmt.Errorf("the answer %.60q has no number", answer)
+		case grader == Number && unclearNumber.MatchString(answer) && numberPattern.FindString(answer) != answer:
+			err = fmt.Errorf("the answer %.60q is not clearly a number: write it like 1250.5", answer)
 		case grader == WER && len(words(answer)) == 0:
 			err = fmt.Errorf("the answer %.60q has no word", answer)
 		}

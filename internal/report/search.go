@@ -17,6 +17,9 @@ func SearchAnswers(r *results.Results) []string {
 		if s.Capacity == nil && s.Problem == "" {
 			answer += nearestMiss(missedProbes(r, s))
 		}
+		if c := r.Cell(s.Cell); c != nil && c.IsGarbled() {
+			answer += " The replies were garbled, so this is not the capacity of a working model."
+		}
 		answers = append(answers, answer)
 	}
 	return answers

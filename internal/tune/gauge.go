@@ -73,8 +73,11 @@ func holds(probe *results.Cell) bool {
 	return probe.Verdict != measure.Invalid && (probe.SLO == nil || probe.SLO.Met)
 }
 
-// failure returns nothing for a server that lives and answers, however badly.
+// failure returns nothing for a server that lives and answers with text, however slowly.
 func (v *visit) failure(probe *results.Cell) string {
+	if probe.IsGarbled() {
+		return "its replies were garbled"
+	}
 	for _, w := range probe.Warnings {
 		if w.Code == "not_run" || w.Code == "server_died" {
 			return cause(w.Message)

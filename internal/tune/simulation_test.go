@@ -119,6 +119,8 @@ type simulation struct {
 	interruptAt int
 	// wrong, if set, picks the settings whose answers miss a limit of the SLO at any load.
 	wrong func(plan.Cell) bool
+	// garbled, if set, picks those whose replies are no text.
+	garbled func(plan.Cell) bool
 
 	luck           float64 // of the running server; 0 while none runs
 	starts, probes int
@@ -169,6 +171,9 @@ func (s *simulation) Probe(_ context.Context, t trial.Trial) (results.Cell, erro
 	}
 	probe.Server.StartupS = new(startTime.Seconds())
 	probe.Result = s.result(float64(t.Cell.Load.Rate), capacity, t.Cell.Load.Duration)
+	if s.garbled != nil && s.garbled(t.Cell) {
+		probe.Warnings = append(probe.Warnings, measure.Warning{Code: measure.GarbledReplies, Verdict: measure.Suspect})
+	}
 	if s.wrong != nil {
 		right := !s.wrong(t.Cell)
 		probe.SLO.Limits = append(probe.SLO.Limits, measure.LimitResult{Name: "accuracy", Limit: 0.9, Met: right})

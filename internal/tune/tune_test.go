@@ -210,3 +210,11 @@ func TestCause(t *testing.T) {
 		}
 	}
 }
+
+func TestAFasterSettingWithGarbledRepliesDoesNotWin(t *testing.T) {
+	sim := newSimulation(slope, 0)
+	sim.garbled = func(c plan.Cell) bool { return c.Params().Text("args.a0") == "13" }
+	if best := tuned(t, sim, plan.Bounds{}).Best; best.Setting["args.a0"] != "12" {
+		t.Errorf("%+v", best)
+	}
+}

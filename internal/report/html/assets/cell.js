@@ -108,7 +108,8 @@ function sloCard(cell) {
 /** @param {Limit} limit */
 function limitRow(limit) {
   const plainUnit = /(^|\/)rtf_/.test(limit.name) ? ' ×' : ' ms';
-  const [scale, unit] = limit.name.endsWith('error_rate') ? [100, '%'] : [1, plainUnit];
+  const isShare = /(^|\/)(error_rate|accuracy|valid_tool_calls|valid_json|word_error_rate)$/.test(limit.name);
+  const [scale, unit] = isShare ? [100, '%'] : [1, plainUnit];
   const measured = limit.value === null ? '–' : number(scale * limit.value) + unit;
   return [limit.name, exact(scale * limit.limit) + unit, measured, badge(metOrMissed(limit))];
 }
