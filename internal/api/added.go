@@ -2,6 +2,7 @@ package api
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -112,7 +113,12 @@ var limitFields = []string{
 
 // MostOutput returns the most tokens that a request's reply can be billed for, by its own limit or the extra body's.
 func (p *Protocol) MostOutput(o Options, r Request) int {
-	if !p.Generates {
+	switch {
+	case p.Speaks:
+		return spokenTokensPerByte * len(r.Text())
+	case p.Transcribes:
+		return r.mostSoundTokens()
+	case !p.Generates:
 		return 0
 	}
 	limit := max(r.MaxTokens, o.highest(o.Extra))
@@ -156,16 +162,43 @@ func (p *Protocol) LimitsOutput(o Options) bool {
 	return !had || o.highest(body) > 0
 }
 
-// imageTokens is the most that any provider is known to bill for one image.
-const imageTokens = 50_000
+// What the cap on spending allows for, where tokens do not follow from bytes.
+const (
+	// imageTokens is the most that any provider is known to bill for one image.
+	imageTokens = 50_000
+	// soundTokensPerSecond is for a sound's own tokens, and again for its transcript's.
+	// A model may pad a sound to a whole number of windows.
+	soundTokensPerSecond = 100
+	soundWindowSeconds   = 30
+	// spokenTokensPerByte is that rate at five bytes of text a second, which is very slow speech.
+	spokenTokensPerByte = soundTokensPerSecond / 5
+	// documentTokens are the special ones that a reranker puts around a query and a document.
+	documentTokens = 4
+)
 
 // MostInput returns the most tokens that a request with a body of that size can be billed for. A token has at least
-// a byte, and the JSON around the messages stands for their template. An image's tokens do not follow from its bytes.
+// a byte, and the JSON around the messages stands for their template.
 func (r Request) MostInput(bodySize int) int {
-	most := bodySize
+	most := bodySize + r.mostSoundTokens()
 	for _, m := range r.Messages {
 		for _, image := range m.Images() {
 			most += imageTokens - len(image.Base64)
+		}
+		for _, sound := range m.Sounds() {
+			most -= len(sound.Base64) + len(sound.Data)
+		}
+	}
+	if r.Batch != nil { // A query is read again with each document.
+		most += len(r.Batch) * (len(r.Text()) + documentTokens)
+	}
+	return most
+}
+
+func (r Request) mostSoundTokens() int {
+	var most int
+	for _, m := range r.Messages {
+		for _, sound := range m.Sounds() {
+			most += int(math.Ceil(sound.Seconds/soundWindowSeconds)) * soundWindowSeconds * soundTokensPerSecond
 		}
 	}
 	return most

@@ -28,6 +28,10 @@ func FuzzStencilAgreesWithAFullParse(f *testing.F) {
 		`{"text_output":"a"}`,
 		`{"text":["é?a"]}`,
 		`{"generated_text":"a"}`,
+		`{"data":[{"embedding":[1]},{"embedding":"AAAA"}],"usage":{"prompt_tokens":2}}`,
+		`{"results":[{"relevance_score":0}],"usage":{"total_tokens":7}}`,
+		`{"type":"transcript.text.delta","delta":"a"}` + "\n" + `{"type":"transcript.text.done","text":"a"}`,
+		`{"type":"speech.audio.delta","audio":"UklGRiYAAABXQVZFZm10IBAAAAABAAEAQB8AAIA+AAACABAAZGF0YQIAAAAAAA=="}`,
 		`{"contentBlockIndex":0,"delta":{"reasoningContent":{"text":"a"}}}`,
 		`{"candidates":[{"content":{"parts":[{"text":"a","thought":true}]}}],"usageMetadata":{"thoughtsTokenCount":1}}`,
 	} {

@@ -82,6 +82,8 @@ type Media struct {
 	// Format is a sound's, such as wav. Data is its bytes, in place of Base64, for a protocol that posts a form.
 	Format string `json:",omitzero"`
 	Data   []byte `json:",omitzero"`
+	// Seconds is a sound's length.
+	Seconds float64 `json:",omitzero"`
 }
 
 func (m Media) url() string { return "data:" + m.MIME + ";base64," + string(m.Base64) }

@@ -155,3 +155,24 @@ func FuzzSaltKeepsAClipsLength(f *testing.F) {
 		}
 	})
 }
+
+func FuzzAStreamsLengthDoesNotDependOnItsPieces(f *testing.F) {
+	sound := audiotest.WAV(5*time.Millisecond, 8000)
+	f.Add(sound, uint8(0))
+	f.Add(sound[44:], uint8(6))
+	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
+		whole, cut := Stream{RawRate: 8000}, Stream{RawRate: 8000}
+		if whole.Add(data) != nil || len(data) >= maxHeader {
+			return
+		}
+		for piece := range slices.Chunk(data, 1+int(size)) {
+			before := cut.Length()
+			if err := cut.Add(piece); err != nil || cut.Length() < before {
+				t.Fatalf("%v became %v, %v", before, cut.Length(), err)
+			}
+		}
+		if cut.Length() != whole.Length() {
+			t.Fatalf("%v in pieces, and %v whole", cut.Length(), whole.Length())
+		}
+	})
+}

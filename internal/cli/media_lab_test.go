@@ -18,6 +18,7 @@ import (
 	"github.com/inferbench/inferbench/internal/audio/audiotest"
 	"github.com/inferbench/inferbench/internal/clitest"
 	"github.com/inferbench/inferbench/internal/labtest"
+	"github.com/inferbench/inferbench/internal/metric"
 )
 
 // tallyUsage returns a proxy to a server, and adds up the prompt tokens of the replies that pass through it.
@@ -41,7 +42,7 @@ func TestLabLlamaCountsTheSameTokensInBatches(t *testing.T) {
 		perItem          int64
 	}{
 		{"embeddings", "--embeddings --pooling mean", 1 + 40 + 1}, // [CLS] text [SEP]
-		{"rerank", "--reranking", 1 + 16 + 1 + 40 + 1},            // [CLS] query [SEP] document [SEP]
+		{"rerank", "--reranking", 1 + 16 + 1 + 40},                // [CLS] query [SEP] document
 	} {
 		t.Run(c.api, func(t *testing.T) {
 			var theirs atomic.Int64
@@ -53,6 +54,9 @@ func TestLabLlamaCountsTheSameTokensInBatches(t *testing.T) {
 			if cell.Items != 4*48 || ours != theirs.Load() || ours != cell.Items*c.perItem {
 				t.Errorf("%d items of %d tokens in all, where the server counted %d", cell.Items, ours, theirs.Load())
 			}
+			if cell.Account != nil {
+				t.Errorf("counters that stood still are given as the server's account: %+v", cell.Account)
+			}
 			if cell.HasWarning("prompt_length", "cache_hits", "work_missing", "other_traffic", "counters_partial") {
 				t.Errorf("a false alarm: %+v", cell.Warnings)
 			}
@@ -61,8 +65,13 @@ func TestLabLlamaCountsTheSameTokensInBatches(t *testing.T) {
 }
 
 func TestLabWhisperTranscribes(t *testing.T) {
+	folder := audiotest.Folder(t, 2*time.Second, 3*time.Second)
+	describe(t, folder, "file_name,text\n2s.wav,one two\n3s.wav,three four\n")
 	c := onlyCell(t, labtest.Whisper(t), "--api", "transcription", "--path", "/inference", "--model", "tiny",
-		"--audio", audiotest.Folder(t, 2*time.Second, 3*time.Second), "--requests", "2")
+		"--audio", folder, "--requests", "2", "--answer-column", "text")
+	if wer := *c.Quality.Share(metric.WordErrorRate); wer != 4 { // The model says eight words, all of them wrong.
+		t.Errorf("the word error rate is %v", wer)
+	}
 	if c.Audio.Seconds != 5 || c.RTF.Count != 2 || c.HasWarning("empty_replies", "audio_unsalted") {
 		t.Errorf("%+v %+v", c.Audio, c.Warnings)
 	}

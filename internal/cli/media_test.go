@@ -16,9 +16,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/inferbench/inferbench/internal/audio/audiotest"
 	"github.com/inferbench/inferbench/internal/clitest"
 	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/metric"
 )
 
 // A mediaServer answers as servers of batches and of sound do, and keeps each text and sound that it got.
@@ -141,6 +144,56 @@ func TestTranscription(t *testing.T) {
 			t.Errorf("compare does not gate %s:\n%s%s", gate, compared.Out, compared.Log)
 		}
 	}
+}
+
+// describe gives a folder of sounds its list.
+func describe(t *testing.T, folder, rows string) {
+	if err := os.WriteFile(filepath.Join(folder, "metadata.csv"), []byte(rows), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTranscriptsAreGradedByAFoldersList(t *testing.T) {
+	_, url := serveMedia(t)
+	folder := audiotest.Folder(t, time.Second, 2*time.Second)
+	describe(t, folder, "file_name,text\n1s.wav,Good morning.\n2s.wav,good day to you\n")
+	out := filepath.Join(t.TempDir(), "run")
+	args := []string{"--api", "transcription", "--audio", folder, "--grade", "wer", "--requests", "4"}
+	c := cellsOf(t, runAsGiven(t, url, append(args, "--extra-body", `{"language":"good morning"}`,
+		"--answer-column", "text", "--save-replies", "--out", out, "--json")...))[0]
+	if wer := c.Quality.Share(metric.WordErrorRate); wer == nil || *wer != 3.0/6 || warned(c, "cache_unknown") {
+		t.Errorf("%+v %+v", c.Quality, c.Warnings)
+	}
+	clitest.WantReplayable(t, out)
+	runAsGiven(t, url, append(args, "--answer-column", "sentence")...).Wait().Want(2, "metadata.csv:", "sentence")
+}
+
+// The server bills a query with each document, which is far more than the bytes of the request.
+func TestRerankStaysUnderTheCap(t *testing.T) {
+	s, url := serveMedia(t)
+	runAsGiven(t, url, "--api", "rerank", "--batch-size", "100", "--query-tokens", "999", "--input-tokens", "1",
+		"--concurrency", "16", "--requests", "64", "--warmup", "0",
+		"--usd-per-million-input", "1", "--max-usd", "0.95").Wait().Want(1, "cap")
+	if usd := float64(len(s.take())) * 1000 / 1e6; usd == 0 || usd > 0.95 {
+		t.Errorf("the server billed $%v", usd)
+	}
+}
+
+func TestBatchesAreInTheEstimate(t *testing.T) {
+	file := clitest.File(t, "plan.yaml", `
+server: {url: "http://localhost:1", api: rerank, usd_per_million_input: 2}
+workload: {batch_size: 50, query_tokens: 10, input_tokens: 90}
+load: {requests: 100, warmup: 0}`)
+	planned := clitest.Run(t, "plan", file, "--json").Want(0)
+	if usd := gjson.Get(planned.Out, "cells.0.estimated_usd").Num; math.Abs(usd-1) > 1e-9 {
+		t.Errorf("$%v in %s", usd, planned.Out)
+	}
+}
+
+func TestADryRunShowsTheFieldsOfAForm(t *testing.T) {
+	_, url := serveMedia(t)
+	runAsGiven(t, url, "--api", "transcription", "--audio", audiotest.Folder(t, time.Second), "--prompt", "a hint",
+		"--dry-run").Wait().Want(0, "name=\"prompt\"\n\na hint\n", "audio/wav\n\n…(32")
 }
 
 func TestTranscriptionsThatCannotBeBelieved(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/inferbench/inferbench/internal/audio/audiotest"
 	"github.com/inferbench/inferbench/internal/clitest"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/record"
@@ -444,4 +445,39 @@ func TestACapacityOfGarbledRepliesSaysSo(t *testing.T) {
 	url := clitest.Serve(t, broken)
 	_, p := runInto(t, url, "--ignore-eos=false --requests 4 --search concurrency --slo e2e_p50=1m")
 	p.Want(0, "not the capacity of a working model")
+}
+
+func TestWordErrorRateOfATranscription(t *testing.T) {
+	t.Parallel()
+	var lengths []time.Duration
+	for n := range 8 {
+		lengths = append(lengths, time.Duration(n+1)*time.Second)
+	}
+	folder := audiotest.Folder(t, lengths...)
+	flags := "--api transcription --model m --requests 8 --answer-column text --save-replies --audio " + folder
+	// It hears the first words of "one two three four five", whatever the clip.
+	hearing := func(words int) string {
+		return clitest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			fmt.Fprintf(w, `{"text":%q}`, strings.Join(strings.Fields("One, two, three, four, five.")[:words], " "))
+		}))
+	}
+	_, p := runInto(t, hearing(5), flags)
+	p.Want(2, `s.wav: no column "text"`)
+
+	for _, length := range lengths {
+		write(t, filepath.Join(folder, length.String()+".txt"), []byte("ONE TWO THREE FOR FIVE\r\n"))
+	}
+	base, p := runInto(t, hearing(5), flags+" --repeat 2 --slo word_error_rate=20%")
+	p.Want(0, "word error rate")
+	wantShare(t, storedCell(t, base).Quality, "word_error_rate", 16, 80, 8)
+	if cell := storedCell(t, base); cell.HasWarning("cache_unknown") {
+		t.Errorf("salted clips give %+v", cell.Warnings)
+	}
+	clitest.WantReplayable(t, base)
+	clitest.Run(t, "report", base, "--format", "text").Want(0, "1 error in 5 words")
+
+	next, p := runInto(t, hearing(3), flags+" --slo word_error_rate=20%")
+	p.Want(3, "word_error_rate is 40%")
+	clitest.Run(t, "compare", base, next, "--metric", "word_error_rate").Want(3, "+20.0 points")
 }

@@ -18,14 +18,15 @@ func (c Cell) RequestUSD() (usd float64, known bool) {
 	}
 	w := c.Workload
 	agents := !w.SystemTokens.IsZero() || !w.ToolResultTokens.IsZero() || w.Tools.Max > 0 || w.FanOut.Max > 0
-	if w.InputTokens.IsZero() || w.Images != "" || agents || c.TokenPrice == (spend.Price{}) {
+	media := w.Images != "" || w.Audio != "" || api.Lookup(c.Server.API).Speaks
+	if w.InputTokens.IsZero() || media || agents || c.TokenPrice == (spend.Price{}) {
 		return 0, false
 	}
 	input, output := w.InputTokens.mean(), w.OutputTokens.mean()
 	history := float64(w.Turns.Typical()-1) / 2 * (input + output) // The mean turn carries half of the others.
 	options := api.Options{LengthField: c.Server.LengthField, Extra: w.ExtraBody}
 	tokens := spend.Tokens{
-		Input:  w.PrefixTokens + int(input+history),
+		Input:  max(1, w.BatchSize) * (w.QueryTokens + w.PrefixTokens + int(input+history)),
 		Output: api.Lookup(c.Server.API).MostOutput(options, api.Request{MaxTokens: int(output)}),
 	}
 	return c.TokenPrice.Of(tokens, 0), true

@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/dataset"
+	"github.com/inferbench/inferbench/internal/grade"
 	"github.com/inferbench/inferbench/internal/metric"
 )
 
@@ -53,6 +54,9 @@ func (c *Cell) resolveMedia() *keyError {
 	if protocol.Ranks && w.Dataset == "" {
 		w.BatchSize = cmp.Or(w.BatchSize, defaultDocuments)
 		w.QueryTokens = cmp.Or(w.QueryTokens, defaultQueryTokens)
+	}
+	if protocol.Transcribes && w.Graded() {
+		w.Grade = cmp.Or(w.Grade, grade.WER)
 	}
 	longest := max(w.InputTokens.Max, int(w.InputTokens.Mean)) + w.PrefixTokens
 	if w.BatchSize > 1 && w.BatchSize*longest > maxBatchTokens {

@@ -128,8 +128,11 @@ func (c *Cell) checkGrading(slo SLO) *keyError {
 	w := c.Workload
 	protocol := api.Lookup(c.Server.API)
 	if err := c.check(
-		onlyIf(protocol.Generates, "needs a protocol whose replies are text", "answer_column", "save_replies"),
-		onlyIf(w.Dataset != "", "needs a dataset", "answer_column"),
+		onlyIf(protocol.Generates || protocol.Transcribes, "needs a protocol whose replies are text",
+			"answer_column", "save_replies"),
+		onlyIf(w.Dataset != "" || protocol.Transcribes, "needs a dataset", "answer_column"),
+		onlyIf(!w.Graded() || protocol.Transcribes,
+			"cannot go with answer_column, since sounds are drawn apart from rows", "audio"),
 		onlyIf(w.Graded(), "needs answer_column, the dataset's column of right answers", "grade", "question_column"),
 		onlyIf(w.Grade != "", "needs grade, which says how a reply is held against the answer", "answer_column"),
 		onlyIf(!w.Graded(), "cannot go with answer_column, since it would change what a row asks",

@@ -72,7 +72,7 @@ func faultOf(line *record.ReplyLine) string {
 	case g.Correct != nil && !*g.Correct:
 		return "wrong"
 	case g.WordErrors > 0:
-		return fmt.Sprintf("%d errors in %d words", g.WordErrors, g.Words)
+		return counted(g.WordErrors, "error", "errors") + " in " + counted(g.Words, "word", "words")
 	case g.Cut && g.Correct == nil:
 		return "cut by its limit"
 	}

@@ -28,7 +28,7 @@ func newInspector(cell plan.Cell) inspector {
 	protocol := api.Lookup(cell.Server.API)
 	askedBy := func(w plan.Workload) asked {
 		return asked{
-			free:  protocol.Generates && (!w.ForcesLength() || !protocol.IgnoresEOS),
+			free:  protocol.Transcribes || protocol.Generates && (!w.ForcesLength() || !protocol.IgnoresEOS),
 			extra: grade.Offer(api.FieldsOf(w.ExtraBody)),
 		}
 	}

@@ -129,7 +129,14 @@ func publicHeader(field transport.Field, s plan.Server) string {
 // base64Media matches an encoded image: no prompt has so long a word. The smallest PNG takes 90 characters.
 var base64Media = regexp.MustCompile(`[A-Za-z0-9+/]{88,}=*`)
 
+// formSound ends the fields of a transcription's form, which its sound follows.
+var formSound = regexp.MustCompile(`\r\nContent-Type: audio/\w+\r\n\r\n`)
+
 func publicBody(body []byte, client *target.Client) string {
+	if found := formSound.FindIndex(body); found != nil {
+		fields := bytes.ReplaceAll(body[:found[1]], []byte("\r\n"), []byte("\n"))
+		return fmt.Sprintf("%s…(%d bytes in all)", publicBody(fields, client), len(body))
+	}
 	if !utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0 {
 		return fmt.Sprintf("(%d bytes of binary data)", len(body))
 	}

@@ -75,11 +75,19 @@ func (j *judge) counted(name string) *float64 {
 	return nil
 }
 
+// leavesOutPrompts reports whether the counters stood still, as llama.cpp's do over embeddings and rerank.
+func (j *judge) leavesOutPrompts() bool {
+	computed := j.counted(telemetry.ComputedTokens)
+	return !j.spec.Protocol.Generates && computed != nil && *computed == 0
+}
+
 func (j *judge) fillCounts() {
 	a, ours := &j.account, j.heard
 	a.Requests = pair(&ours.ok, j.counted(telemetry.Requests))
 	if j.spec.Protocol.Prompts {
 		a.Input = pair(&ours.input, j.counted(telemetry.InputTokens))
+	}
+	if j.spec.Protocol.Prompts && !j.leavesOutPrompts() {
 		a.Computed = pair(new(ours.input-ours.cached), j.counted(telemetry.ComputedTokens))
 	}
 	if j.spec.Protocol.Generates {
@@ -90,7 +98,9 @@ func (j *judge) fillCounts() {
 func (j *judge) fillTimes() {
 	a, ours := &j.account, j.heard
 	a.Queue = pair(nil, j.meanMS(telemetry.QueueSeconds))
-	a.Prefill = pair(nil, j.meanMS(telemetry.PrefillSeconds))
+	if !j.leavesOutPrompts() {
+		a.Prefill = pair(nil, j.meanMS(telemetry.PrefillSeconds))
+	}
 	a.E2E = pair(ours.e2e.ms(), j.meanMS(telemetry.E2ESeconds))
 	if !j.spec.Protocol.Generates {
 		return

@@ -28,6 +28,7 @@ type sourceClip struct {
 	data       blob
 	row        string            // what the dataset says of it, as JSON
 	sum        [sha256.Size]byte // of its bytes, once it is drawn
+	question   record.Question   // what its transcript is checked against
 }
 
 // clipSource returns the name of the sounds, which a transcription may give as its dataset.
@@ -103,6 +104,22 @@ func (w *Workload) inspectClip(clip *sourceClip) error {
 	}
 	clip.sum = sha256.Sum256(data)
 	clip.Clip, err = audio.Inspect(data)
+	if err != nil || !w.spec.protocol().Transcribes {
+		return err
+	}
+	return clip.readQuestion(&w.spec)
+}
+
+// readQuestion finds what the sound's transcript is checked against.
+func (c *sourceClip) readQuestion(spec *Spec) error {
+	r := row{spec: spec, all: columnsOf(c.row)}
+	if err := checkAnswerColumns(spec, r.all); err != nil {
+		return err
+	}
+	q, err := r.answers()
+	q.RowID = hex.EncodeToString(c.sum[:8])
+	q.Prompt = cmp.Or(q.Prompt, r.all.peek("file_name").Str, c.name)
+	c.question = q
 	return err
 }
 
@@ -155,7 +172,7 @@ func (s *Sequence) addSound(item *Item, index int) error {
 	if s.draw.Salt != "" || s.draw.Warmup { // Even with the salt off, a warm-up must not send the measured sounds.
 		data, salted = clip.Salt(data, generator(fmt.Sprint(s.draw.Salt, s.draw.Warmup, "audio"), sound))
 	}
-	media := api.Media{MIME: clip.MIME, Format: clip.Name}
+	media := api.Media{MIME: clip.MIME, Format: clip.Name, Seconds: clip.Length.Seconds()}
 	if s.w.spec.protocol().Transcribes {
 		media.Data = data
 	} else {
@@ -163,6 +180,10 @@ func (s *Sequence) addSound(item *Item, index int) error {
 	}
 	last := &item.Messages[len(item.Messages)-1]
 	last.Parts = append(slices.Clip(last.Parts), api.Part{Kind: api.AudioPart, Media: media})
+	if s.w.spec.protocol().Transcribes {
+		item.Question = clip.question
+		item.Question.KeptCold = salted
+	}
 	item.Audio = &record.Audio{Length: record.From(clip.Length), Hit: hit, Unsalted: !salted}
 	return nil
 }

@@ -30,8 +30,8 @@ func checkAnswerColumns(spec *Spec, all columns) error {
 	return nil
 }
 
-// question returns what the reply to a row's script is checked against.
-func (r *row) question(s script) (record.Question, error) {
+// answers returns the part of a question that the row's columns give.
+func (r *row) answers() (record.Question, error) {
 	q := record.Question{Row: r.line, Grader: r.spec.Grade}
 	if r.spec.QuestionColumn != "" {
 		q.Prompt = grade.Excerpt(r.all.find(r.spec.QuestionColumn).String(), longestPrompt)
@@ -42,6 +42,15 @@ func (r *row) question(s script) (record.Question, error) {
 		if err != nil {
 			return q, fmt.Errorf("%s: %w", r.spec.AnswerColumn, err)
 		}
+	}
+	return q, nil
+}
+
+// question returns what the reply to a row's script is checked against.
+func (r *row) question(s script) (record.Question, error) {
+	q, err := r.answers()
+	if err != nil {
+		return q, err
 	}
 	sum := xxhash.New()
 	for _, m := range s.Turns[0].Messages {
