@@ -152,7 +152,7 @@ func (p *Protocol) Encode(o Options, r Request) (Body, error) {
 	if err := p.checkParts(r); err != nil {
 		return nil, err
 	}
-	r, images := liftImages(r)
+	r, lifted := liftLargeParts(r)
 	o.Model = cmp.Or(r.Model, o.Model)
 	o.IgnoreEOS = o.IgnoreEOS && !r.Fields.Constrained()
 	body := p.build(o, r)
@@ -174,7 +174,7 @@ func (p *Protocol) Encode(o Options, r Request) (Body, error) {
 	if err != nil {
 		return nil, err
 	}
-	return spliceImages(data, images), nil
+	return spliceLargeParts(data, lifted), nil
 }
 
 // checkParts refuses a request with a part that the protocol would have to drop.

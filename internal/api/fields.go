@@ -19,7 +19,7 @@ func (f Fields) Get(name string) gjson.Result { return gjson.ParseBytes(f[name])
 // token, so under ignore_eos a server fails or runs on.
 func (f Fields) Constrained() bool {
 	format := f.Get("response_format").Get("type").Str
-	if f.Get("tools").Get("0").Exists() || format != "" && format != "text" {
+	if f.Get("tools").Get("0").Exists() || f.Get("functions").Get("0").Exists() || format != "" && format != "text" {
 		return true
 	}
 	return slices.ContainsFunc(grammarFields, func(name string) bool { return f.Get(name).Type != gjson.Null })

@@ -8,15 +8,15 @@ import (
 	"unsafe"
 )
 
-// Images and sounds are large, so they do not pass through the JSON encoder. A body is encoded with a placeholder
-// for each, and is then cut at the placeholders.
+// Images, sounds and long texts are large, so they do not pass through the JSON encoder. A body is encoded with a
+// placeholder for each, and is then cut at the placeholders.
 
-// mark brackets an image's number while the JSON around it is encoded.
+// mark brackets a part's number while the JSON around it is encoded.
 // It is random and never leaves the process, so no prompt can hold it.
 var mark = []byte(rand.Text())
 
-// liftImages returns a copy of r with placeholders for images, and the bytes that they stand for.
-func liftImages(r Request) (Request, [][]byte) {
+// liftLargeParts returns a copy of r with placeholders for its large parts, and the bytes that they stand for.
+func liftLargeParts(r Request) (Request, [][]byte) {
 	var lifted [][]byte
 	r.Messages = slices.Clone(r.Messages)
 	for i, m := range r.Messages {
@@ -36,15 +36,15 @@ func liftImages(r Request) (Request, [][]byte) {
 	return r, lifted
 }
 
-// spliceImages cuts data at its placeholders, and puts the images between the parts.
-func spliceImages(data []byte, images [][]byte) Body {
-	if len(images) == 0 {
+// spliceLargeParts cuts data at its placeholders, and puts what was lifted in their places.
+func spliceLargeParts(data []byte, lifted [][]byte) Body {
+	if len(lifted) == 0 {
 		return Body{data}
 	}
 	body := bytes.Split(data, mark)
 	for i := 1; i < len(body); i += 2 {
-		n, _ := strconv.Atoi(string(body[i])) // liftImages wrote it
-		body[i] = images[n]
+		n, _ := strconv.Atoi(string(body[i])) // liftLargeParts wrote it
+		body[i] = lifted[n]
 	}
 	return body
 }
