@@ -43,6 +43,7 @@ type call struct {
 	routes      []route
 	hash        []byte // of the body, if it is to be signed
 	most        spend.Tokens
+	texts       []string // the user's, which no failure may quote
 }
 
 func (c *call) Size() int { return c.body.Size() }
@@ -64,6 +65,7 @@ func (t *HTTP) prepare(request api.Request) (*call, error) {
 		c.hash = hashOf(body)
 	}
 	c.cancelAfter = request.CancelAfter
+	c.texts = textsOf(request)
 	c.most.Input = request.MostInput(body.Size())
 	c.most.Output = t.config.Protocol.MostOutput(t.config.Options, request)
 	c.results = t.config.Protocol.Results(t.config.Options, request)

@@ -31,6 +31,7 @@ type connection struct {
 	// Of the call in hand.
 	exchange *wire.Exchange // nil if nothing was sent
 	reply    api.Reply
+	texts    []string
 	chunks   int  // messages with output
 	reusable bool // the reply ended in good order, so the rest of it is worth reading to keep the socket
 }
@@ -39,6 +40,7 @@ func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 	call := prepared.(*call)
 	c.transport = call.from // The classes of a mix have a transport each, and share the connections.
 	c.exchange = nil
+	c.texts = call.texts
 	c.chunks = 0
 	c.reusable = false
 	c.reply.Reset()
@@ -67,6 +69,7 @@ func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 func (c *connection) Receive(handle func(load.Stamp, []api.Event)) (load.Stamp, *load.Failure) {
 	if err := c.receive(handle); err != nil {
 		failure := c.transport.failure(err, c.exchange.Status)
+		failure.Message = cutAtQuote(failure.Message, c.texts)
 		if c.exchange.Status >= http.StatusBadRequest {
 			failure.RetryAfter = retryAfter(c.exchange.Header)
 		}
