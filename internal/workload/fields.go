@@ -68,6 +68,7 @@ func isToolChoice(v gjson.Result) bool {
 func (r *row) fields() api.Fields {
 	r.readStreaming()
 	fields := api.Fields{}
+	r.addForeignFields(fields)
 	if r.logged {
 		// A logged body holds nothing but the request, so all of it is sent.
 		for _, name := range r.request.unread() {
@@ -84,6 +85,28 @@ func (r *row) fields() api.Fields {
 		r.drop("tool_choice")
 	}
 	return fields
+}
+
+// addForeignFields adds those that Anthropic and Responses have under other names, which an engine would ignore.
+func (r *row) addForeignFields(fields api.Fields) {
+	if r.request.peek("stop_sequences").IsArray() && r.request.peek("model").Exists() || r.logged {
+		r.addField(fields, "stop", r.request.find("stop_sequences"))
+	}
+	text := r.request.peek("text")
+	if !text.IsObject() {
+		return
+	}
+	for name, value := range r.request.find("text").ForEach {
+		if name.Str != "format" {
+			r.drop("text." + name.Str)
+			continue
+		}
+		if value.Get("type").Str == "json_schema" {
+			schema := value.Get("{name,description,schema,strict}").Raw
+			value = gjson.Parse(`{"type":"json_schema","json_schema":` + schema + `}`)
+		}
+		r.addField(fields, "response_format", value)
+	}
 }
 
 // addExtraFields adds those that AIPerf and the OpenAI client keep in a column of their own.

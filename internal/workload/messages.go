@@ -39,9 +39,13 @@ func (r *row) messages(list gjson.Result) ([]api.Message, error) {
 
 // message returns several where one of Anthropic's holds tools' results, since each of those is a message here.
 func (r *row) message(value gjson.Result) ([]api.Message, error) {
+	if value.Type == gjson.Number {
+		return nil, errors.New("the prompt is a list of token ids, which are not read: give its text or its length")
+	}
 	c := columnsOf(value.Raw)
 	if from := c.find("from"); from.Exists() {
-		return []api.Message{api.TextMessage(cmp.Or(shareGPTRoles[from.Str], from.Str), c.find("value").Str)}, nil
+		role := cmp.Or(shareGPTRoles[from.Str], from.Str)
+		return []api.Message{api.TextMessage(role, c.text("value", "content", "text"))}, nil
 	}
 	switch c.find("type").Str { // the items of Responses that have no role
 	case "function_call":
@@ -56,6 +60,9 @@ func (r *row) message(value gjson.Result) ([]api.Message, error) {
 	m := api.TextMessage(strings.ToLower(c.find("role").Str), textOf(content))
 	if m.Role == "" {
 		return nil, errors.New(`a message has no role: it should be like {"role": "user", "content": "…"}`)
+	}
+	if m.Role == "user" && !content.Exists() {
+		return nil, errors.New(`a message of the user's has no content: it should be like {"content": "…"}`)
 	}
 	if content.Type == gjson.String && len(c.names) == 2 {
 		return []api.Message{m}, nil

@@ -23,6 +23,8 @@ type omissions struct {
 	unused   []string
 	models   []string // those that are not sent
 	noLength int      // logged requests that say nothing of their reply's length
+	// Of the rows, filledLimits are made to reach a generous limit, and lackText hold less than was served.
+	rows, filledLimits, lackText int
 	// tooLong counts the sessions that do not fit the context, of all that were tried.
 	tooLong, tried int
 	failed, blank  int // a trace's rows that had no reply, and no prompt
@@ -49,6 +51,13 @@ func (o *omissions) add(s script, model string) {
 	if s.DefaultLength {
 		o.noLength++
 	}
+	if s.FilledLimit {
+		o.filledLimits++
+	}
+	if s.LacksText {
+		o.lackText++
+	}
+	o.rows++
 }
 
 func appendNew(names []string, name string) []string {
@@ -112,7 +121,30 @@ func (w *Workload) Notes(model string) []Note {
 	if w.trace != nil {
 		notes = append(notes, w.trace.doubts...)
 	}
-	return append(notes, o.leftOut(&w.spec)...)
+	return slices.Concat(notes, o.unlikeTheLog(), o.leftOut(&w.spec))
+}
+
+// unlikeTheLog returns the notes on requests that will be much more or less work than they were.
+func (o *omissions) unlikeTheLog() []Note {
+	var notes []Note
+	if o.filledLimits > 0 {
+		notes = append(notes, Note{
+			Code: "limit_as_length",
+			Message: fmt.Sprintf("%d of the logged requests give only a limit, of %d tokens or more, "+
+				"and the server is asked to generate all of it", o.filledLimits, generousLimit),
+			Fix: "Pass --ignore-eos=false to let replies end by themselves, or name a --length-column.",
+		})
+	}
+	if o.lackText > 0 {
+		notes = append(notes, Note{
+			Code:    "text_missing",
+			Suspect: o.lackText*10 > o.rows,
+			Message: fmt.Sprintf("%d of %d rows record a far longer prompt than they hold, "+
+				"as where a log masks or cuts the text", o.lackText, o.rows),
+			Fix: "Take the text's column out of the file, and prompts of the recorded lengths are made up.",
+		})
+	}
+	return notes
 }
 
 func (o *omissions) leftOut(spec *Spec) []Note {

@@ -24,6 +24,8 @@ type row struct {
 	recorded bool
 	shape    *shape
 	prompt   gjson.Result
+	// onlyLimit says that the row bounds its reply, and does not say how long that was.
+	onlyLimit bool
 	// dropped names what was read, and cannot be sent.
 	dropped []string
 }
@@ -100,7 +102,33 @@ func (r *row) outputLength() (int, error) {
 		return 0, err
 	}
 	length, err := lengthIn(r.all, lengthColumns)
-	return cmp.Or(length, r.recordedLength(), limit), err
+	length = cmp.Or(length, r.recordedLength())
+	r.onlyLimit = length == 0 && limit > 0
+	return cmp.Or(length, limit), err
+}
+
+// lacksText reports whether the row records a prompt of more tokens than its request has bytes, as where a gateway
+// has masked or cut the text. An image that is given by its address has many tokens too, and so has a turn's history.
+func (r *row) lacksText() bool {
+	const template = 500 // more tokens than a server adds
+	if !r.logged && !r.prompt.IsArray() && r.shape.prompt != "prompt" {
+		return false
+	}
+	size := template
+	for _, value := range r.request.values {
+		size += len(value.Raw)
+	}
+	for _, path := range promptLengthPaths {
+		column, below, nested := strings.Cut(path, ".")
+		length := r.all.peek(column)
+		if nested {
+			length = decoded(length).Get(below)
+		}
+		if int(length.Int()) > size {
+			return !strings.Contains(r.prompt.Raw, `"url"`) && !strings.Contains(r.prompt.Raw, `"image_url"`)
+		}
+	}
+	return false
 }
 
 // recordedLength returns the length of the reply that a log holds, or 0.

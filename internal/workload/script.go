@@ -31,7 +31,13 @@ type script struct {
 	Unused []string
 	// DefaultLength says that the row holds a whole request, which is to get a limit that it did not have.
 	DefaultLength bool
+	// FilledLimit says that it holds one with a generous limit, which the server will be made to reach.
+	FilledLimit bool
+	LacksText   bool
 }
+
+// generousLimit is the least limit, in tokens, that most replies are taken to stay well under.
+const generousLimit = 1000
 
 type turn struct {
 	Messages []api.Message // those that it adds to the conversation
@@ -84,6 +90,10 @@ func (r *row) script() (script, error) {
 	s.Unused = r.unused()
 	s.DefaultLength = (r.logged || r.recorded) && r.spec.Generates && r.spec.OutputTokens.IsZero() &&
 		first.Output == 0 && first.Reply == "" && !r.spec.Graded()
+	forced := r.spec.ForcesLength() && !s.Fields.Constrained() && s.Fields["ignore_eos"] == nil
+	s.FilledLimit = (r.logged || r.recorded) && r.onlyLimit && first.Output >= generousLimit &&
+		r.spec.OutputTokens.IsZero() && forced
+	s.LacksText = r.lacksText()
 	return s, nil
 }
 
@@ -201,6 +211,10 @@ func (r *row) conversation(list gjson.Result) (script, error) {
 	}
 	s := script{ShareGPT: list.Get("0.from").Exists()}
 	last := len(messages) - 1
+	opening := slices.IndexFunc(messages, func(m api.Message) bool { return !instructs(m) })
+	if r.spec.Turns.Several() && opening >= 0 && messages[opening].Role == "assistant" {
+		r.drop("the assistant's messages before the user's first")
+	}
 	switch {
 	case r.spec.Turns.Word == plan.AllTurns:
 		s.Turns = turnsOf(messages)

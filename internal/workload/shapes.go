@@ -60,6 +60,11 @@ var (
 		"completion_tokens",
 	}
 	limitColumns = []string{"max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens"}
+	// promptLengthPaths lead from a log's row to the length of the prompt that was served.
+	promptLengthPaths = []string{
+		"prompt_tokens", "input_tokens", "usage.prompt_tokens", "usage.input_tokens",
+		"response.usage.prompt_tokens", "response.usage.input_tokens", "response.body.usage.prompt_tokens",
+	}
 	// usagePaths lead from a log's row to the length of the reply that it recorded.
 	usagePaths = []string{
 		"usage.completion_tokens", "usage.output_tokens",
@@ -72,6 +77,9 @@ func shapeOf(c columns) *shape {
 	var blank *shape
 	for i := range shapes {
 		at := c.index(shapes[i].prompt)
+		if at >= 0 && shapes[i].prompt == "text" && c.values[at].IsObject() && c.index("input") >= 0 {
+			continue // In a request of Responses, it holds the reply's format.
+		}
 		if at >= 0 && c.values[at].Type != gjson.Null {
 			return &shapes[i]
 		}

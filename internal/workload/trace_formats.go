@@ -22,7 +22,9 @@ type traceFormat struct {
 	text bool
 	// wholeSessions says that no row stands for one request, so that there is no column of times.
 	wholeSessions bool
-	read          func(*traceReader, columns) error
+	// sorted says that its files are published in the order of time. A user's own may be several servers' logs, joined.
+	sorted bool
+	read   func(*traceReader, columns) error
 }
 
 var (
@@ -59,8 +61,8 @@ var (
 // other units, and Mooncake all of GuideLLM's, so the order matters.
 var traceFormats = []*traceFormat{
 	&wekaFormat, &bailianFormat, &mooncakeFormat, &mlperfFormat, &payloadsFormat,
-	lengthsFormat("BurstGPT", "Request tokens", "Response tokens", time.Second),
-	lengthsFormat("Azure", "ContextTokens", "GeneratedTokens", 0),
+	published(lengthsFormat("BurstGPT", "Request tokens", "Response tokens", time.Second)),
+	published(lengthsFormat("Azure", "ContextTokens", "GeneratedTokens", 0)),
 	lengthsFormat("GuideLLM or Mooncake", "input_length", "output_length", 0),
 	lengthsFormat("usage log", "input_tokens", "output_tokens", 0),
 	lengthsFormat("usage log", "prompt_tokens", "completion_tokens", 0),
@@ -73,15 +75,25 @@ func lengthsFormat(name, input, output string, unit time.Duration) *traceFormat 
 	}
 }
 
+func published(f *traceFormat) *traceFormat {
+	f.sorted = true
+	return f
+}
+
 // formatOf returns the format of a file's first row, or nil.
 func formatOf(spec *Spec, c columns) *traceFormat {
-	if _, err := findRequest(spec, c); err == nil && !mlperfFormat.marked(c) {
+	found, noText := findRequest(spec, c)
+	// A log that keeps no text may have an empty column for it, beside the lengths.
+	if noText == nil && found.prompt.String() != "" && !mlperfFormat.marked(c) {
 		return &logFormat
 	}
 	for _, format := range traceFormats {
 		if format.marked(c) {
 			return format
 		}
+	}
+	if noText == nil {
+		return &logFormat
 	}
 	return nil
 }

@@ -19,8 +19,8 @@ type layout struct {
 	timeColumn string        // empty where the sessions have no start times
 	unit       time.Duration // of that column; zero for dates
 	blockSize  int
-	// ordered says that the first rows are requests with no text that stand alone, in the order of time.
-	// The rest are taken to be so too, and a trace is then read only as far as it is needed.
+	// ordered says that the trace is one file of a format that is published in the order of time, and that its first
+	// rows are in that order. It is then read only as far as it is needed.
 	ordered bool
 	// doubts say what had to be assumed.
 	doubts []Note
@@ -33,7 +33,6 @@ type survey struct {
 	times      []float64 // empty where they are dates
 	fractions  bool      // a time is not a whole number
 	mooncake   bool      // a row has a column that only Mooncake's format has
-	sessions   bool
 	unordered  bool
 	lastDate   time.Duration
 	prompts    []hashedPrompt
@@ -66,7 +65,7 @@ func findLayout(spec *Spec, path string) (layout, error) {
 		return l, fmt.Errorf("%s has no rows", path)
 	}
 	l.timeColumn = s.timeColumn
-	l.ordered = !s.unordered && !s.sessions && !l.format.text && l.format != &bailianFormat
+	l.ordered = l.format.sorted && !s.unordered
 	l.chooseUnit(spec, &s)
 	l.chooseBlockSize(spec, &s)
 	return l, nil
@@ -86,7 +85,6 @@ func (s *survey) add(c columns, format *traceFormat) {
 		s.unordered = s.unordered || date < s.lastDate
 		s.lastDate = date
 	}
-	s.sessions = s.sessions || format.namesSessions() && c.peek(sessionColumns...).Exists()
 	s.mooncake = s.mooncake || c.peek("hash_ids", "delay", "text_input").Exists()
 
 	tokens, _ := c.traceValue(format.input).length()

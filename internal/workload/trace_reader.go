@@ -42,6 +42,7 @@ func (w *Workload) openTrace(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
+	l.ordered = l.ordered && len(paths) == 1
 	w.trace = &trace{layout: l}
 	r := &traceReader{
 		trace:    w.trace,

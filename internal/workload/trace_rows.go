@@ -3,9 +3,12 @@ package workload
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/plan"
@@ -51,7 +54,10 @@ func (r *traceReader) readRequest(c columns) error {
 	first := len(r.sessions[session].requests)
 	found, noText := findRequest(&r.w.spec, c)
 	switch {
-	case noText == nil:
+	case noText == nil && found.prompt.Type == gjson.Number:
+		err = fmt.Errorf("%s is a number, and not a prompt\nName the lengths input_length and output_length",
+			found.shape.prompt)
+	case noText == nil && (r.format.text || found.prompt.String() != ""):
 		err = r.readText(found, session, place)
 	case r.format.text && c.index(r.format.input) < 0:
 		err = noText
