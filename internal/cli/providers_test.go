@@ -112,6 +112,22 @@ func TestWhatTheUserSetIsSentThoughItIsRefused(t *testing.T) {
 	}
 }
 
+func TestARunWithNoSuccessGivesItsLikelyCause(t *testing.T) {
+	for status, want := range map[int]string{
+		http.StatusNotFound:        `does not list the model "other", but only mine`,
+		http.StatusTooManyRequests: "measured a quota",
+	} {
+		routes := http.NewServeMux()
+		routes.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
+			_, _ = io.WriteString(w, `{"data":[{"id":"mine"}]}`)
+		})
+		routes.HandleFunc("POST /v1/chat/completions", func(w http.ResponseWriter, _ *http.Request) {
+			w.WriteHeader(status)
+		})
+		clitest.Run(t, "run", "--url", clitest.Serve(t, routes), "--model", "other", "--requests", "2").Want(1, want)
+	}
+}
+
 func TestEachModelOfAMixIsAdjustedByItself(t *testing.T) {
 	provider := &clitest.Provider{Refuse: func(body gjson.Result) string {
 		unknown := map[string]string{"old": "max_completion_tokens", "new": "max_tokens"}[body.Get("model").Str]

@@ -420,6 +420,24 @@ func TestJudgesArePaidUnderTheCap(t *testing.T) {
 	}
 }
 
+func TestAJudgeThatFailsAtItsWorkIsPaidToo(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Int64
+	url := clitest.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/v1/chat/completions" {
+			http.NotFound(w, r)
+			return
+		}
+		asked.Add(1)
+		w.WriteHeader(http.StatusGatewayTimeout)
+	}))
+	judge := fmt.Sprintf(`--judge={"url":%q,"model":"j","usd_per_million_output":1000000,"output_tokens":1}`, url)
+	_, p := gradeSums(t, pupil(oneIn(99)), 4, "--grade judge --max-usd 2.5 --json", judge)
+	if spent := p.Results().Run.Spend; asked.Load() != 2 || spent.AssumedUSD != 2 {
+		t.Errorf("the judge was asked %d times, for %+v", asked.Load(), spent)
+	}
+}
+
 func TestAJudgeIsAskedWithoutTheFieldsThatItRefuses(t *testing.T) {
 	t.Parallel()
 	verdicts := clitest.Chat(func(string, gjson.Result) clitest.Answer { return fair(0, true) })

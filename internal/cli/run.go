@@ -115,6 +115,8 @@ func (a *app) run(ctx context.Context, p *plan.Plan, o runOptions) error {
 		err = errors.Join(err, store.EncodeJSON(a.out, r))
 	} else if table {
 		report.Table(a.out, r)
+	} else if r.Run.Spend != nil && r.Run.Spend.USD > 0 {
+		fmt.Fprintln(a.log, report.Spent(r))
 	}
 	if o.then != nil {
 		err = errors.Join(err, o.then(&compat.Run{Results: r, Dir: o.Out}))
@@ -155,9 +157,20 @@ func invalid(r *results.Results, explain bool) error {
 			return exit{code: exitFailed}
 		}
 		w := c.Warnings[i]
-		return exit{exitFailed, fmt.Errorf("%s is invalid: %s\n%s", c.Name, w.Message, w.Fix)}
+		return exit{exitFailed, fmt.Errorf("%s is invalid: %s\n%s%s", c.Name, w.Message, w.Fix, likelyCauses(c))}
 	}
 	return nil
+}
+
+// likelyCauses returns a line for each lesser warning that may be why all of a cell's requests failed.
+func likelyCauses(c results.Cell) string {
+	var lines string
+	for _, w := range c.Warnings {
+		if w.Code == "model_unlisted" || w.Code == "throttled" {
+			lines += "\n" + w.Code + ": " + w.Message
+		}
+	}
+	return lines
 }
 
 // outcome turns results into an exit code.

@@ -69,6 +69,40 @@ func TestServicesAreMeasuredAndKeepTheirSecrets(t *testing.T) {
 	}
 }
 
+func TestAStreamThatIsThrottledAfterItsOutputIsPaidFor(t *testing.T) {
+	for api, name := range map[string]string{"bedrock": "throttlingException", "gemini": "RESOURCE_EXHAUSTED"} {
+		c := newCloud(t)
+		c.Answer = func(r hostedtest.Request) hostedtest.Reply {
+			reply := hostedtest.Words(r.MaxTokens)
+			reply.Exception = &hostedtest.Fault{Status: http.StatusTooManyRequests, Name: name, Message: "slow down"}
+			return reply
+		}
+		// A reply costs $8.
+		c.run(t, "--model m --usd-per-million-output 1000000 --max-usd 10 --api "+api).Want(1, "Spent $8.00")
+		if sent := len(c.Requests()); sent != 1 {
+			t.Errorf("%s: %d requests under a cap that allows one", api, sent)
+		}
+	}
+}
+
+func TestOnlyARequestThatWasTurnedAwayIsFree(t *testing.T) {
+	for fault, usd := range map[hostedtest.Fault]float64{
+		{Status: 429, Name: "ThrottlingException"}:         0,
+		{Status: 400, Name: "ValidationException"}:         0,
+		{Status: 503, Name: "ServiceUnavailableException"}: 0,
+		{Status: 408, Name: "ModelTimeoutException"}:       16,
+		{Status: 424, Name: "ModelErrorException"}:         16,
+		{Status: 500, Name: "InternalServerException"}:     16,
+	} {
+		c := newCloud(t)
+		c.Answer = func(hostedtest.Request) hostedtest.Reply { return hostedtest.Reply{Refusal: &fault} }
+		r := c.run(t, "--api bedrock --model m --usd-per-million-output 1000000 --json").Want(1).Results()
+		if spent := r.Cells[0].SpentUSD; spent != usd {
+			t.Errorf("two of %s cost $%g, want $%g", fault.Name, spent, usd)
+		}
+	}
+}
+
 func TestBadInputForServicesSendsNothing(t *testing.T) {
 	cloud := newCloud(t)
 	for _, c := range []struct{ flags, settings, says string }{

@@ -80,4 +80,6 @@ type Failure struct {
 	Message string
 	// RetryAfter is how long the server asked the client to wait, or 0.
 	RetryAfter time.Duration
+	// TurnedAway says that no model can have worked on the call, so that it costs nothing.
+	TurnedAway bool
 }

@@ -71,7 +71,7 @@ func (w *worker) send(t ticket) (time.Time, bool) {
 	if t.session != nil {
 		t.session.account(rec)
 	}
-	w.settle(hold, rec)
+	Settle(hold, w.traits, w.reply.usage, failure)
 	w.records <- rec
 
 	if failure != nil && cannotConnect(failure.Class) {

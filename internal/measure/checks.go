@@ -31,6 +31,7 @@ func warningsOf(t *tally, f Figures) []Warning {
 		j.checkTokenCounts()
 		j.checkCache()
 		j.checkUnseenOutput()
+		j.checkFiltering()
 		j.checkBuffering()
 		j.checkQuality()
 		j.checkSound()

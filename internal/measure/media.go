@@ -1,12 +1,21 @@
 package measure
 
 import (
+	"cmp"
+
 	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/record"
 )
 
 // audibleUnderrun is the most that a reply's sound may stall in all, and still count as continuous.
 const audibleUnderrun = 100 * ms
+
+// Speech cannot hold more tokens of text than so many a second, and a few beside. People say about four a second,
+// and servers offer up to four times that speed.
+const (
+	mostSpokenPerSecond = 20
+	unspokenTokens      = 16
+)
 
 // Audio describes the sound of the successful requests: what they sent, or what their replies held.
 type Audio struct {
@@ -30,6 +39,7 @@ type mediaTally struct {
 	lengths, rtfx  Histogram
 	hits, unsalted int
 	wordless       int // transcriptions with no text
+	tooShort       int // sounds that cannot hold the request's text
 
 	streamed, continuous, underruns int
 }
@@ -51,6 +61,9 @@ func (m *mediaTally) add(r *record.Record) {
 	}
 	if r.Textless {
 		m.wordless++
+	}
+	if float64(cmp.Or(r.AskedInput, r.Input)) > unspokenTokens+mostSpokenPerSecond*seconds(a.Length) {
+		m.tooShort++
 	}
 	if a.First == 0 {
 		return
@@ -111,6 +124,11 @@ func (j *judge) checkSound() {
 	if !j.spec.Protocol.Generates && m.wordless*2 > j.Requests.OK {
 		j.warn(codeEmpty, Suspect, "Send real speech, since silence and noise take a model far less work.",
 			"%d of %d transcriptions had no text", m.wordless, j.Requests.OK)
+	}
+	if j.spec.Protocol.Speaks && j.often(m.tooShort) {
+		j.warn("speech_short", Suspect, "Listen to one reply. Send shorter texts, and check any --sample-rate.",
+			"the sound of %d of %d replies is too short to hold their text, so the server did not read all of it out",
+			m.tooShort, j.Requests.OK)
 	}
 	if m.streamed > 0 && j.TTFA.P50 > 0.9*j.Latency(metric.E2E).P50 {
 		j.warn("audio_whole", Valid, "If the server can stream, turn off buffering in any proxy on the way.",

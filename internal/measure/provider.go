@@ -3,6 +3,7 @@ package measure
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/api"
@@ -36,6 +37,42 @@ func (j *judge) checkThrottling() {
 	default:
 		j.warn("throttled", Suspect, fix, finding, t.requests)
 	}
+}
+
+// filterReasons are the reasons to stop by which providers say that a filter ended a reply, and not the model.
+var filterReasons = []string{
+	"content_filter",                           // OpenAI and Azure
+	"refusal",                                  // Anthropic
+	"content_filtered", "guardrail_intervened", // Bedrock
+	"safety", "recitation", "blocklist", "prohibited_content", "spii", // Gemini
+}
+
+// A filtering counts the successful replies that a filter ended.
+type filtering struct {
+	replies int
+	reason  string // the first in the alphabet, so that the order of the records does not matter
+}
+
+func (f *filtering) add(r *record.Record) {
+	if slices.Contains(filterReasons, r.Finish) {
+		f.replies++
+		f.reason = min(cmp.Or(f.reason, r.Finish), r.Finish)
+	}
+}
+
+func (j *judge) checkFiltering() {
+	f := j.filtering
+	if f.replies == 0 {
+		return
+	}
+	verdict := Valid
+	if j.often(f.replies) {
+		verdict = Suspect
+	}
+	j.warn("replies_filtered", verdict,
+		"Send real prompts with --dataset, since a filter may take random words for an attack.",
+		"a content filter ended %d of %d replies (%s), so they were quicker and cheaper than the model's own",
+		f.replies, j.Requests.OK, f.reason)
 }
 
 // CapFix says what to do about a run that has reached its cap.

@@ -40,6 +40,7 @@ type tally struct {
 	spans      spans
 	outcome    record.Outcome
 	throttling throttling
+	filtering  filtering
 	// cellFellBehind says that requests were left unsent that may have been of this class or stage.
 	cellFellBehind bool
 	// delivered is set for a stage. It is the work that was done in its time, whichever stage that was due in.
@@ -106,6 +107,7 @@ func (t *tally) addSuccess(r *record.Record) {
 	}
 	t.addTokens(r)
 	t.media.add(r)
+	t.filtering.add(r)
 	if !r.UserClock {
 		t.readLag.Add(float64(r.ReadLag))
 	}

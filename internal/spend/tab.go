@@ -64,27 +64,25 @@ func (t *Tab) HoldAt(price Price, most Tokens) (Hold, bool) {
 	return Hold{tab: t, price: price, most: most, usd: usd}, true
 }
 
-// Settle charges the tokens that the server counted, of whose input its cache served so many.
-func (h Hold) Settle(used Tokens, cached int) {
-	if h.tab == nil {
-		return
-	}
+// Settle charges the tokens that the server counted, of whose input its cache served so many. It returns their cost.
+func (h Hold) Settle(used Tokens, cached int) float64 {
 	excess := Tokens{Input: used.Input - h.most.Input, Output: used.Output - h.most.Output}
-	h.end(Account{USD: h.price.Of(used, cached), Excess: excess})
+	return h.end(Account{USD: h.price.Of(used, cached), Excess: excess})
 }
 
 // Release charges nothing, for a request that the server never worked on.
 func (h Hold) Release() { h.end(Account{}) }
 
-// Forfeit charges all that was held, for a request whose cost is not known.
-func (h Hold) Forfeit() { h.end(assumed(h.usd)) }
+// Forfeit charges all that was held, for a request whose cost is not known, and returns that.
+func (h Hold) Forfeit() float64 { return h.end(assumed(h.usd)) }
 
-func (h Hold) end(spent Account) {
+func (h Hold) end(spent Account) float64 {
 	if h.tab == nil {
-		return
+		return 0
 	}
 	h.tab.budget.charge(h.usd, spent)
 	h.tab.mu.Lock()
 	defer h.tab.mu.Unlock()
 	h.tab.account.Add(spent)
+	return spent.USD
 }

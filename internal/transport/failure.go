@@ -54,7 +54,22 @@ func (t *HTTP) failure(err error, status int) *load.Failure {
 		failure.Status = refused.Status
 	}
 	failure.Class = record.Classify(kind, cmp.Or(failure.Status, status))
+	began := status/100 == 2 // A stream that has begun was worked on, whatever its error stands for.
+	failure.TurnedAway = !began && turnedAway(kind, cmp.Or(failure.Status, status))
 	return failure
+}
+
+// turnedAway reports whether a call that failed so was never worked on. AWS gives 424 where a model failed at its work.
+func turnedAway(kind string, status int) bool {
+	const overloaded = 529 // Anthropic's own
+	switch status {
+	case 0:
+		class := record.Classify(kind, status)
+		return class == record.Unreachable || class == record.ClientLimit
+	case http.StatusRequestTimeout, http.StatusFailedDependency:
+		return false
+	}
+	return status/100 == 3 || status/100 == 4 || status == http.StatusServiceUnavailable || status == overloaded
 }
 
 func kindOf(err error) string {

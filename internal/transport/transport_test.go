@@ -200,6 +200,7 @@ func TestSignerThatFailsSendsNothing(t *testing.T) {
 	config.Sign = func(context.Context, transport.Unsigned) (http.Header, error) { return nil, errors.New("expired") }
 	_, failure := connect(t, config, 0).ask(saying("hi", nil))
 	right := load.Failure{Kind: record.Unsigned, Class: record.ClientLimit, Message: "sign the request: expired"}
+	right.TurnedAway = true
 	if failure == nil || *failure != right {
 		t.Errorf("got %+v", failure)
 	}
@@ -302,6 +303,7 @@ func TestFailuresHaveAKindAndAClass(t *testing.T) {
 		})
 		config.Scrub = strings.NewReplacer("sk-123", "***").Replace
 		_, failure := connect(t, config, 0).ask(saying("hi", nil))
+		c.want.TurnedAway = c.status/100 == 4
 		if failure == nil || *failure != c.want {
 			t.Errorf("got %+v, want %+v", failure, c.want)
 		}

@@ -35,7 +35,6 @@ type judge struct {
 	name     string
 	cell     plan.Cell
 	client   *target.Client
-	price    spend.Price
 	tab      *spend.Tab
 	capped   bool
 	idle     chan load.Connection
@@ -62,12 +61,11 @@ func newJudge(
 		name:        cmp.Or(client.Model(), settings.API),
 		cell:        cell,
 		client:      client,
-		price:       spend.Price{Input: settings.USDInput, Output: settings.USDOutput},
+		tab:         budget.Tab(spend.Price{Input: settings.USDInput, Output: settings.USDOutput}),
 		capped:      budget.Limited(),
 		idle:        make(chan load.Connection, settings.Concurrency),
 		negotiation: api.Negotiate(append(addedFields(cell, client), temperatureField)),
 	}
-	j.tab = budget.Tab(j.price)
 	if err := j.setForm(nil); err != nil {
 		return nil, err
 	}
@@ -108,16 +106,16 @@ func (j *judge) Ask(ctx context.Context, prompt string) (string, float64, error)
 	var spent float64
 	for tries := 0; ; {
 		form := j.form.Load()
-		call, most, err := j.prepare(form, prompt)
+		call, err := j.prepare(form, prompt)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return "", spent, err
 		}
-		hold, allowed := j.tab.Hold(most)
+		hold, allowed := j.tab.Hold(call.Most())
 		if !allowed {
 			return "", spent, errors.New("it was not asked, since that could have passed --max-usd")
 		}
 		answer, usage, failure := exchange(connection, call)
-		spent += j.settle(hold, most, usage, failure)
+		spent += load.Settle(hold, form.transport.Traits(), usage, failure)
 		if failure == nil {
 			j.failures.Store(0)
 			return answer, spent, nil
@@ -144,8 +142,7 @@ func mayPass(f *load.Failure) bool {
 	return !lasting && f.RetryAfter <= load.MaxRetryAfter
 }
 
-// prepare returns a call, and the most that it can be billed for.
-func (j *judge) prepare(form *requestForm, prompt string) (load.Call, spend.Tokens, error) {
+func (j *judge) prepare(form *requestForm, prompt string) (load.Call, error) {
 	protocol := api.Lookup(j.settings.API)
 	request := api.Request{
 		Messages:  []api.Message{api.TextMessage("user", prompt)},
@@ -154,27 +151,7 @@ func (j *judge) prepare(form *requestForm, prompt string) (load.Call, spend.Toke
 	if protocol.TakesField(temperatureField) && !slices.Contains(form.omit, temperatureField) {
 		request.Fields = api.FieldsOf(map[string]any{temperatureField: 0})
 	}
-	call, err := form.transport.Prepare(request)
-	if err != nil {
-		return nil, spend.Tokens{}, err
-	}
-	output := protocol.MostOutput(optionsOf(j.cell, j.client), request)
-	return call, spend.Tokens{Input: call.Size(), Output: output}, nil
-}
-
-// settle returns what a call cost. A refusal costs nothing, and a call that the judge did not count costs its limit.
-func (j *judge) settle(hold spend.Hold, most spend.Tokens, usage api.Usage, failure *load.Failure) float64 {
-	switch {
-	case usage.Input != api.Unknown && usage.Output != api.Unknown:
-		used := spend.Tokens{Input: usage.Input, Output: usage.Output}
-		hold.Settle(used, 0)
-		return j.price.Of(used, 0)
-	case failure != nil && failure.Class != record.BadReply && failure.Class != record.Stopped:
-		hold.Release()
-		return 0
-	}
-	hold.Forfeit()
-	return j.price.Of(most, 0)
+	return form.transport.Prepare(request)
 }
 
 // exchange makes one call that is not timed.

@@ -37,6 +37,9 @@ type server struct {
 func serve(t *testing.T, failing ...int) *server {
 	s := new(server)
 	mux := http.NewServeMux()
+	mux.HandleFunc("GET /version", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `{"version":"0.10.2"}`)
+	})
 	mux.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"data":[{"id":"vlm"}]}`)
 	})
