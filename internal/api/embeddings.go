@@ -38,3 +38,16 @@ var embeddings = Protocol{
 		return r.endBatch(vectors, "embeddings")
 	}),
 }
+
+// TextsToEmbed returns how many texts go in a request that has no batch of ours. That is one, unless the extra body
+// puts a list in its place. A list of numbers is one text's tokens.
+func TextsToEmbed(extra map[string]any) int {
+	list, _ := extra["input"].([]any)
+	if len(list) > 0 {
+		switch list[0].(type) {
+		case string, []any:
+			return len(list)
+		}
+	}
+	return 1
+}

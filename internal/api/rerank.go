@@ -46,7 +46,7 @@ func (p *Protocol) Results(o Options, r Request) int {
 	}
 	results := max(1, len(r.Batch))
 	if !p.Ranks {
-		return results
+		return max(results, TextsToEmbed(o.Extra))
 	}
 	extra := FieldsOf(o.Extra)
 	for _, name := range []string{"top_n", "top_k"} {

@@ -69,8 +69,8 @@ func TestLabWhisperTranscribes(t *testing.T) {
 	describe(t, folder, "file_name,text\n2s.wav,one two\n3s.wav,three four\n")
 	c := onlyCell(t, labtest.Whisper(t), "--api", "transcription", "--path", "/inference", "--model", "tiny",
 		"--audio", folder, "--requests", "2", "--answer-column", "text")
-	if wer := *c.Quality.Share(metric.WordErrorRate); wer != 4 { // The model says eight words, all of them wrong.
-		t.Errorf("the word error rate is %v", wer)
+	if wer := *c.Quality.Share(metric.WordErrorRate); wer != 4 || c.Garbled > 0 {
+		t.Errorf("eight wrong words for two give a rate of %v, and %d garbled replies", wer, c.Garbled)
 	}
 	if c.Audio.Seconds != 5 || c.RTF.Count != 2 || c.HasWarning("empty_replies", "audio_unsalted") {
 		t.Errorf("%+v %+v", c.Audio, c.Warnings)

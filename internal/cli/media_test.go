@@ -146,6 +146,15 @@ func TestTranscription(t *testing.T) {
 	}
 }
 
+func TestABatchInTheExtraBodyIsCountedByItsTexts(t *testing.T) {
+	s, url := serveMedia(t)
+	c := cellsOf(t, runAsGiven(t, url, "--api", "embeddings", "--extra-body", `{"input":["a","b","c"]}`,
+		"--requests", "2", "--warmup", "0", "--json"))[0]
+	if got := len(s.take()); c.Items != 6 || got != 6 {
+		t.Errorf("%d items, where the server got %d", c.Items, got)
+	}
+}
+
 // describe gives a folder of sounds its list.
 func describe(t *testing.T, folder, rows string) {
 	if err := os.WriteFile(filepath.Join(folder, "metadata.csv"), []byte(rows), 0o600); err != nil {
@@ -309,6 +318,7 @@ func TestBadMediaIsSaidBeforeAnyLoad(t *testing.T) {
 		"rows.jsonl:1: the row names no":    {"--audio", rows},
 		"not apply to the protocol ollama":  {"--api", "ollama", "--audio", good},
 		"its response_format is wav":        {"--api", "speech", "--extra-body", `{"response_format":"mp3"}`},
+		"the text that is salted":           {"--api", "speech", "--extra-body", `{"input":"hello"}`},
 		"speech has no ttft":                {"--api", "speech", "--slo", "ttft_p99=1s"},
 		"ttfa_p99 needs the protocol":       {"--slo", "ttfa_p99=1s"},
 		`"500ms" is not a real-time factor`: {"--api", "speech", "--slo", "rtf_p99=500ms"},

@@ -96,6 +96,8 @@ func (c *Cell) checkReplyFormat(protocol *api.Protocol) *keyError {
 			"for pcm, give sample_rate in its place")
 	case w.ExtraBody["documents"] != nil && protocol.Ranks, w.ExtraBody["input"] != nil && w.BatchSize > 1:
 		return invalid("extra_body", "it would replace the batch, whose texts are counted: give them as a dataset")
+	case w.ExtraBody["query"] != nil && protocol.Ranks, w.ExtraBody["input"] != nil && protocol.Speaks:
+		return invalid("extra_body", "it would replace the text that is salted and counted: give that as a dataset")
 	}
 	return nil
 }

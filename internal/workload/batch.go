@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/inferbench/inferbench/internal/api"
 )
 
 // documentColumns hold the texts that a row's query is to rank.
@@ -29,7 +31,7 @@ func (s *Sequence) batch(index int) (Item, error) {
 	}
 	if size == 1 && !ranks {
 		item, err := s.prompted(index)
-		item.Texts = 1
+		item.Texts = api.TextsToEmbed(spec.ExtraBody)
 		return item, err
 	}
 	batch := Item{Texts: size, Counted: true}
