@@ -44,6 +44,8 @@ type EventStream struct {
 	headers   []byte
 	eventType string
 	unread    []byte // what Read has yet to give of the latest payload
+	// preludes have been found right, and lie by their frame's length. It is made for the first frame.
+	preludes *[64][preludeSize]byte
 }
 
 // Reset starts on a new body, keeping small buffers.
@@ -100,7 +102,7 @@ func (s *EventStream) nextFrame() ([]byte, error) {
 	size := int64(binary.BigEndian.Uint32(prelude))
 	headersSize := int64(binary.BigEndian.Uint32(prelude[4:]))
 	switch {
-	case !endsInChecksum(prelude):
+	case !s.isPrelude(prelude):
 		return nil, fmt.Errorf("%w: the checksum of a frame's length is wrong in %q", ErrBadFrame, prelude)
 	case size > maxFrame || headersSize > maxFrameHeaders || size < preludeSize+headersSize+checksumSize:
 		return nil, fmt.Errorf("%w: a frame claims a length of %d bytes, with %d of headers",
@@ -115,6 +117,23 @@ func (s *EventStream) nextFrame() ([]byte, error) {
 	}
 	s.in.start += len(frame)
 	return frame, nil
+}
+
+// isPrelude reports whether a prelude's checksum is right. That of so few bytes is slow to work out, and tokens repeat
+// a few lengths. A prelude of zeros passes here, and is refused for its length.
+func (s *EventStream) isPrelude(prelude []byte) bool {
+	if s.preludes == nil {
+		s.preludes = new([64][preludeSize]byte)
+	}
+	known := &s.preludes[prelude[3]%64]
+	if *known == [preludeSize]byte(prelude) {
+		return true
+	}
+	if !endsInChecksum(prelude) {
+		return false
+	}
+	copy(known[:], prelude)
+	return true
 }
 
 // peek returns the next n bytes without consuming them.
