@@ -6,12 +6,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/fleet"
+	"github.com/inferbench/inferbench/internal/interrupt"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/spend"
@@ -109,8 +109,7 @@ func prepare(
 	if err != nil {
 		c.Close()
 		// An earlier process may have left machines running, and this one will not get as far as ending them.
-		hosts, _ := filepath.Glob(filepath.Join(o.Out, store.HostsDir, "*"))
-		return nil, errors.Join(err, fleet.Outstanding(hosts))
+		return nil, errors.Join(err, fleet.Outstanding(o.Out))
 	}
 	return c, nil
 }
@@ -181,6 +180,8 @@ func (c *Campaign) Close() {
 
 // Run measures the cells. It returns what was measured even with an error, and when ctx ends.
 func (c *Campaign) Run(ctx context.Context) (*results.Results, error) {
+	cleared := interrupt.Leaves(ctx, "The cell that was running may not be saved. Resume with: --out "+c.options.Out)
+	defer cleared()
 	leaks := make(chan error)
 	go func() { leaks <- c.runRemotes(ctx) }()
 	ran := c.runHere(ctx)

@@ -58,9 +58,10 @@ func delegate(ctx context.Context, r *remote, s *fleet.Session, into *recorder, 
 		work.Steps = append(work.Steps, agent.Step{
 			Name: path.Base(script),
 			// The shell runs a script that has no #! line by itself.
-			Argv: []string{"sh", "-c", `chmod +x "$0" && "$0"`, s.Dir + "/" + filesDir + "/" + script},
-			Dir:  filesDir,
-			Log:  fmt.Sprintf("%s/setup-%d.log", logsDir, i+1),
+			Argv:  []string{"sh", "-c", `chmod +x "$0" && "$0"`, s.Dir + "/" + filesDir + "/" + script},
+			Dir:   filesDir,
+			Log:   fmt.Sprintf("%s/setup-%d.log", logsDir, i+1),
+			Setup: true,
 		})
 	}
 	work.Steps = append(work.Steps, agent.Step{
@@ -126,7 +127,7 @@ func (d *delegation) collect(ctx context.Context, status agent.Status) error {
 	}
 	d.recorder.noteHost(d.cells[0].Index, theirs.Run.Hosts[0].Hardware)
 	// To a tuning, a setting that crashed is an answer, and not a cell to try again.
-	if theirs.Run.Complete && (theirs.Tuning != nil || allFinished(theirs.Cells)) {
+	if theirs.Run.Complete && !d.gaveUpCells && (theirs.Tuning != nil || allFinished(theirs.Cells)) {
 		return d.recorder.finishHost(d.Plan.Name)
 	}
 	return nil

@@ -26,6 +26,10 @@ type remote struct {
 	*fleet.Task
 	cells   []plan.Cell // as the host will see them
 	uploads *uploads
+	// finishedBefore counts its finished cells when its present machine was taken up.
+	finishedBefore int
+	// gaveUpCells says that some were taken out of cells, so that the host is not done when the rest are.
+	gaveUpCells bool
 }
 
 // checkRemotes gathers what each remote host needs, and checks the hosts.
@@ -73,8 +77,10 @@ func (c *Campaign) newRemote(cell plan.Cell, price cost.Price) *remote {
 			if r.Shards > 0 {
 				return c.runSharded(ctx, r, s)
 			}
+			r.finishedBefore = c.recorder.countFinished(host.Name)
 			return delegate(ctx, r, s, c.recorder, c.share)
 		},
+		AfterOutOfMemory: func(cause error) bool { return c.afterOutOfMemory(r, cause) },
 	}
 	return r
 }

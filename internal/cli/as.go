@@ -122,6 +122,6 @@ func (e *toolEnv) lend(ctx context.Context, runID string, tasks []*fleet.Task, o
 	}
 	e.started = true
 	parallel := cmp.Or(o.Parallel, plan.Default().ParallelHosts)
-	f.Run(ctx, parallel, newDisplay(e.app.log, o.Quiet))
+	f.Run(ctx, parallel, e.app.showProgress(o.Quiet))
 	return ctx.Err()
 }

@@ -7,12 +7,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"runtime/debug"
-	"syscall"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
+	"github.com/inferbench/inferbench/internal/interrupt"
 	"github.com/inferbench/inferbench/internal/server"
 	"github.com/inferbench/inferbench/internal/term"
 )
@@ -23,7 +23,7 @@ const (
 	exitBadInput    = 2
 	exitMissed      = 3
 	exitUndecided   = 4
-	exitInterrupted = 130
+	exitInterrupted = interrupt.ExitCode
 )
 
 // An exit ends a command with a code. Any other error is bad input.
@@ -35,23 +35,37 @@ type exit struct {
 func (e exit) Error() string { return fmt.Sprint(e.err) }
 
 // An app is what the commands share: standard output for results, and standard error for progress and logs.
-type app struct{ out, log term.Screen }
+type app struct {
+	out, log term.Screen
+	// progress is the display that has the log's screen, if one has.
+	progress atomic.Pointer[display]
+}
+
+// showProgress returns a display on the log's screen.
+func (a *app) showProgress(quiet bool) *display {
+	d := newDisplay(a.log, quiet)
+	a.progress.Store(d)
+	return d
+}
+
+// alert tells the user something from any goroutine, without spoiling the live lines.
+func (a *app) alert(text string) {
+	if d := a.progress.Load(); d != nil {
+		d.Alert(text)
+		return
+	}
+	fmt.Fprintln(a.log, term.Clean(text))
+}
 
 // Main is the whole program.
 func Main() {
 	server.Watchdog()
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	context.AfterFunc(ctx, stop) // a second interrupt ends the process at once
-	os.Exit(execute(ctx, os.Args[1:], os.Stdout, os.Stderr))
+	a := &app{out: term.Open(os.Stdout), log: term.Open(os.Stderr)}
+	os.Exit(a.execute(interrupt.Watch(a.alert), os.Args[1:], os.Stdout, os.Stderr))
 }
 
 // execute runs a command line and returns its exit code. ctx ends on an interrupt.
-func execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	a := &app{out: term.Open(stdout), log: term.Open(stderr)}
+func (a *app) execute(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := a.rootCommand(stdout, stderr)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	xterm "golang.org/x/term"
 
+	"github.com/inferbench/inferbench/internal/compat/orchestrator"
 	"github.com/inferbench/inferbench/internal/fleet"
 	"github.com/inferbench/inferbench/internal/fleet/ec2"
 	"github.com/inferbench/inferbench/internal/fleet/kube"
@@ -53,13 +54,50 @@ func (a *app) confirm(ctx context.Context, yes bool) func(string) error {
 }
 
 type fleetOptions struct {
-	regions, runs      []string
-	context, namespace string
-	json               bool
+	regions, runs                  []string
+	kubeconfig, context, namespace string
+	json                           bool
 }
 
-func (o *fleetOptions) clouds() fleet.Clouds {
-	return fleet.Clouds{"ec2": ec2.Cloud(o.regions), "kubernetes": kube.Cloud(o.context, o.namespace)}
+// clouds returns those to look in. It puts a run's id in the place of each folder that names one,
+// and adds the clusters that such a run has used.
+func (o *fleetOptions) clouds() (fleet.Clouds, error) {
+	clouds := fleet.Clouds{"ec2": ec2.Cloud(o.regions)}
+	var clusters []fleet.Cloud
+	for i, name := range o.runs {
+		if _, err := os.Stat(name); err != nil {
+			continue
+		}
+		id, leaseDirs := fleet.Recorded(name)
+		if id == "" {
+			id = storedRunID(name)
+		}
+		if id == "" {
+			return nil, fmt.Errorf("--run: %s holds no run that can be read: give its id, as 'fleet ls' shows it", name)
+		}
+		o.runs[i] = id
+		for _, dir := range leaseDirs {
+			if cluster := kube.CloudOf(dir); cluster != nil && !slices.Contains(clusters, cluster) {
+				clusters = append(clusters, cluster)
+			}
+		}
+	}
+	if clusters == nil || o.kubeconfig+o.context+o.namespace != "" {
+		clouds["kubernetes"] = kube.Cloud(o.kubeconfig, o.context, o.namespace)
+		return clouds, nil
+	}
+	for i, cluster := range clusters {
+		clouds[fmt.Sprint("kubernetes ", i+1)] = cluster
+	}
+	return clouds, nil
+}
+
+// storedRunID returns the id in a run's results, or in the state of the orchestrator's script mode.
+func storedRunID(dir string) string {
+	if r, err := store.ReadResults(dir); err == nil {
+		return r.Run.ID
+	}
+	return orchestrator.RunID(dir)
 }
 
 func (a *app) fleetCommand() *cobra.Command {
@@ -73,6 +111,7 @@ func (a *app) fleetCommand() *cobra.Command {
 	}
 	flags := cmd.PersistentFlags()
 	flags.StringSliceVar(&o.regions, "region", nil, "look only in these AWS `regions` (default: all that are enabled)")
+	flags.StringVar(&o.kubeconfig, "kubeconfig", "", "use this `file` in place of $KUBECONFIG or ~/.kube/config")
 	flags.StringVar(&o.context, "context", "",
 		"look in the cluster of this kubeconfig `context` (default: the current one)")
 	flags.StringVar(&o.namespace, "namespace", "",
@@ -106,14 +145,11 @@ type fleetEntry struct {
 
 // listFleet lists the resources, and with reap first ends those that are due.
 func (a *app) listFleet(ctx context.Context, o fleetOptions, reap bool) error {
-	clouds := o.clouds()
-	now := time.Now()
-	// A run may be named by its folder.
-	for i, name := range o.runs {
-		if r, err := store.ReadResults(name); err == nil {
-			o.runs[i] = r.Run.ID
-		}
+	clouds, err := o.clouds()
+	if err != nil {
+		return err
 	}
+	now := time.Now()
 	found, absent, err := clouds.List(ctx)
 	if len(absent) == len(clouds) {
 		return fmt.Errorf("there are no credentials for %s", strings.Join(absent, " or "))

@@ -20,7 +20,7 @@ var layers = []string{
 	"witness measure workload telemetry",
 	"plan",
 	"api awsauth grade pace dataset hub tokenizer sim",
-	"wire audio metric record secret shell spend term textfile yamlfile",
+	"wire audio interrupt metric record secret shell spend term textfile yamlfile",
 }
 
 // leaves are the only importers of the heavy SDKs.

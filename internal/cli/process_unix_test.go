@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -30,19 +31,17 @@ func awaitRecords(t *testing.T, out string, count int) string {
 
 func TestSignals(t *testing.T) {
 	url := clitest.Serve(t, clitest.Engine(t))
-	for _, signal := range []os.Signal{os.Interrupt, os.Kill} {
+	for _, signal := range []os.Signal{os.Interrupt, syscall.SIGHUP, syscall.SIGTERM, os.Kill} {
 		out := filepath.Join(t.TempDir(), "run")
 		p := run(t, url, "--concurrency", "2,4", "--duration", "1h", "--warmup", "0", "--out", out, "--json").Start()
 		dir := awaitRecords(t, out, 20)
-		if err := p.Process.Signal(signal); err != nil {
-			t.Fatal(err)
-		}
+		p.Signal(signal, signal) // as a closed terminal or GNU timeout does
 		p.Wait()
 		kept := len(records(t, dir))
 		if kept < 20 {
 			t.Errorf("%v left %d records", signal, kept)
 		}
-		if signal == os.Interrupt {
+		if signal != os.Kill {
 			r := p.Want(130).Results()
 			c := r.Cells[0]
 			countsKept := c.Requests.Sent == kept && c.Requests.Failed == 0 && c.TTFT != nil

@@ -15,7 +15,7 @@ import (
 func (a *app) remoteCommands() []*cobra.Command {
 	return []*cobra.Command{{
 		Use: agent.Word, Hidden: true, DisableFlagParsing: true,
-		RunE: func(_ *cobra.Command, args []string) error { return agent.Main(args, os.Stdin, a.out) },
+		RunE: func(cmd *cobra.Command, args []string) error { return agent.Main(cmd.Context(), args, os.Stdin, a.out) },
 	}, {
 		Use: shard.Word, Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {

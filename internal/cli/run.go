@@ -78,7 +78,7 @@ The same --out again resumes a run.`,
 // measure runs a plan. Where nothing was started, there are no results.
 func (a *app) measure(ctx context.Context, p *plan.Plan, o *runOptions) (*results.Results, error) {
 	o.Version = version()
-	o.Watcher = newDisplay(a.log, o.quiet)
+	o.Watcher = a.showProgress(o.quiet)
 	o.Kinds = kinds
 	o.Confirm = a.confirm(ctx, o.yes)
 	if o.Out == "" {

@@ -90,6 +90,14 @@ func (p *Process) Start() *Process {
 	return p
 }
 
+// Signal sends signals, a moment apart so that the kernel does not merge two of a kind.
+func (p *Process) Signal(signals ...os.Signal) {
+	for _, s := range signals {
+		_ = p.Process.Signal(s) // if it has ended already, its exit code will tell
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
 // Wait waits for the process's end, starting it if need be.
 func (p *Process) Wait() *Process {
 	p.t.Helper()

@@ -62,6 +62,9 @@ func (q *quote) add(t *Task) {
 	} else if t.Done {
 		life = 0
 	}
+	if life > 0 {
+		life += t.Plan.EC2.KeepFor
+	}
 	q.spentUSD += t.PerHour * t.ledger.Spent.Hours()
 	q.mostUSD += t.PerHour * (t.ledger.Spent + life).Hours()
 	if t.Done {
@@ -69,8 +72,8 @@ func (q *quote) add(t *Task) {
 	}
 	var price string
 	switch {
-	case t.Plan.EC2.Keep:
-		price = "it is kept, and so costs money until it is ended"
+	case t.Plan.EC2.KeptForEver():
+		price = "it is kept, and so costs money until it is ended (ec2.keep_for sets a limit)"
 		q.unbounded = append(q.unbounded, t.Plan.Name+" is kept")
 	case t.PerHour == 0:
 		price = "price unknown, for " + plan.ShortDuration(life) + " at most"
@@ -117,7 +120,7 @@ func (f *Fleet) budgetReplacement(t *Task, approved time.Duration) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	extraUSD := t.PerHour * (t.ledger.Spent + t.Plan.Deadline - approved).Hours()
+	extraUSD := t.PerHour * (t.ledger.Spent + t.Plan.Deadline + t.Plan.EC2.KeepFor - approved).Hours()
 	if extraUSD > f.spareUSD {
 		return fmt.Errorf("its machine has gone, and another could cost $%.2f more than --max-usd leaves",
 			extraUSD-f.spareUSD)

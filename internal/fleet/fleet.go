@@ -9,6 +9,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/fleet/agent"
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
@@ -28,6 +29,11 @@ type Host interface {
 	Release(context.Context, *Lease) error
 }
 
+// A Located host is somewhere that 'fleet reap' does not look unless it is given those flags.
+type Located interface {
+	ReapFlags() []string
+}
+
 // An Offer is what a host would be.
 type Offer struct {
 	// Platform is the machine's, such as linux/amd64. Empty means that it needs no binary of ours.
@@ -35,6 +41,8 @@ type Offer struct {
 	// Launches describes a machine that Acquire would make, and that is paid for by the hour.
 	// Empty means that there is none.
 	Launches string
+	// GPUs is how many NVIDIA GPUs a machine of its type has, where that is known.
+	GPUs int
 }
 
 // A Machine runs commands.
@@ -59,6 +67,9 @@ type ShardGroup interface {
 // ErrGone says that a machine has ceased to exist, so that it is no use to try again.
 var ErrGone = errors.New("the machine is gone")
 
+// ErrOutOfMemory comes with ErrGone where the machine was ended for using more memory than it may.
+var ErrOutOfMemory = errors.New("it ran out of memory")
+
 // An ExitError is a command that ran and failed.
 type ExitError struct {
 	Code   int
@@ -74,11 +85,13 @@ type Lease struct {
 	ID   string `json:"id"`
 	Host string `json:"host"` // its name in the plan
 	// A machine that was made for the lease must end itself at the Deadline, or
-	// CollectWithin after FinishedFlag has appeared on it.
+	// CollectWithin after its finished flag has appeared.
 	Deadline      time.Time     `json:"deadline"`
 	CollectWithin time.Duration `json:"collect_within_ns"`
 	// Shards, if above 0, asks for a ShardGroup of that many.
 	Shards int `json:"shards,omitempty"`
+	// Unused says that the machine has surely not got past its set-up, so that there is nothing on it to keep.
+	Unused bool `json:"unused,omitempty"`
 
 	// Dir is a folder of the lease's own, for a journal and keys. It is removed once Release has succeeded.
 	Dir string `json:"-"`
@@ -88,8 +101,11 @@ type Lease struct {
 	Stage, Note func(text string) `json:"-"`
 }
 
-// FinishedFlag is a file that the machine has once its work has ended.
-func (l *Lease) FinishedFlag() string { return "/var/tmp/inferbench-" + l.ID + ".finished" }
+// Flags are the files that tell the machine how far its work is.
+func (l *Lease) Flags() agent.Flags {
+	prefix := "/var/tmp/inferbench-" + l.ID
+	return agent.Flags{Wanted: prefix + ".wanted", Began: prefix + ".began", Finished: prefix + ".finished"}
+}
 
 // A Resource is something of ours in a cloud or a cluster, as its tags describe it.
 type Resource struct {

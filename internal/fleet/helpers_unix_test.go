@@ -29,7 +29,10 @@ type fakeHost struct {
 	homes    map[string]string // of the machines that exist, by lease
 	launches int
 	platform string
-	fault    fault // nil for none
+	gpus     int
+	out      string      // the run's folder, for a fault that looks there
+	released fleet.Lease // the latest
+	fault    fault       // nil for none
 }
 
 // A fault is called in place of each command. It may call run to run the command after all.
@@ -40,7 +43,7 @@ func newFakeHost(t *testing.T) *fakeHost {
 }
 
 func (h *fakeHost) Check(context.Context) (fleet.Offer, error) {
-	return fleet.Offer{Platform: h.platform, Launches: "a folder"}, nil
+	return fleet.Offer{Platform: h.platform, Launches: "a folder", GPUs: h.gpus}, nil
 }
 
 func (h *fakeHost) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine, error) {
@@ -50,15 +53,23 @@ func (h *fakeHost) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine
 	if h.homes[lease.ID] == "" {
 		h.homes[lease.ID] = h.t.TempDir()
 		h.launches++
-		h.t.Cleanup(func() { _ = os.Remove(lease.FinishedFlag()) })
+		h.t.Cleanup(func() { removeFlags(lease) })
 	}
 	return machine{h, h.homes[lease.ID]}, nil
 }
 
 func (h *fakeHost) Release(_ context.Context, lease *fleet.Lease) error {
+	h.released = *lease
 	home := h.homes[lease.ID]
 	delete(h.homes, lease.ID)
 	return os.RemoveAll(home)
+}
+
+func removeFlags(lease *fleet.Lease) {
+	flags := lease.Flags()
+	for _, flag := range []string{flags.Wanted, flags.Began, flags.Finished} {
+		_ = os.Remove(flag)
+	}
 }
 
 // A machine runs commands here, with a home folder of its own.

@@ -40,12 +40,14 @@ func (f *Fleet) leaseAndWork(ctx context.Context, index int, t *Task, w Watcher)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	t.worked = false
 	resumed := t.ledger.Lease != nil
 	if !resumed {
 		if err := t.ledger.open(f.run, index+1, t); err != nil {
 			return err
 		}
 	}
+	t.noteLease(ctx, f.run)
 	l := t.currentLease(w)
 	if l.Shards != t.Shards {
 		return fmt.Errorf("%w: it had %d shards", ErrGone, l.Shards)
@@ -80,7 +82,13 @@ func (t *Task) acquire(ctx context.Context, l *Lease, resumed bool) (Machine, er
 // workOn installs our binary on the machine and does the work. On a machine that will live on, it then tidies up.
 func (t *Task) workOn(ctx context.Context, machine Machine, l *Lease) error {
 	_, preinstalled := machine.(Preinstalled)
-	s := &Session{Machine: machine, Lease: l, selfEnding: t.offer.Launches != "" || preinstalled}
+	s := &Session{
+		Machine:    machine,
+		Lease:      l,
+		selfEnding: t.offer.Launches != "" || preinstalled,
+		gpus:       t.offer.GPUs,
+		setUnused:  t.ledger.setUnused,
+	}
 	if err := s.install(ctx); err != nil {
 		return err
 	}
@@ -89,8 +97,9 @@ func (t *Task) workOn(ctx context.Context, machine Machine, l *Lease) error {
 		defer stop()
 		s.startHeartbeat(heartbeatCtx)
 	}
+	t.worked = true
 	err := t.Work(ctx, s)
-	livesOn := !s.selfEnding || t.Plan.EC2.Keep
+	livesOn := !s.selfEnding || t.isKept()
 	if s.settled && livesOn {
 		s.removeDir(ctx)
 	}
@@ -116,9 +125,12 @@ func (t *Task) release(ctx context.Context, w Watcher) error {
 	if err != nil {
 		return err
 	}
-	if t.offer.Launches != "" && !t.Plan.EC2.Keep {
+	if t.isKept() {
+		t.ledger.Spent += t.Plan.EC2.KeepFor
+	} else if t.offer.Launches != "" {
 		l.Note(t.endedNotice())
 	}
+	t.forgetLease()
 	closeErr := t.ledger.close()
 	removeErr := os.RemoveAll(l.Dir)
 	if err := errors.Join(closeErr, removeErr); err != nil {
@@ -126,6 +138,9 @@ func (t *Task) release(ctx context.Context, w Watcher) error {
 	}
 	return nil
 }
+
+// isKept reports whether the machine of the open lease outlives the run, as the user asked.
+func (t *Task) isKept() bool { return t.Plan.EC2.Keep && !t.ledger.Lease.Unused }
 
 // endedNotice tells how long a launched machine lived, and what it cost if its price is known.
 func (t *Task) endedNotice() string {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -9,11 +10,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/fleet/agent"
 	"github.com/inferbench/inferbench/internal/store"
 )
 
 // A ledger is a host's leases in one run, as the disk has them.
 type ledger struct {
+	// Run is the id of the run, which its machines are tagged with.
+	Run string `json:"run,omitempty"`
 	// Lease is the one that is open, if any, and Began its start.
 	Lease *Lease    `json:"lease"`
 	Began time.Time `json:"began"`
@@ -39,6 +43,7 @@ func (l *ledger) save() error {
 
 // open starts a lease for the task that has that number in the run.
 func (l *ledger) open(run string, number int, t *Task) error {
+	l.Run = run
 	l.Count++
 	l.Began = time.Now().UTC().Truncate(time.Second)
 	l.Lease = &Lease{
@@ -48,7 +53,13 @@ func (l *ledger) open(run string, number int, t *Task) error {
 		Deadline:      l.Began.Add(t.Plan.Deadline),
 		CollectWithin: t.Plan.CollectWithin,
 		Shards:        t.Shards,
+		Unused:        true,
 	}
+	return l.save()
+}
+
+func (l *ledger) setUnused(unused bool) error {
+	l.Lease.Unused = unused
 	return l.save()
 }
 
@@ -59,14 +70,29 @@ func (l *ledger) close() error {
 	return l.save()
 }
 
-// Outstanding says which of the hosts in those folders still have a lease, if any do.
-func Outstanding(dirs []string) error {
+// Recorded returns the id of the run in a folder, as its hosts' ledgers give it, and its open leases' folders.
+func Recorded(runDir string) (run string, leaseDirs []string) {
+	for _, dir := range store.HostDirs(runDir) {
+		l, err := readLedger(dir)
+		if err != nil {
+			continue
+		}
+		run = cmp.Or(run, l.Run)
+		if l.Lease != nil {
+			run = l.Lease.Run
+			leaseDirs = append(leaseDirs, filepath.Join(dir, agent.LeaseDir))
+		}
+	}
+	return run, leaseDirs
+}
+
+// Outstanding says which of the hosts of a run's folder still have a lease, if any do.
+func Outstanding(runDir string) error {
+	run, _ := Recorded(runDir)
 	var hosts []string
-	var run string
-	for _, dir := range dirs {
+	for _, dir := range store.HostDirs(runDir) {
 		if l, err := readLedger(dir); err == nil && l.Lease != nil {
 			hosts = append(hosts, l.Lease.Host)
-			run = l.Lease.Run
 		}
 	}
 	if hosts == nil {

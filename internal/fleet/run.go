@@ -5,8 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
+	"github.com/inferbench/inferbench/internal/interrupt"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/shell"
 )
 
 const maxParallelChecks = 8
@@ -23,6 +26,8 @@ type Task struct {
 	// It may be set until Approve.
 	Done bool
 	Work func(context.Context, *Session) error
+	// AfterOutOfMemory, if set, is told that the machine has gone that way. It reports whether to go on with another.
+	AfterOutOfMemory func(error) bool
 
 	// Err is why the work failed, and Leak why its machine may still be there. Run sets them.
 	Err, Leak error
@@ -32,8 +37,12 @@ type Task struct {
 	ledger *ledger
 	// started says that Run has got to the task.
 	started bool
+	// worked says that this process has got to the work on its latest machine.
+	worked bool
 	// stranded says that work may be going on on the machine, which we could not reach.
 	stranded bool
+	// clearNote takes back what noteLease noted.
+	clearNote func()
 }
 
 // A Watcher is told how the hosts do. Any goroutine may call it.
@@ -117,13 +126,16 @@ func (f *Fleet) Run(ctx context.Context, limit int, w Watcher) {
 func (f *Fleet) runTask(ctx context.Context, index int, t *Task, w Watcher) {
 	defer w.Host(t.Plan.Name, "")
 	earlier := t.ledger.Lease
+	if earlier != nil {
+		t.noteLease(ctx, f.run)
+	}
 	approved := t.ledger.Spent
 	if !t.Done {
 		t.stranded = earlier != nil && t.isUsersOwn()
 		t.Err = f.leaseAndWork(ctx, index, t, w)
 	}
 	// The machine of an earlier process has ended itself. What is left of the work gets a new one.
-	if earlier != nil && errors.Is(t.Err, ErrGone) {
+	if earlier != nil && errors.Is(t.Err, ErrGone) && !t.survivesOutOfMemory() {
 		t.stranded = false
 		approved += earlier.Deadline.Sub(t.ledger.Began)
 		if err := t.release(ctx, w); err == nil {
@@ -133,28 +145,58 @@ func (f *Fleet) runTask(ctx context.Context, index int, t *Task, w Watcher) {
 			}
 		}
 	}
+	f.outliveMemoryKills(ctx, index, t, w)
 	if t.Err != nil && ctx.Err() == nil {
 		w.Alert(fmt.Sprintf("%s failed: %v", t.Plan.Name, t.Err))
 	}
 	if err := t.release(ctx, w); err != nil {
-		t.Leak = fmt.Errorf("the host %s may still be running: %w\nEnd it with: inferbench fleet reap --run %s%s",
-			t.Plan.Name, err, f.run, t.reapFlags())
+		t.Leak = fmt.Errorf("the host %s may still be running: %w\nEnd it with: %s",
+			t.Plan.Name, err, t.reapCommand(f.run))
 		w.Alert(t.Leak.Error())
+	}
+}
+
+func (t *Task) survivesOutOfMemory() bool {
+	return t.AfterOutOfMemory != nil && t.worked && errors.Is(t.Err, ErrOutOfMemory)
+}
+
+// outliveMemoryKills gives the task a new machine for each that runs out of memory, all within the one deadline.
+func (f *Fleet) outliveMemoryKills(ctx context.Context, index int, t *Task, w Watcher) {
+	for t.survivesOutOfMemory() && ctx.Err() == nil {
+		deadline := t.ledger.Lease.Deadline
+		if err := t.release(ctx, w); err != nil || time.Now().After(deadline) || !t.AfterOutOfMemory(t.Err) {
+			return
+		}
+		w.Alert(fmt.Sprintf("%s: %v\nA new one goes on with the cells that are left.", t.Plan.Name, t.Err))
+		t.Plan.Deadline = time.Until(deadline)
+		t.Err = f.leaseAndWork(ctx, index, t, w)
+	}
+}
+
+// noteLease notes that quitting would leave the task's machine, or its work there, behind.
+func (t *Task) noteLease(ctx context.Context, run string) {
+	t.forgetLease()
+	advice := "may still be running. End it with: " + t.reapCommand(run)
+	if t.isUsersOwn() {
+		advice = "may still be at work, until its deadline. The same --out re-attaches to it."
+	}
+	t.clearNote = interrupt.Leaves(ctx, "The host "+t.Plan.Name+" "+advice)
+}
+
+func (t *Task) forgetLease() {
+	if t.clearNote != nil {
+		t.clearNote()
 	}
 }
 
 // isUsersOwn reports whether the machine is the user's own, which outlives the run and has nothing to give back.
 func (t *Task) isUsersOwn() bool { return t.Plan.Kind() != "kubernetes" && t.offer.Launches == "" }
 
-// reapFlags returns the flags that point 'fleet reap' at the host's cluster.
-func (t *Task) reapFlags() string {
-	k := t.Plan.Kubernetes
-	var flags string
-	if k.Context != "" {
-		flags += " --context " + k.Context
+// reapCommand returns the command that ends the run's machines, pointed at the host's cluster if it has one.
+func (t *Task) reapCommand(run string) string {
+	words := []string{"inferbench", "fleet", "reap", "--run", run}
+	if located, ok := t.Host.(Located); ok {
+		words = append(words, located.ReapFlags()...)
 	}
-	if k.Namespace != "" {
-		flags += " --namespace " + k.Namespace
-	}
-	return flags
+	return shell.Join(words...)
 }

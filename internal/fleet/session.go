@@ -37,6 +37,10 @@ type Session struct {
 	// selfEnding says that the machine ends itself once its work has been over for long enough.
 	selfEnding bool
 	secrets    secret.Scrubber
+	// gpus is how many the machine should have.
+	gpus int
+	// setUnused records whether there is nothing on the machine to keep.
+	setUnused func(bool) error
 	// settled says that nothing on the machine is still wanted.
 	settled bool
 }

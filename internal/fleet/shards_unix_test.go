@@ -59,7 +59,7 @@ func (c *fakeCluster) Members() []fleet.Machine                   { return c.mem
 func (c *fakeCluster) Check(context.Context) (fleet.Offer, error) { return fleet.Offer{}, nil }
 
 func (c *fakeCluster) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine, error) {
-	c.t.Cleanup(func() { _ = os.Remove(lease.FinishedFlag()) })
+	c.t.Cleanup(func() { removeFlags(lease) })
 	for i := range lease.Shards {
 		c.pod = pod{machine: machine{c.fakeHost, c.t.TempDir()}}
 		if i == 2 {

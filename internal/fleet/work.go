@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,7 +32,10 @@ type Work struct {
 func (s *Session) Do(ctx context.Context, w Work) error {
 	s.secrets = secret.New(w.Secrets...)
 	if s.selfEnding {
-		w.FinishedFlag = s.Lease.FinishedFlag()
+		w.Flags = s.Lease.Flags()
+	}
+	if s.gpus > 0 {
+		w.Steps = slices.Insert(slices.Clone(w.Steps), w.setupSteps(), gpuCheck(s.gpus, w.Steps[len(w.Steps)-1].Log))
 	}
 	status, err := s.follow(ctx, w, false)
 	if err != nil {
@@ -46,6 +50,30 @@ func (s *Session) Do(ctx context.Context, w Work) error {
 		return errors.New(status.Error)
 	}
 	return nil
+}
+
+// setupSteps counts the steps that only make the machine ready.
+func (w Work) setupSteps() int {
+	count := 0
+	for count < len(w.Steps) && w.Steps[count].Setup {
+		count++
+	}
+	return count
+}
+
+// failedInSetup reports whether the job has ended without getting to its work.
+func (w Work) failedInSetup(status agent.Status) bool {
+	return status.State == agent.Ended && status.Error != "" && len(status.Outcomes) <= w.setupSteps()
+}
+
+// gpuCheck is the last step of the set-up, which may have installed a driver. Without one, llama.cpp and Ollama
+// would run on the CPU, and their figures would pass for the GPU's.
+func gpuCheck(gpus int, log string) agent.Step {
+	const script = `shown=$(nvidia-smi --query-gpu=name --format=csv,noheader,nounits 2>&1) && [ -n "$shown" ] && exit
+echo "$shown"; echo "$0"; exit 1`
+	advice := fmt.Sprintf("The machine shows no GPU, and its type has %d. "+
+		"Use an image that has NVIDIA's driver, or install that in its set-up.", gpus)
+	return agent.Step{Name: "look for its GPUs", Argv: []string{"sh", "-c", script, advice}, Log: log, Setup: true}
 }
 
 // stop ends the job and collects what it has done, even after an interrupt.
@@ -70,6 +98,9 @@ func (s *Session) follow(ctx context.Context, w Work, stopping bool) (agent.Stat
 			return status, err
 		}
 		over := status.State == agent.Ended || stopping && status.State != agent.Running
+		if w.failedInSetup(status) {
+			_ = s.setUnused(true) // the release reads it from memory, and only a later process from the disk
+		}
 		progress := fmt.Sprint(status.Watched, len(status.Outcomes))
 		hasNewResults := progress != collected && status.State != agent.New
 		if over || hasNewResults {
@@ -137,6 +168,9 @@ func (s *Session) start(ctx context.Context, w Work, fresh bool) error {
 	w.Limit -= min(windDown, w.Limit/10)
 	job, err := json.Marshal(w.Job)
 	if err != nil {
+		return err
+	}
+	if err := s.setUnused(false); err != nil {
 		return err
 	}
 	_, err = s.Output(ctx, job, s.Agent("start")...)

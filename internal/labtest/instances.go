@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"mime"
 	"mime/multipart"
 	"net"
@@ -15,8 +16,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/inferbench/inferbench/internal/telemetry/gputest"
 )
 
 // An Instance is an EC2 instance, whether running or terminated.
@@ -93,6 +97,19 @@ func (a *Account) Drop() {
 	}
 }
 
+// Processes returns the command lines of what runs on all the instances, by process id.
+func (a *Account) Processes() map[int]string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	all := map[int]string{}
+	for _, m := range a.machines {
+		if m != nil {
+			maps.Copy(all, m.Processes())
+		}
+	}
+	return all
+}
+
 // connect serves the proxy command, which names an instance in its first line.
 func (a *Account) connect(conn net.Conn) {
 	id := readLine(conn)
@@ -124,6 +141,9 @@ func (a *Account) machine(id string) *Machine {
 	return m
 }
 
+// NoDriverTag, on an instance of a GPU type, leaves its machine without nvidia-smi.
+const NoDriverTag = "lab-no-driver"
+
 // boot makes the machine of an instance, with the host key in its user data and the login key of its key pair.
 func (a *Account) boot(i Instance) (*Machine, error) {
 	var pair struct {
@@ -139,6 +159,10 @@ func (a *Account) boot(i Instance) (*Machine, error) {
 		return nil, err
 	}
 	m := new(Machine)
+	hasGPU := strings.HasPrefix(i.Type, "g") || strings.HasPrefix(i.Type, "p")
+	if hasGPU && i.Tag(NoDriverTag) == "" {
+		m.driver = gputest.Install(a.t, 1)
+	}
 	if err := m.boot(a.t, dir, hostKey, pair.Public, &a.faultInjector); err != nil {
 		return nil, err
 	}
@@ -190,6 +214,9 @@ func (a *Account) powerOff(i Instance) {
 	// Each home folder holds a copy of the program, and a test may launch many machines.
 	_ = os.RemoveAll(m.Home)
 	if lease := i.Tag("inferbench:lease"); lease != "" {
-		_ = os.Remove("/var/tmp/inferbench-" + lease + ".finished") // the one file outside its folder
+		flags, _ := filepath.Glob("/var/tmp/inferbench-" + lease + ".*") // the only files outside its folder
+		for _, flag := range flags {
+			_ = os.Remove(flag)
+		}
 	}
 }

@@ -32,6 +32,7 @@ type Machine struct {
 
 	t       testing.TB
 	dir     string
+	driver  string // a folder that holds nvidia-smi, if it has one
 	mu      sync.Mutex
 	open    []*os.File
 	off     bool
@@ -75,6 +76,9 @@ func (m *Machine) boot(t testing.TB, dir, hostKey, authorized string, faults *fa
 	m.User = userName(t)
 	hookPort := listen(t, func(conn net.Conn) { m.serveHook(conn, faults) })
 	path := filepath.Join(Dir(t), "llama", "bin") + ":/usr/bin:/bin"
+	if m.driver != "" {
+		path += ":" + m.driver
+	}
 	config := fmt.Sprintf(`HostKey "%[1]s/host"
 AuthorizedKeysFile "%[1]s/authorized_keys"
 PidFile none
@@ -172,6 +176,15 @@ func (m *Machine) Processes() map[int]string {
 		found[pid] = strings.ReplaceAll(string(line), "\x00", " ")
 	}
 	return found
+}
+
+// KillWorkers does kill -9 to those of the processes that run a remote job.
+func KillWorkers(processes map[int]string) {
+	for pid, line := range processes {
+		if strings.Contains(line, " __agent work ") {
+			_ = syscall.Kill(pid, syscall.SIGKILL) // it may just have ended
+		}
+	}
 }
 
 func (m *Machine) powerOff() {

@@ -34,17 +34,22 @@ type EC2 struct {
 	Spot                  bool   `key:"spot" help:"launch a spot instance"`
 	Reservation           string `key:"capacity_reservation_id" help:"launch into this capacity reservation"`
 	ReservationGroup      string `key:"capacity_reservation_group" help:"launch into the resource group of reservations with this ARN"`
+	CapacityBlock         bool   `key:"capacity_block" help:"the reservation is a Capacity Block (default: ask EC2, if it has an id)"`
 	ReservationPreference string `key:"capacity_reservation_preference" of:"open none" help:"whether to use any open reservation that matches"`
 
 	Tags            Object        `key:"tags" help:"more tags for all that is made"`
 	BootTimeout     time.Duration `key:"boot_timeout" default:"15m" help:"how long a new instance may take to answer over SSH"`
 	UserDataTimeout time.Duration `key:"user_data_timeout" help:"how long the user data may run (default: until the deadline)"`
 	Keep            bool          `key:"keep" help:"leave the instance running after the run"`
+	KeepFor         time.Duration `key:"keep_for" help:"leave the instance running for this long after its work, and then have it end itself"`
 
 	// TokenInUserData says that the user asked for the Hugging Face token to be put in the user data,
 	// and has been warned. No key of a plan sets it.
 	TokenInUserData bool
 }
+
+// KeptForEver reports whether only the user will end the instance, once it has begun its work.
+func (e EC2) KeptForEver() bool { return e.Keep && e.KeepFor == 0 }
 
 // EBS describes one volume. What it leaves out is the image's.
 type EBS struct {
@@ -103,6 +108,7 @@ func (c *Cell) resolveEC2() *keyError {
 	if e.InstanceID == "" && s.Jump != "" && e.SSHFrom == nil && e.SecurityGroups == nil {
 		return invalid("ssh.jump", "needs ec2.ssh_from with the jump host's address, or ec2.security_groups")
 	}
+	e.Keep = e.Keep || e.KeepFor > 0
 	c.nameHost(cmp.Or(e.InstanceID, e.InstanceType))
 	if err := e.checkRanges(s); err != nil {
 		return err
@@ -123,6 +129,7 @@ func (e *EC2) rules(s SSH) []rule {
 			"cannot go with security_groups, whose rules are left as they are", "ec2.ssh_from"),
 		onlyIf(!e.Spot, "cannot go with spot", "ec2.capacity_reservation_id", "ec2.capacity_reservation_group"),
 		onlyIf(e.Reservation == "", "cannot go with capacity_reservation_id", "ec2.capacity_reservation_group"),
+		onlyIf(e.Reservation != "" || e.ReservationGroup != "", "needs a named reservation", "ec2.capacity_block"),
 		onlyIf(e.Reservation == "" && e.ReservationGroup == "",
 			"cannot go with a named reservation", "ec2.capacity_reservation_preference"),
 	}
@@ -132,7 +139,7 @@ func (e *EC2) rules(s SSH) []rule {
 func launchKeys() []string {
 	var names []string
 	for _, k := range Keys.below("hosts", []string{"ec2"}) {
-		if !slices.Contains([]string{"instance_id", "region", "keep"}, k.word()) {
+		if !slices.Contains([]string{"instance_id", "region", "keep", "keep_for"}, k.word()) {
 			names = append(names, k.Name)
 		}
 	}

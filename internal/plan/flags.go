@@ -69,7 +69,7 @@ func (p *Plan) Interleaves() bool {
 
 // makePathsAbsolute keeps a flag's path relative to the working directory, in a plan that is somewhere else.
 func makePathsAbsolute(k *Key, n *yaml.Node) {
-	if !k.has("path") {
+	if !k.isRelativeToPlan() {
 		return
 	}
 	for _, item := range yamlfile.Items(n) {

@@ -1,10 +1,13 @@
 package plan
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/inferbench/inferbench/internal/yamlfile"
 )
 
 func mustSet(t *testing.T, p *Plan, key string, values ...string) {
@@ -144,5 +147,25 @@ func TestAMovedCellsFlagsNameThePlansFiles(t *testing.T) {
 	cell.Moved = throughJSON(t, cell.Moved).(map[string]any)
 	if got := cell.Flags(); !slices.Equal(got, want) {
 		t.Errorf("after JSON, got %q\nwant %q", got, want)
+	}
+}
+
+func TestAFlagsBinaryIsFoundFromTheWorkingDirectory(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("other", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	file := filepath.Join(t.TempDir(), "plan.yaml")
+	documents, _ := yamlfile.Parse(file, []byte("server: {url: x}"))
+	p, _ := FromFile(file, documents)
+	if err := p.Set(Lookup("remote_binary"), "other"); err != nil {
+		t.Fatal(err)
+	}
+	cells, err := p.Cells()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := os.Stat(cells[0].Path(cells[0].RemoteBinary[0])); err != nil {
+		t.Error(err)
 	}
 }

@@ -24,6 +24,7 @@ type Kubernetes struct {
 	GPUResource  string  `key:"gpu_resource" default:"nvidia.com/gpu" help:"the name that the cluster gives its GPUs"`
 	Resources    Object  `key:"resources" help:"the container's requests and limits"`
 	NodeSelector Object  `key:"node_selector" help:"the labels that a node must have"`
+	Labels       Object  `key:"labels" help:"more labels for the Job and its pods, such as the queue of Kueue"`
 	Tolerations  Objects `key:"tolerations" help:"as in a pod's spec"`
 
 	Volumes        Objects `key:"volumes" help:"as in a pod's spec, each with a mountPath, and perhaps a subPath or readOnly"`
@@ -31,7 +32,7 @@ type Kubernetes struct {
 	ServiceAccount string  `key:"service_account" help:"the pod's (default: the namespace's default, without its token)"`
 	PodTemplate    Object  `key:"pod_template" help:"a patch of the pod's metadata and spec, for everything else"`
 
-	PendingTimeout time.Duration `key:"pending_timeout" default:"30s" help:"how long a pod may fail to be made, scheduled, mounted or pulled; raise it where nodes are added on demand"`
+	PendingTimeout time.Duration `key:"pending_timeout" default:"30s" help:"how long a pod may fail to be made, scheduled, mounted or pulled"`
 }
 
 // A Pod is what a managed server must know of the pod that it starts in.

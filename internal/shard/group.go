@@ -57,7 +57,7 @@ func (g *Group) Describe(ctx context.Context, cell plan.Cell) (Info, error) {
 func (g *Group) link(index int, t task, cell plan.Cell) link {
 	member := g.Members[index]
 	cell.Dir = member.Dir + "/" + g.FilesDir
-	o := order{Task: t, Cell: cell, Env: g.Env, FinishedFlag: member.Lease.FinishedFlag()}
+	o := order{Task: t, Cell: cell, Env: g.Env, FinishedFlag: member.Lease.Flags().Finished}
 	return link{member: member, order: o}
 }
 

@@ -170,6 +170,16 @@ func HostDir(name string) string {
 	return path.Join(HostsDir, path.Base(CellDir(name, hex.EncodeToString(sum[:3]))))
 }
 
+// HostDirs returns the folders of a run's remote hosts.
+func HostDirs(runDir string) []string {
+	entries, _ := os.ReadDir(filepath.Join(runDir, HostsDir)) // a run on this machine has none
+	var dirs []string
+	for _, entry := range entries {
+		dirs = append(dirs, filepath.Join(runDir, HostsDir, entry.Name()))
+	}
+	return dirs
+}
+
 // EncodeJSON writes v as the folder's files hold it.
 func EncodeJSON(w io.Writer, v any) error {
 	encoder := json.NewEncoder(w)

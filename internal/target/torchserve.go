@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/interrupt"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/telemetry"
 	"github.com/inferbench/inferbench/internal/torchserve"
@@ -137,7 +138,9 @@ func (t *torchServe) register(ctx context.Context, cell plan.Cell, note func(str
 		return err
 	}
 	// After any other error, such as our own time limit, the registration may still go through.
+	cleared := interrupt.Leaves(ctx, "The cell's model may still be registered with its TorchServe.")
 	t.unregister = func(ctx context.Context) {
+		defer cleared()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unregisterLimit)
 		defer cancel()
 		if err := manager.Unregister(ctx); err != nil {

@@ -67,6 +67,9 @@ func (j *job) steps(home string) ([]agent.Step, error) {
 			Log:  startupLog,
 		})
 	}
+	for i := range steps {
+		steps[i].Setup = true
+	}
 	for i, config := range j.configs {
 		name := baseName(config.Text())
 		text, err := j.postStartup(j.template, path.Join(home, name))

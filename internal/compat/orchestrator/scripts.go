@@ -30,6 +30,13 @@ type state struct {
 
 const stateFile = "orchestrator.json"
 
+// RunID returns the id of the run of script mode that a folder holds, or nothing.
+func RunID(dir string) string {
+	var run state
+	_ = store.ReadJSON(filepath.Join(dir, stateFile), &run) // the folder may be of any kind
+	return run.ID
+}
+
 // runScripts has each instance run the user's own scripts.
 func (c *config) runScripts(ctx context.Context, env compat.Env, o compat.Options) error {
 	// User data may hold the token, so it stays out of the run's folder.

@@ -3,6 +3,7 @@
 package agent
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,8 +23,15 @@ type Job struct {
 	Env   map[string]string
 	// Limit is how long the job may run. It is not a deadline, since the host's clock may be wrong.
 	Limit time.Duration
-	// FinishedFlag, if set, names a file that is made when the job ends.
-	FinishedFlag string
+	Flags Flags
+}
+
+// Flags name the files by which a machine that ends itself knows how far its job is. An empty name is no file.
+type Flags struct {
+	// Wanted is touched every minute while the job runs.
+	Wanted string
+	// Began is made once the job has got past its set-up, and Finished once it no longer runs.
+	Began, Finished string
 }
 
 // A Step is a command. One that has ended is not run again when a dead job is started anew.
@@ -36,6 +44,8 @@ type Step struct {
 	Timeout  time.Duration // 0 for none
 	// Optional lets the job go on after this step's failure.
 	Optional bool
+	// Setup marks a step that only makes the machine ready. Such steps come first.
+	Setup bool
 }
 
 // The states of a job.
@@ -68,7 +78,7 @@ const (
 )
 
 // Main does what the arguments after Word ask.
-func Main(args []string, stdin io.Reader, stdout io.Writer) error {
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
 	if len(args) < 2 {
 		return errors.New("this command is for inferbench's own use")
 	}
@@ -85,13 +95,15 @@ func Main(args []string, stdin io.Reader, stdout io.Writer) error {
 	case "start":
 		return start(dir, stdin)
 	case "work":
-		return work(dir, stdin)
+		return work(ctx, dir, stdin)
+	case "guard":
+		return guardSteps(strings.Join(rest, ""), stdin)
 	case "status":
 		return json.NewEncoder(stdout).Encode(status(dir, rest))
 	case "stop":
 		return os.WriteFile(filepath.Join(dir, stopFile), nil, 0o600)
 	case "wait":
-		return wait(dir, rest)
+		return wait(ctx, dir, rest)
 	case "copy":
 		return copySelf(dir)
 	case "remove":
@@ -133,6 +145,13 @@ const Home = ".inferbench"
 func exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
+}
+
+// touch makes a flag, or renews its time. Without the flag the machine still has its deadline.
+func touch(flag string) {
+	if flag != "" {
+		_ = os.WriteFile(flag, nil, 0o600)
+	}
 }
 
 func readStatus(dir string) Status {

@@ -6,15 +6,13 @@ import (
 	"errors"
 	"io"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 	"time"
 )
 
 // wait is a pod's main process: the pod lives as long as it does. It takes the time until the deadline,
-// the finished flag, and how long to awaitPodEnd that. Its error is why it ended, which Kubernetes keeps.
-func wait(dir string, args []string) error {
+// the finished flag, and how long to wait after that. Its error is why it ended, which Kubernetes keeps.
+func wait(ctx context.Context, dir string, args []string) error {
 	if len(args) != 3 {
 		return errors.New("wait takes a time limit, a file and a time")
 	}
@@ -28,13 +26,11 @@ func wait(dir string, args []string) error {
 		return err
 	}
 	reapOrphans()
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	defer stop()
 	return awaitPodEnd(ctx, dir, limit, flag, collectWithin)
 }
 
-// minIdle is the least that a pod waits for an operator who has yet to give it work.
-const minIdle = 10 * time.Minute
+// MinIdle is the least that a machine waits for an operator who has yet to give it work.
+const MinIdle = 10 * time.Minute
 
 // awaitPodEnd returns once the pod should end, with the reason.
 func awaitPodEnd(ctx context.Context, dir string, limit time.Duration, flag string, collectWithin time.Duration) error {
@@ -57,7 +53,7 @@ func awaitPodEnd(ctx context.Context, dir string, limit time.Duration, flag stri
 		switch {
 		case finished && min(time.Since(info.ModTime()), time.Since(lastTouch)) > collectWithin:
 			return errors.New("its results were not fetched within collect_within")
-		case !finished && readStatus(dir).State == New && time.Since(lastTouch) > max(collectWithin, minIdle):
+		case !finished && readStatus(dir).State == New && time.Since(lastTouch) > max(collectWithin, MinIdle):
 			return errors.New("nobody gave it work")
 		}
 	}

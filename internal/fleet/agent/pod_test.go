@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// touch makes a file with that time of change.
-func touch(t *testing.T, path string, at time.Time) {
+// touchAt makes a file with that time of change.
+func touchAt(t *testing.T, path string, at time.Time) {
 	t.Helper()
 	if err := os.WriteFile(path, nil, 0o600); err != nil {
 		t.Fatal(err)
@@ -24,7 +24,7 @@ func TestPodEndsEarlyOnlyIfTheFinishedFlagStays(t *testing.T) {
 	for says, removed := range map[string]bool{"collect_within": false, "deadline": true} {
 		synctest.Test(t, func(t *testing.T) {
 			flag := filepath.Join(t.TempDir(), "finished")
-			touch(t, flag, time.Now())
+			touchAt(t, flag, time.Now())
 			if removed {
 				time.AfterFunc(30*time.Second, func() { _ = os.Remove(flag) })
 			}
@@ -40,7 +40,7 @@ func TestPodWithNoWorkEndsUnlessItIsWanted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		start := time.Now()
-		touch(t, filepath.Join(dir, touchFile), start.Add(5*time.Minute))
+		touchAt(t, filepath.Join(dir, touchFile), start.Add(5*time.Minute))
 		err := awaitPodEnd(t.Context(), dir, time.Hour, filepath.Join(dir, "finished"), time.Minute)
 		lived := time.Since(start).Round(time.Minute)
 		if !strings.Contains(err.Error(), "nobody") || lived != 15*time.Minute {

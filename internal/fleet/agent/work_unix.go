@@ -86,13 +86,23 @@ func start(dir string, stdin io.Reader) error {
 const lockFD = 3
 
 // work runs those steps of a job that have not ended, and saves its status as it goes.
-func work(dir string, stdin io.Reader) error {
+// If signalled ends, as it does before a reboot, the job is left dead, to be started again.
+func work(signalled context.Context, dir string, stdin io.Reader) error {
 	syscall.CloseOnExec(lockFD) // a daemon that a step starts must not keep the lock
+	lock := os.NewFile(lockFD, lockFile)
+	defer lock.Close()
 	var job Job
 	if err := json.NewDecoder(stdin).Decode(&job); err != nil {
 		return err
 	}
-	ctx, stop := context.WithCancelCause(context.Background())
+	g, err := startGuard(dir, job.Flags.Finished, lock)
+	if err != nil {
+		return err
+	}
+	defer g.close()
+	_ = os.Remove(job.Flags.Finished) // it is there only if an earlier worker was cut off
+
+	ctx, stop := context.WithCancelCause(signalled)
 	defer stop(nil)
 	deadline := time.AfterFunc(job.Limit, func() { stop(errors.New("the host's deadline passed")) })
 	defer deadline.Stop()
@@ -102,17 +112,39 @@ func work(dir string, stdin io.Reader) error {
 		}
 		stop(errors.New("it was stopped"))
 	}()
+	go func() {
+		for range time.Tick(time.Minute) {
+			touch(job.Flags.Wanted)
+		}
+	}()
 
+	s := job.runSteps(ctx, dir, g.watch)
+	if signalled.Err() != nil {
+		return signalled.Err()
+	}
+	s.State = Ended
+	touch(job.Flags.Finished)
+	return s.save(dir)
+}
+
+// runSteps returns the status after the last step that it ran. It tells watch of each step's process group.
+func (job Job) runSteps(ctx context.Context, dir string, watch func(group int)) Status {
 	s := readStatus(dir)
 	s.State = Running
 	for len(s.Outcomes) < len(job.Steps) && s.Error == "" {
 		step := job.Steps[len(s.Outcomes)]
 		s.Step = step.Name
 		s.Log = step.Log
-		saveErr := s.save(dir)
-		runErr := step.run(ctx, dir, job.Env)
+		// With no record of how far the job is, a restart would run steps twice.
+		if err := s.save(dir); err != nil {
+			s.Error = fmt.Sprintf("%s was not started, since the job's status could not be saved: %v", step.Name, err)
+			break
+		}
+		if !step.Setup {
+			touch(job.Flags.Began)
+		}
 		var outcome string
-		if err := cmp.Or(saveErr, runErr); err != nil {
+		if err := step.run(ctx, dir, job.Env, watch); err != nil {
 			outcome = fmt.Sprintf("%s: %v\n%s", step.Name, err, tail(filepath.Join(dir, step.Log), 10))
 			if !step.Optional || ctx.Err() != nil {
 				s.Error = outcome
@@ -120,14 +152,10 @@ func work(dir string, stdin io.Reader) error {
 		}
 		s.Outcomes = append(s.Outcomes, outcome)
 	}
-	s.State = Ended
-	if job.FinishedFlag != "" {
-		_ = os.WriteFile(job.FinishedFlag, nil, 0o600) // without it the machine still has its deadline
-	}
-	return s.save(dir)
+	return s
 }
 
-func (s Step) run(ctx context.Context, dir string, env map[string]string) error {
+func (s Step) run(ctx context.Context, dir string, env map[string]string, watch func(group int)) error {
 	if s.Timeout > 0 {
 		tooSlow := fmt.Errorf("it was stopped after its time limit of %s", s.Timeout)
 		var cancel func()
@@ -160,7 +188,12 @@ func (s Step) run(ctx context.Context, dir string, env map[string]string) error 
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = grace
-	err = cmd.Run()
+	err = cmd.Start()
+	if err == nil {
+		watch(cmd.Process.Pid)
+		defer watch(0)
+		err = cmd.Wait()
+	}
 	if err == nil || ctx.Err() == nil {
 		return err
 	}

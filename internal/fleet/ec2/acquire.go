@@ -60,7 +60,7 @@ func (h *host) Acquire(ctx context.Context, lease *fleet.Lease) (fleet.Machine, 
 		return nil, err
 	}
 	if h.EC2.Keep {
-		lease.Note(leased.keptNotice(j.Asked[kindInstance].ID))
+		lease.Note(leased.keptNotice(j.Asked[kindInstance].ID, h.EC2.KeepFor))
 	}
 	return leased.awaitBoot(ctx)
 }
@@ -118,8 +118,8 @@ func (h *leasedHost) findInstances(ctx context.Context) (found []resource, missi
 	if instance == nil {
 		return found, true, err
 	}
-	ours := fleet.Resource{Kind: kindInstance, ID: asked.ID, Kept: h.EC2.Keep}
-	return append(found, resource{ours, *instance}), false, nil
+	ours := fleet.Resource{Kind: kindInstance, ID: asked.ID, Kept: h.EC2.KeptForEver()}
+	return append(found, resource{ours, *instance, h.EC2.KeepFor}), false, nil
 }
 
 // awaitInstances returns the lease's instances, after waiting for one that was asked for to show up.

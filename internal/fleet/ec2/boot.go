@@ -45,6 +45,7 @@ func (h *leasedHost) awaitBoot(ctx context.Context) (fleet.Machine, error) {
 			// Until cloud-init has done its work, even the host key may be wrong, so every error is retried.
 			lastErr = m.Machine.Exec(ctx, []string{"true"}, nil, io.Discard)
 			if lastErr == nil {
+				m.startHeartbeat(ctx, h.lease.Flags().Wanted)
 				lastErr = h.awaitUserData(ctx, m.Machine)
 				began = time.Now() // the user data may have rebooted it, and then the wait starts afresh
 			}

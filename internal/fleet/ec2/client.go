@@ -39,6 +39,8 @@ type client struct {
 	deleteKey         operation[sdk.DeleteKeyPairInput, sdk.DeleteKeyPairOutput]
 	deleteGroup       operation[sdk.DeleteSecurityGroupInput, sdk.DeleteSecurityGroupOutput]
 	deleteVolume      operation[sdk.DeleteVolumeInput, sdk.DeleteVolumeOutput]
+
+	describeReservations operation[sdk.DescribeCapacityReservationsInput, sdk.DescribeCapacityReservationsOutput]
 }
 
 // A connector returns a region's client. An empty region stands for that of the AWS settings,
@@ -83,6 +85,8 @@ func connect(ctx context.Context, region string) (*client, error) {
 		deleteKey:         c.DeleteKeyPair,
 		deleteGroup:       c.DeleteSecurityGroup,
 		deleteVolume:      c.DeleteVolume,
+
+		describeReservations: c.DescribeCapacityReservations,
 	}, nil
 }
 

@@ -62,7 +62,8 @@ func (h *host) Check(ctx context.Context) (fleet.Offer, error) {
 		return fleet.Offer{}, err
 	}
 	h.checked = spec
-	return fleet.Offer{Platform: platforms[string(spec.image.Architecture)], Launches: h.describe(spec)}, nil
+	platform := platforms[string(spec.image.Architecture)]
+	return fleet.Offer{Platform: platform, Launches: h.describe(spec), GPUs: spec.gpus}, nil
 }
 
 // checkSSH finds what would keep us from logging in to the instance once it runs.

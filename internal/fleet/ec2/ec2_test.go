@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -30,6 +31,7 @@ type rig struct {
 	notes   string
 	target  ssh.Target
 	sshErr  error
+	touches atomic.Int32
 	address string // the public address of the operator's machine
 }
 
@@ -63,7 +65,7 @@ func (r *rig) host() *host {
 	address := func(context.Context) (netip.Addr, error) { return netip.ParseAddr(r.address) }
 	return &host{Host: r.plan, connect: r.connect, ownAddress: address, openSSH: func(t ssh.Target) fleet.Machine {
 		r.target = t
-		return fakeMachine{&r.sshErr}
+		return fakeMachine{&r.sshErr, &r.touches}
 	}}
 }
 
@@ -73,6 +75,7 @@ func (r *rig) acquire() fleet.Machine {
 	if err != nil {
 		r.Fatal(err)
 	}
+	r.Cleanup(m.Close)
 	return m
 }
 
@@ -143,7 +146,9 @@ func TestEachCallFailsInTurn(t *testing.T) {
 		})
 		onRig(t, name+"/refused", func(r *rig) {
 			r.before = r.failFrom(n, 1, refuse("UnauthorizedOperation"))
-			_, _ = r.host().Acquire(r.Context(), r.lease)
+			if m, err := r.host().Acquire(r.Context(), r.lease); err == nil {
+				m.Close()
+			}
 			_ = r.host().Release(r.Context(), r.lease)
 			r.release(1)
 		})

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -171,7 +172,31 @@ func (f *fake) connect(_ context.Context, region string) (*client, error) {
 	return c, nil
 }
 
+const capacityBlock = "cr-b10c"
+
+func isBlock(in *sdk.RunInstancesInput) bool {
+	reserved := in.CapacityReservationSpecification
+	return reserved != nil && reserved.CapacityReservationTarget != nil &&
+		aws.ToString(reserved.CapacityReservationTarget.CapacityReservationId) == capacityBlock
+}
+
+func marketOf(in *sdk.RunInstancesInput) types.MarketType {
+	if in.InstanceMarketOptions == nil {
+		return ""
+	}
+	return in.InstanceMarketOptions.MarketType
+}
+
+func describeReservation(in *sdk.DescribeCapacityReservationsInput, out *sdk.DescribeCapacityReservationsOutput) error {
+	out.CapacityReservations = []types.CapacityReservation{{ReservationType: types.CapacityReservationTypeDefault}}
+	if in.CapacityReservationIds[0] == capacityBlock {
+		out.CapacityReservations[0].ReservationType = types.CapacityReservationTypeCapacityBlock
+	}
+	return nil
+}
+
 func (f *fake) serveInstances(c *client) {
+	c.describeReservations = serve(f, describeReservation)
 	c.run = serve(f, func(in *sdk.RunInstancesInput, out *sdk.RunInstancesOutput) error {
 		switch {
 		case aws.ToBool(in.DryRun):
@@ -180,6 +205,9 @@ func (f *fake) serveInstances(c *client) {
 			return refuse("InvalidGroup.NotFound")
 		case f.get(kindKey, *in.KeyName) == nil:
 			return refuse("InvalidKeyPair.NotFound")
+		}
+		if isBlock(in) != (marketOf(in) == types.MarketTypeCapacityBlock) {
+			return refuse("InvalidParameterValue")
 		}
 		t := f.add(kindInstance, "", in.TagSpecifications)
 		t.launch = in
@@ -203,6 +231,10 @@ func (f *fake) serveInstances(c *client) {
 				State:           &types.InstanceState{Name: t.instanceState()},
 				ClientToken:     t.launch.ClientToken,
 				PublicIpAddress: new("192.0.2.9"),
+			}
+			if marketOf(t.launch) == types.MarketTypeSpot {
+				instance.InstanceLifecycle = types.InstanceLifecycleTypeSpot
+				instance.ClientToken = new("0b6a3f0e-the-spot-service")
 			}
 			out.Reservations = append(out.Reservations, types.Reservation{Instances: []types.Instance{instance}})
 		}
@@ -339,6 +371,9 @@ func (f *fake) authorize(in *sdk.AuthorizeSecurityGroupIngressInput, _ *sdk.Auth
 	if group == nil {
 		return refuse("InvalidGroup.NotFound")
 	}
+	if time.Since(group.created) < 2*f.lag {
+		return refuse("UnauthorizedOperation") // a policy that goes by tags does not see them yet
+	}
 	cidr := *in.IpPermissions[0].IpRanges[0].CidrIp
 	if slices.Contains(group.ranges, cidr) {
 		return refuse("InvalidPermission.Duplicate")
@@ -355,8 +390,17 @@ func (f *fake) revoke(in *sdk.RevokeSecurityGroupIngressInput, _ *sdk.RevokeSecu
 }
 
 // A fakeMachine answers every command with its error.
-type fakeMachine struct{ err *error }
+type fakeMachine struct {
+	err     *error
+	touches *atomic.Int32
+}
 
-func (m fakeMachine) Exec(context.Context, []string, io.Reader, io.Writer) error { return *m.err }
+func (m fakeMachine) Exec(_ context.Context, argv []string, _ io.Reader, _ io.Writer) error {
+	if slices.Contains(argv, "touch") {
+		m.touches.Add(1)
+		return nil
+	}
+	return *m.err
+}
 
 func (fakeMachine) Close() {}

@@ -9,11 +9,14 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/inferbench/inferbench/internal/clitest"
 	"github.com/inferbench/inferbench/internal/fleet/agent"
 	"github.com/inferbench/inferbench/internal/labtest"
+	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
 )
 
@@ -24,6 +27,9 @@ type failure struct {
 	fault labtest.Fault
 	// After a kill the run is resumed, or else reaped.
 	kill, resume bool
+	// signal is sent twice, as a closed terminal or GNU timeout does it. The run is then resumed.
+	signal     os.Signal
+	killWorker bool
 }
 
 var (
@@ -37,6 +43,10 @@ var (
 		{name: "killed-after-and-resumed", fault: labtest.Cut, done: true, kill: true, resume: true},
 		{name: "killed-before-and-reaped", fault: labtest.Cut, kill: true},
 		{name: "killed-after-and-reaped", fault: labtest.Cut, done: true, kill: true},
+		{name: "hung-up", signal: syscall.SIGHUP},
+		{name: "timed-out", signal: syscall.SIGTERM, done: true},
+		{name: "interrupted-with-an-echo", signal: os.Interrupt, done: true},
+		{name: "worker-killed", killWorker: true, done: true},
 	}
 )
 
@@ -67,6 +77,9 @@ func faults(t *testing.T, moto *labtest.Moto) {
 			continue // how many there are depends on the machine's speed
 		}
 		for _, f := range failures {
+			if f.killWorker && !polled && name != "start" {
+				continue // there is no worker then
+			}
 			if inCI(step, f) || os.Getenv("INFERBENCH_MATRIX") != "" {
 				t.Run(step+"/"+f.name, func(t *testing.T) {
 					t.Parallel()
@@ -80,6 +93,10 @@ func faults(t *testing.T, moto *labtest.Moto) {
 // inCI has every step fail once, in the way that is worst for it, and kills at those that matter most.
 func inCI(step string, f failure) bool {
 	switch {
+	case f.signal != nil:
+		return f.signal == syscall.SIGHUP && (step == "RunInstances#2" || step == "TerminateInstances#1")
+	case f.killWorker:
+		return step == "start#1"
 	case f.kill:
 		mattersMost := step == "RunInstances#2" || step == "start#1" || f.resume && step == "pack#2"
 		return f.done && mattersMost
@@ -120,23 +137,34 @@ func (lr *labRun) watch(hook labtest.Hook) {
 
 // failAt makes a run in which that step fails, and checks that nothing leaks and no cell is lost.
 func (lr *labRun) failAt(step string, f failure) {
-	started := make(chan *os.Process, 1)
+	started := make(chan *clitest.Process, 1)
 	lr.watch(func(now string, done bool) labtest.Fault {
 		if now != step || done != f.done {
 			return labtest.None
 		}
-		if f.kill {
-			_ = (<-started).Kill()
+		switch {
+		case f.kill:
+			(<-started).Signal(os.Kill)
+		case f.signal != nil:
+			(<-started).Signal(f.signal, f.signal)
+		case f.killWorker:
+			labtest.KillWorkers(lr.Processes())
 		}
 		return f.fault
 	})
 	p := lr.run().Start()
-	started <- p.Process
+	started <- p
 	p.Wait()
 	lr.OnStep(nil)
-	fetched, _ := filepath.Glob(filepath.Join(lr.out, store.CellsDir, "*", store.CellFile))
+	fetched := lr.finishedCells()
+	mostLaunches := 1
 
 	switch {
+	case f.signal != nil:
+		p.Want(130)
+		lr.wantLeft()
+		p = lr.run().Wait()
+		mostLaunches++
 	case f.kill && f.resume:
 		p = lr.run().Wait()
 	case f.kill:
@@ -150,12 +178,13 @@ func (lr *labRun) failAt(step string, f failure) {
 		}
 	}
 	lr.wantLeft()
-	if len(lr.Instances()) > 1 {
+	if len(lr.Instances()) > mostLaunches {
 		lr.Errorf("launched twice: %+v", lr.Instances())
 	}
-	for _, file := range fetched {
-		if _, err := os.Stat(file); err != nil {
-			lr.Errorf("a finished cell was lost: %v", err)
+	now := lr.finishedCells()
+	for id, started := range fetched {
+		if !now[id].Equal(started) {
+			lr.Errorf("the finished cell %s was lost, or done again", id)
 		}
 	}
 	if f.kill && !f.resume {
@@ -167,7 +196,24 @@ func (lr *labRun) failAt(step string, f failure) {
 	}
 	r := p.Want(0).Results()
 	bothDone := len(r.Cells) == 2 && r.Cells[0].Requests.OK == 2 && r.Cells[1].Requests.OK == 2
-	if !bothDone || r.Cells[0].Salt != r.Cells[1].Salt {
+	restarted := f.signal != nil || f.killWorker
+	if !bothDone || !restarted && r.Cells[0].Salt != r.Cells[1].Salt {
 		lr.Errorf("the cells were not each done once: %+v", r.Cells)
 	}
+}
+
+// finishedCells returns the start of each finished cell in the run's folder, by its id.
+func (lr *labRun) finishedCells() map[string]time.Time {
+	starts := map[string]time.Time{}
+	files, _ := filepath.Glob(filepath.Join(lr.out, store.CellsDir, "*", store.CellFile))
+	for _, file := range files {
+		var c results.Cell
+		if err := store.ReadJSON(file, &c); err != nil {
+			lr.Error(err)
+		}
+		if c.Finished {
+			starts[c.ID] = c.Started
+		}
+	}
+	return starts
 }

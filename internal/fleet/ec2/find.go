@@ -26,6 +26,8 @@ const (
 type resource struct {
 	fleet.Resource
 	instance types.Instance
+	// keptFor is how long an instance that is not Kept for ever outlives its work.
+	keptFor time.Duration
 }
 
 func (r resource) state() types.InstanceStateName {
@@ -98,6 +100,7 @@ func (c *client) recognise(kind, lease string, item candidate) (resource, bool) 
 		return resource{}, false
 	}
 	expires, _ := time.Parse(time.RFC3339, tags[tagExpires]) // without a date, it is reaped only if it is named
+	keptFor, _ := time.ParseDuration(tags[tagKeepFor])
 	return resource{
 		Resource: fleet.Resource{
 			Kind:    kind,
@@ -110,12 +113,16 @@ func (c *client) recognise(kind, lease string, item candidate) (resource, bool) 
 			Kept:    tags[tagKeep] == "true",
 		},
 		instance: item.instance,
+		keptFor:  keptFor,
 	}, true
 }
 
 // launchedFor reports whether we launched the instance for that lease. It goes by the client token,
 // since the console's "Launch more like this" copies an instance's tags, but not its token.
 func (c *client) launchedFor(instance types.Instance, lease string) bool {
+	if instance.InstanceLifecycle == types.InstanceLifecycleTypeSpot {
+		return true // the spot service launches it, and need not pass our token on
+	}
 	token := aws.ToString(instance.ClientToken)
 	if token == "" {
 		return c.overridden // only a stand-in for EC2 forgets a token

@@ -26,22 +26,19 @@ var amazonImages = map[string]string{
 var platforms = map[string]string{"x86_64": "linux/amd64", "arm64": "linux/arm64"}
 
 // findImage returns the image to launch, once it has found that the image suits the instance type.
-func (h *host) findImage(ctx context.Context, c *client) (types.Image, error) {
+func (h *host) findImage(ctx context.Context, c *client, info types.InstanceTypeInfo) (types.Image, error) {
 	e := h.EC2
-	info, err := c.instanceType(ctx, e.InstanceType)
-	if err != nil {
-		return types.Image{}, err
-	}
 	architectures := linuxArchitectures(info)
 	if architectures == nil {
 		return types.Image{}, fmt.Errorf("%s does not run Linux on x86_64 or arm64", e.InstanceType)
 	}
 	ami := cmp.Or(e.AMI, imageKindFor(info))
 	if amazonImages[ami] != "" && e.AMIMapping != "" {
-		ami, err = mappedImage(ssh.Path(h.dir, e.AMIMapping), c.region, ami)
+		mapped, err := mappedImage(ssh.Path(h.dir, e.AMIMapping), c.region, ami)
 		if err != nil {
 			return types.Image{}, err
 		}
+		ami = mapped
 	}
 	image, err := c.newestImage(ctx, ami, architectures)
 	if err != nil {
@@ -71,6 +68,19 @@ func (c *client) instanceType(ctx context.Context, name string) (types.InstanceT
 		return types.InstanceTypeInfo{}, err
 	}
 	return out.InstanceTypes[0], nil
+}
+
+func nvidiaGPUs(info types.InstanceTypeInfo) int {
+	if info.GpuInfo == nil {
+		return 0
+	}
+	count := 0
+	for _, gpu := range info.GpuInfo.Gpus {
+		if strings.EqualFold(aws.ToString(gpu.Manufacturer), "NVIDIA") {
+			count += max(1, int(aws.ToInt32(gpu.Count))) // a type with part of a GPU has a count of 0
+		}
+	}
+	return count
 }
 
 // linuxArchitectures returns those of an instance type's architectures that our binary runs on.

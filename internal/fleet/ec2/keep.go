@@ -6,21 +6,27 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 
 	"github.com/inferbench/inferbench/internal/fleet/ssh"
+	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/shell"
 )
 
-// keptNotice tells what a kept instance costs, and how to end it.
-func (h *leasedHost) keptNotice(id string) string {
+// keptNotice tells what a kept instance costs, and how to end it. A time of 0 is for ever.
+func (h *leasedHost) keptNotice(id string, keptFor time.Duration) string {
 	cost := "is paid for by the hour"
 	if h.USDPerHour > 0 {
 		cost = fmt.Sprintf("costs $%.2f an hour, or $%.2f a day,", h.USDPerHour, 24*h.USDPerHour)
 	}
-	return fmt.Sprintf("%s (%s in %s) is kept, and %s until you end it with: %s",
-		id, h.EC2.InstanceType, h.client.region, cost, h.reapCommand())
+	until := "until you end it"
+	if keptFor > 0 {
+		until = "until " + plan.ShortDuration(max(keptFor, h.lease.CollectWithin)) + " after its work, or " + until
+	}
+	return fmt.Sprintf("%s (%s in %s) is kept, and %s %s with: %s",
+		id, h.EC2.InstanceType, h.client.region, cost, until, h.reapCommand())
 }
 
 // saveKeptKeys copies a kept instance's keys out of the lease's folder, which is about to be removed.

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/inferbench/inferbench/internal/clitest"
 	"github.com/inferbench/inferbench/internal/fleet/fleettest"
@@ -74,12 +75,16 @@ func TestLabEC2(t *testing.T) {
 				Env:  lr.Env(),
 				Left: lr.Left,
 				Drop: lr.Drop,
+
+				KillWorker: func() { labtest.KillWorkers(lr.Processes()) },
 			}
 		})
 	})
 	for name, test := range map[string]func(*labRun){
 		"TwoTypesRankedByCost":    twoTypes,
 		"KeptUntilReaped":         kept,
+		"NoGPUAndSoNotKept":       noGPU,
+		"SecondCtrlC":             secondCtrlC,
 		"TheUsersOwnAreLeft":      usersOwn,
 		"BadInputLaunchesNothing": badInput,
 		"TakenAwayThenResumed":    takenAway,
@@ -140,6 +145,36 @@ func kept(lr *labRun) {
 		lr.Errorf("reap did not spare it: %q", lr.Left())
 	}
 	lr.fleet("reap", "--run", run).Want(0, "ended")
+	lr.wantLeft()
+}
+
+func noGPU(lr *labRun) {
+	noDriver := object{labtest.NoDriverTag: "yes"}
+	lr.writePlan(lr.host(object{"instance_type": "g5.xlarge", "keep": true, "tags": noDriver}), oneCell)
+	lr.run().Wait().Want(1, "shows no GPU, and its type has 1", "is not kept")
+	lr.wantLeft()
+}
+
+// secondCtrlC presses it for as long as the clean-up is held up, and then reaps as it is told to.
+func secondCtrlC(lr *labRun) {
+	lr.writePlan(lr.host(nil), oneCell)
+	started := make(chan *os.Process, 1)
+	lr.OnStep(func(step string, done bool) labtest.Fault {
+		if stepName(step) != "TerminateInstances" || done {
+			return labtest.None
+		}
+		for process := <-started; process.Signal(os.Interrupt) == nil; {
+			time.Sleep(300 * time.Millisecond)
+		}
+		return labtest.Cut
+	})
+	p := lr.run().Start()
+	started <- p.Process
+	p.Wait()
+	lr.OnStep(nil)
+	run := lr.Instances()[0].Tag("inferbench:run")
+	p.Want(130, "may still be running. End it with: inferbench fleet reap --run "+run)
+	lr.fleet("reap", "--run", lr.out).Want(0, "ended")
 	lr.wantLeft()
 }
 

@@ -125,6 +125,7 @@ func TestAccess(t *testing.T) {
 		if err := errors.Join(checkErr, err); err != nil {
 			r.Fatal(err)
 		}
+		defer m.Close()
 		want("203.0.113.1/32")
 		r.sshErr = errLost
 		_ = m.Exec(r.Context(), nil, nil, nil)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -22,6 +23,30 @@ type machine struct {
 	id     string
 	// onUnreachable is called when the instance runs but the connection has failed.
 	onUnreachable func(context.Context)
+	stopHeartbeat func()
+}
+
+// startHeartbeat tells the instance's watchdog every minute that it is still wanted, until the machine is closed.
+// Its user data or an upload may take longer than the watchdog would otherwise wait for work.
+func (m *machine) startHeartbeat(ctx context.Context, flag string) {
+	ctx, m.stopHeartbeat = context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Minute):
+				_ = m.Machine.Exec(ctx, []string{"touch", flag}, nil, io.Discard) // the work notices a lost machine
+			}
+		}
+	}()
+}
+
+func (m *machine) Close() {
+	if m.stopHeartbeat != nil {
+		m.stopHeartbeat()
+	}
+	m.Machine.Close()
 }
 
 func (m *machine) Exec(ctx context.Context, argv []string, stdin io.Reader, stdout io.Writer) error {

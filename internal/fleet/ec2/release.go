@@ -59,10 +59,14 @@ func (h *leasedHost) sweep(ctx context.Context) (bool, error) {
 		return false, nil
 	}
 	h.journal.markSeen(instances)
-	if i := slices.IndexFunc(instances, func(r resource) bool { return r.Kept && !r.ending() }); i >= 0 {
-		login := h.saveKeptKeys(instances[i])
-		h.lease.Note(h.keptNotice(instances[i].ID) + login)
+	kept := slices.IndexFunc(instances, func(r resource) bool { return (r.Kept || r.keptFor > 0) && !r.ending() })
+	if kept >= 0 && !h.lease.Unused {
+		r := instances[kept]
+		h.lease.Note(h.keptNotice(r.ID, r.keptFor) + h.saveKeptKeys(r))
 		return true, nil
+	}
+	if kept >= 0 {
+		h.lease.Note(instances[kept].ID + " is not kept, since it never began its work")
 	}
 	hadInstance := len(instances) > 0
 	if hadInstance {
@@ -101,7 +105,7 @@ func (h *leasedHost) findInstancesToEnd(ctx context.Context) (found []resource, 
 		}
 		h.accountChecked = err == nil
 	}
-	if missing && !h.EC2.Keep {
+	if missing && (!h.EC2.Keep || h.lease.Unused) {
 		// It is paid for whether or not EC2 shows it. NotFound does not mean gone, so each sweep repeats this.
 		id := h.journal.Asked[kindInstance].ID
 		_, terminateErr := h.client.terminate.do(ctx, &sdk.TerminateInstancesInput{InstanceIds: []string{id}})

@@ -20,6 +20,9 @@ type launchSpec struct {
 	disks     []types.BlockDeviceMapping
 	userPart  string // the user's own user data, as a MIME part
 	sshRanges []netip.Prefix
+	gpus      int // NVIDIA's
+	// capacityBlock says that the reservation is one, which a launch must state as its market.
+	capacityBlock bool
 }
 
 // resolveSpec reuses what Check found, so that what is launched is what the user was shown.
@@ -31,7 +34,11 @@ func (h *host) resolveSpec(ctx context.Context, c *client) (*launchSpec, error) 
 	if err != nil {
 		return nil, err
 	}
-	image, err := h.findImage(ctx, c)
+	info, err := c.instanceType(ctx, h.EC2.InstanceType)
+	if err != nil {
+		return nil, err
+	}
+	image, err := h.findImage(ctx, c, info)
 	if err != nil {
 		return nil, err
 	}
@@ -48,13 +55,28 @@ func (h *host) resolveSpec(ctx context.Context, c *client) (*launchSpec, error) 
 		return nil, err
 	}
 	return &launchSpec{
-		region:    c.region,
-		network:   network,
-		image:     image,
-		disks:     disks,
-		userPart:  userPart,
-		sshRanges: sshRanges,
+		region:        c.region,
+		network:       network,
+		image:         image,
+		disks:         disks,
+		userPart:      userPart,
+		sshRanges:     sshRanges,
+		gpus:          nvidiaGPUs(info),
+		capacityBlock: h.EC2.CapacityBlock || c.isCapacityBlock(ctx, h.EC2.Reservation),
 	}, nil
+}
+
+// isCapacityBlock says no where it may not ask. If that is wrong, EC2 refuses the launch and says why.
+func (c *client) isCapacityBlock(ctx context.Context, reservation string) bool {
+	if reservation == "" {
+		return false
+	}
+	in := &sdk.DescribeCapacityReservationsInput{CapacityReservationIds: []string{reservation}}
+	out, err := c.describeReservations.do(ctx, in)
+	if err != nil || len(out.CapacityReservations) == 0 {
+		return false
+	}
+	return out.CapacityReservations[0].ReservationType == types.CapacityReservationTypeCapacityBlock
 }
 
 // launchAccess is the part of a launch that lets us log in, and that may be made for one lease alone.
@@ -102,6 +124,9 @@ func (h *host) launchRequest(
 		in.MetadataOptions.HttpPutResponseHopLimit = new(int32(2)) // a server in a container needs the role
 		in.IamInstanceProfile = instanceProfile(e.InstanceProfile)
 	}
+	if spec.capacityBlock {
+		in.InstanceMarketOptions = &types.InstanceMarketOptionsRequest{MarketType: types.MarketTypeCapacityBlock}
+	}
 	if e.Spot {
 		in.InstanceMarketOptions = &types.InstanceMarketOptionsRequest{
 			MarketType: types.MarketTypeSpot,
@@ -113,7 +138,7 @@ func (h *host) launchRequest(
 		}
 		spotTags := tagsFor(e, lease, types.ResourceTypeSpotInstancesRequest)
 		in.TagSpecifications = append(in.TagSpecifications, spotTags...)
-	} else if e.Keep {
+	} else if e.KeptForEver() {
 		in.InstanceInitiatedShutdownBehavior = types.ShutdownBehaviorStop
 	}
 	return in

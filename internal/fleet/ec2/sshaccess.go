@@ -107,7 +107,8 @@ func (h *leasedHost) setSSHRules(ctx context.Context, group string, ranges []net
 	return h.journal.save()
 }
 
-// authorizeSSH opens SSH to one range. It tries again while the group is too new to be found.
+// authorizeSSH opens SSH to one range. It tries again while the group is too new to be found,
+// or for a policy to see its tags.
 func (h *leasedHost) authorizeSSH(ctx context.Context, group string, r netip.Prefix) error {
 	var delay backoff
 	for {
@@ -116,7 +117,10 @@ func (h *leasedHost) authorizeSSH(ctx context.Context, group string, r netip.Pre
 		if err == nil || hasCode(err, "InvalidPermission.Duplicate") {
 			return nil
 		}
-		if !notFound(err) || time.Since(h.journal.Asked[kindGroup].At) > retryWindow {
+		age := time.Since(h.journal.Asked[kindGroup].At)
+		// A refusal that is meant should not take minutes to show.
+		tooNew := notFound(err) && age < retryWindow || mayNotExist(err) && age < time.Minute
+		if !tooNew {
 			return err
 		}
 		if delay.wait(ctx) != nil {

@@ -17,6 +17,7 @@ const (
 	tagLease   = plan.TagPrefix + "lease"
 	tagExpires = plan.TagPrefix + "expires"
 	tagKeep    = plan.TagPrefix + "keep"
+	tagKeepFor = plan.TagPrefix + "keep-for"
 )
 
 // resourceName returns the name of a lease's group and key pair, which also begins its client tokens.
@@ -33,10 +34,12 @@ func tagsFor(e plan.EC2, lease *fleet.Lease, kinds ...types.ResourceType) []type
 		values[tagRun] = lease.Run
 		values[tagHost] = lease.Host
 		values[tagLease] = lease.ID
-		values[tagExpires] = lease.Deadline.UTC().Format(time.RFC3339)
+		values[tagExpires] = lease.Deadline.Add(e.KeepFor).UTC().Format(time.RFC3339)
 		keptVolume := kind == types.ResourceTypeVolume && !e.EBS.DeleteOnTermination
-		if e.Keep || keptVolume {
+		if e.KeptForEver() || keptVolume {
 			values[tagKeep] = "true"
+		} else if e.KeepFor > 0 {
+			values[tagKeepFor] = plan.ShortDuration(e.KeepFor)
 		}
 		spec := types.TagSpecification{ResourceType: kind}
 		for _, name := range slices.Sorted(maps.Keys(values)) {

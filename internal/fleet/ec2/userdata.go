@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"mime"
 	"mime/multipart"
 	"net/mail"
@@ -17,8 +18,10 @@ import (
 	"time"
 
 	"github.com/inferbench/inferbench/internal/fleet"
+	"github.com/inferbench/inferbench/internal/fleet/agent"
 	"github.com/inferbench/inferbench/internal/fleet/ssh"
 	"github.com/inferbench/inferbench/internal/hub"
+	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/shell"
 )
 
@@ -31,24 +34,28 @@ const boundary = "inferbench-user-data-boundary"
 var watchdogScript string
 
 // bootHook returns the script that sets up a lease's watchdog. Root comes before each path, and only tests set it.
-func bootHook(lease *fleet.Lease, root string) string {
-	collectSeconds := int((lease.CollectWithin + time.Second - 1) / time.Second) // rounded up
+func bootHook(lease *fleet.Lease, e plan.EC2, root string) string {
+	seconds := func(d time.Duration) string { return strconv.Itoa(int(math.Ceil(d.Seconds()))) }
+	flags := lease.Flags()
 	return strings.NewReplacer(
 		"@ROOT@", shell.Quote(root),
-		"@FLAG@", shell.Quote(root+lease.FinishedFlag()),
+		"@WANTED@", shell.Quote(root+flags.Wanted),
+		"@BEGAN@", shell.Quote(root+flags.Began),
+		"@FINISHED@", shell.Quote(root+flags.Finished),
 		"@DEADLINE@", strconv.FormatInt(lease.Deadline.Unix(), 10),
-		"@COLLECT@", strconv.Itoa(collectSeconds),
+		"@COLLECT@", seconds(lease.CollectWithin),
+		"@IDLE@", seconds(max(lease.CollectWithin, e.BootTimeout, agent.MinIdle)),
+		"@FOREVER@", strconv.FormatBool(e.KeptForEver()),
+		"@KEPT_DEADLINE@", strconv.FormatInt(lease.Deadline.Add(e.KeepFor).Unix(), 10),
+		"@KEPT_COLLECT@", seconds(max(lease.CollectWithin, e.KeepFor)),
 		"\r\n", "\n",
 	).Replace(watchdogScript)
 }
 
 // userData joins our parts with the user's own. It is the same each time, as a launch that is repeated must be.
 func (h *host) userData(lease *fleet.Lease, hostKey keyPair, userPart string) (string, error) {
-	var parts []string
-	if !h.EC2.Keep {
-		// A hook runs on every boot, and before any script of the user's can hang.
-		parts = append(parts, "Content-Type: text/cloud-boothook\n\n#cloud-boothook\n"+bootHook(lease, ""))
-	}
+	// A hook runs on every boot, and before any script of the user's can hang.
+	parts := []string{"Content-Type: text/cloud-boothook\n\n#cloud-boothook\n" + bootHook(lease, h.EC2, "")}
 	if userPart != "" {
 		parts = append(parts, userPart)
 	}

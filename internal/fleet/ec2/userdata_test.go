@@ -55,10 +55,7 @@ func TestUserDataIsJoined(t *testing.T) {
 		for _, keep := range []bool{false, true} {
 			h := new(host)
 			h.EC2.Keep = keep
-			want := append(slices.Clone(want), "#cloud-config")
-			if !keep {
-				want = slices.Insert(want, 0, "#cloud-boothook")
-			}
+			want := slices.Concat([]string{"#cloud-boothook"}, want, []string{"#cloud-config"})
 			data, _ := h.userData(&fleet.Lease{}, keyPair{}, part)
 			m, err := mail.ReadMessage(strings.NewReader(data))
 			if err != nil {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/inferbench/inferbench/internal/clitest"
@@ -29,6 +30,8 @@ type Subject struct {
 	Left func() []string
 	// Drop cuts every connection to the machines, and leaves them running.
 	Drop func()
+	// KillWorker does kill -9 to the process that runs a machine's job, and to no other.
+	KillWorker func()
 }
 
 // Suite runs each test on a subject of its own. The package's TestMain must be clitest.Main.
@@ -40,6 +43,8 @@ func Suite(t *testing.T, subject func(*testing.T) Subject) {
 		{"FilesGoAndResultsComeBack", (*fixture).roundTrip},
 		{"OneFailureStopsNoOther", (*fixture).oneFails},
 		{"Interrupt", (*fixture).interrupt},
+		{"HangUp", (*fixture).hangUp},
+		{"KilledWorker", (*fixture).killedWorker},
 		{"DropAndKill", (*fixture).dropAndKill},
 	} {
 		t.Run(test.name, func(t *testing.T) {
@@ -161,15 +166,32 @@ func (f *fixture) oneFails() {
 	}
 }
 
-func (f *fixture) interrupt() {
+func (f *fixture) interrupt() { f.stopWith(os.Interrupt) }
+
+// hangUp sends all that a closed terminal and GNU timeout would.
+func (f *fixture) hangUp() {
+	f.stopWith(syscall.SIGHUP, syscall.SIGHUP, syscall.SIGTERM, syscall.SIGTERM)
+}
+
+func (f *fixture) stopWith(signals ...os.Signal) {
 	p := f.command("load: [{requests: 2}, {duration: 10m}]\nworkload: {output_tokens: 4}", f.host("a", nil)).Start()
 	clitest.Await(f, "the first cell", func() bool { return f.fetched() == 1 })
-	if err := p.Process.Signal(os.Interrupt); err != nil {
-		f.Fatal(err)
-	}
+	p.Signal(signals...)
 	r := p.Wait().Want(130).Results()
 	if r.Cells[0].Requests.OK != 2 || r.Run.Complete {
 		f.Errorf("%+v", r.Cells)
+	}
+}
+
+func (f *fixture) killedWorker() {
+	const work = "load: [{requests: 2}, {duration: 6s}]\nworkload: {output_tokens: 4}"
+	p := f.command(work, f.host("a", nil)).Start()
+	clitest.Await(f, "the first cell", func() bool { return f.fetched() == 1 })
+	f.KillWorker()
+	r := p.Wait().Want(0, "its work was cut off").Results()
+	f.wantComplete(r, 2)
+	if r.Cells[0].Salt == r.Cells[1].Salt {
+		f.Error("the first cell was done again, or the second was finished by an orphan")
 	}
 }
 

@@ -57,6 +57,7 @@ func (h *host) createJob(ctx context.Context, c *client, l *fleet.Lease, j *jour
 		return fmt.Errorf("%w: its deadline has passed", fleet.ErrGone)
 	}
 	j.scope = c.scope
+	j.Kubeconfig = h.Kubeconfig
 	j.Server = c.server.Redacted()
 	interrupted := ctx.Err()
 	saveErr := j.save()

@@ -84,34 +84,6 @@ func (h *host) awaitPods(ctx context.Context, c *client, l *fleet.Lease) ([]stri
 	}
 }
 
-// waitReason says what the pods are waiting for, and whether that is trouble.
-func (c *client) waitReason(
-	ctx context.Context, jobName string, waiting []*core.Pod, tooFewPods bool,
-) (reason string, trouble bool, err error) {
-	if tooFewPods {
-		j, err := c.job(ctx, jobName)
-		if err != nil {
-			return "", false, err
-		}
-		if why := j.endReason(); why != "" {
-			return "", false, fmt.Errorf("%w: %s", fleet.ErrGone, why)
-		}
-		event, _ := c.lastEvent(ctx, j.UID)
-		return joinMessage("the Job "+jobName+" lacks a pod", event), true, nil
-	}
-	for _, p := range waiting {
-		if why := stuckReason(p); why != "" {
-			return joinMessage("the pod "+p.Name, why), true, nil
-		}
-	}
-	if len(waiting) == 0 {
-		return "", false, nil
-	}
-	// Only the events tell of a volume that cannot be mounted, or a network that cannot be set up.
-	event, warning := c.lastEvent(ctx, waiting[0].UID)
-	return joinMessage("the pod "+waiting[0].Name, event), warning, nil
-}
-
 // upload copies our binary into the pods' bootstrap containers, which then end.
 func (c *client) upload(ctx context.Context, l *fleet.Lease, names []string) error {
 	ctx, fail := context.WithCancelCause(ctx)

@@ -6,27 +6,41 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/inferbench/inferbench/internal/fleet"
+	"github.com/inferbench/inferbench/internal/store"
 )
 
 // endTimeout allows for a node that has died, whose pods go only once Kubernetes has given it up.
 const endTimeout = 10 * time.Minute
 
-type cloud struct{ scope }
+type cloud struct {
+	scope
+	kubeconfig string
+}
 
 // Cloud finds our Jobs in a context's cluster.
 // With no namespace it looks in all of them, or if that is forbidden, in the context's own.
-func Cloud(context, namespace string) fleet.Cloud {
-	return cloud{scope{Context: context, Namespace: namespace}}
+func Cloud(kubeconfig, context, namespace string) fleet.Cloud {
+	return cloud{scope{Context: context, Namespace: namespace}, kubeconfig}
+}
+
+// CloudOf returns the place where the lease in that folder asked for its Job, or nil if it asked for none.
+func CloudOf(leaseDir string) fleet.Cloud {
+	var j journal
+	if err := store.ReadJSON(filepath.Join(leaseDir, journalFile), &j); err != nil {
+		return nil
+	}
+	return cloud{j.scope, j.Kubeconfig}
 }
 
 func (cl cloud) List(ctx context.Context) ([]fleet.Resource, error) {
-	c, err := connect("", cl.scope)
+	c, err := connect(cl.kubeconfig, cl.scope)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +80,7 @@ func (j *job) resource() fleet.Resource {
 }
 
 func (cl cloud) End(ctx context.Context, resources []fleet.Resource) error {
-	c, err := connect("", cl.scope)
+	c, err := connect(cl.kubeconfig, cl.scope)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/inferbench/inferbench/internal/clitest"
 	"github.com/inferbench/inferbench/internal/fleet/fleettest"
@@ -24,6 +25,12 @@ func TestLabSuite(t *testing.T) {
 			Env:  []string{"KUBECONFIG=" + ns.kubeconfig},
 			Left: ns.left,
 			Drop: ns.drop,
+
+			KillWorker: func() {
+				const kill = `for p in /proc/[0-9]*; do
+case $(tr '\0' : <$p/cmdline) in /inferbench/bin/inferbench:__agent:work:*) kill -9 ${p#/proc/};; esac; done`
+				ns.kubectl("exec", ns.kubectl("get", "pods", "-o", "name"), "--", "sh", "-c", kill)
+			},
 		}
 	})
 }
@@ -212,4 +219,23 @@ func TestLabCronJobRunsWithThePodsOwnCredentials(t *testing.T) {
 	if ns.kubectl("get", "job/tonight", "-o", "jsonpath={.status.succeeded}") != "1" {
 		t.Error(ns.kubectl("logs", "job/tonight"))
 	}
+}
+
+func TestLabAQueuedJobWaitsItsTurn(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	gate := object{"spec": object{"schedulingGates": []any{object{"name": "lab.invalid/queue"}}}}
+	keys := object{"labels": object{"queue": "a"}, "pod_template": gate, "pending_timeout": "10s"}
+	p := ns.run(keys, smallPlan).Start()
+	var pod string
+	clitest.Await(t, "the pod", func() bool {
+		pod = ns.kubectl("get", "pods", "-l", "queue=a", "-o", "name")
+		return pod != ""
+	})
+	time.Sleep(13 * time.Second)
+	if ns.kubectl("get", "jobs", "-l", "queue=a", "-o", "name") == "" {
+		t.Error("the Job was given up, or lacks its label")
+	}
+	ns.kubectl("patch", pod, "--type=json", "-p", `[{"op":"remove","path":"/spec/schedulingGates"}]`)
+	p.Wait().Want(0, "held by lab.invalid/queue")
 }

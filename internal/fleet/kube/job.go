@@ -51,7 +51,7 @@ func seconds(d time.Duration) int { return max(1, int(math.Ceil(d.Seconds()))) }
 
 // job returns the lease's Job. No pod of it is ever started again, since its work or its load would be done twice.
 func (h *host) job(l *fleet.Lease) object {
-	labels := object{labelManager: "inferbench", labelRun: l.Run, labelLease: l.ID}
+	labels := mergeObjects(asLabels(h.Labels), object{labelManager: "inferbench", labelRun: l.Run, labelLease: l.ID})
 	annotations := object{annotationHost: l.Host, annotationExpires: l.Deadline.UTC().Format(time.RFC3339)}
 	template := merge(h.template(l), object(h.PodTemplate))
 	// The user's patch must not change what ends the pod, or what finds it again.
@@ -94,6 +94,9 @@ func (h *host) template(l *fleet.Lease) object {
 		// A Service called vllm would set VLLM_PORT, which vLLM takes for its own setting.
 		"enableServiceLinks": false,
 	}
+	if l.Shards > 1 {
+		spec["topologySpreadConstraints"] = spreadOverNodes(l)
+	}
 	if h.ServiceAccount != "" {
 		spec["serviceAccountName"] = h.ServiceAccount
 	} else {
@@ -125,7 +128,7 @@ func (h *host) bootstrap(l *fleet.Lease) object {
 		"volumeMounts":             []any{object{"name": "inferbench-bin", "mountPath": binDir}},
 		"terminationMessagePolicy": "FallbackToLogsOnError",
 		// A quota wants every container to name its resources, and those of an init container cost nothing more.
-		"resources": object(h.Resources),
+		"resources": h.resources(l),
 	}
 	if h.uploads() {
 		timeout := seconds(max(l.CollectWithin, 10*time.Minute))
@@ -139,7 +142,7 @@ func (h *host) bootstrap(l *fleet.Lease) object {
 // container returns the main container, in which the agent waits for work.
 func (h *host) container(l *fleet.Lease, mounts []any) object {
 	limit := fmt.Sprint(seconds(time.Until(l.Deadline)), "s")
-	command := []any{binary, agent.Word, "wait", workDir, limit, l.FinishedFlag(), l.CollectWithin.String()}
+	command := []any{binary, agent.Word, "wait", workDir, limit, l.Flags().Finished, l.CollectWithin.String()}
 	env := []any{object{"name": "HOME", "value": homeDir}, object{"name": "TMPDIR", "value": tempDir}}
 	secrets := listOf(h.Secrets, func(name string) any { return object{"secretRef": object{"name": name}} })
 	c := object{
@@ -149,7 +152,7 @@ func (h *host) container(l *fleet.Lease, mounts []any) object {
 		"env":                      env,
 		"envFrom":                  secrets,
 		"volumeMounts":             mounts,
-		"resources":                object(h.Resources),
+		"resources":                h.resources(l),
 		"terminationMessagePolicy": "FallbackToLogsOnError",
 	}
 	if h.GPUs > 0 {
@@ -199,10 +202,40 @@ func (h *host) nodeSelector() object {
 	if h.uploads() {
 		selector[labelArchitecture] = h.architecture()
 	}
-	for label, value := range h.NodeSelector {
-		selector[label] = plan.Format(value) // a label is a string, but YAML reads true and 80 as other types
+	return mergeObjects(selector, asLabels(h.NodeSelector))
+}
+
+// asLabels makes a string of each value, since YAML reads true and 80 as other types.
+func asLabels(given plan.Object) object {
+	labels := object{}
+	for label, value := range given {
+		labels[label] = plan.Format(value)
 	}
-	return selector
+	return labels
+}
+
+// spreadOverNodes prefers a node for each shard, so that they do not share one network card while others idle.
+func spreadOverNodes(l *fleet.Lease) []any {
+	return []any{object{
+		"maxSkew":           1,
+		"topologyKey":       "kubernetes.io/hostname",
+		"whenUnsatisfiable": "ScheduleAnyway",
+		"labelSelector":     object{"matchLabels": object{labelLease: l.ID}},
+	}}
+}
+
+// shardCPU is what a shard asks for unless the user says. A pod that asks for none is starved first on a busy node.
+const shardCPU = "200m"
+
+func (h *host) resources(l *fleet.Lease) any {
+	namesCPU := func(part string) bool {
+		amounts, _ := h.Resources[part].(map[string]any)
+		return amounts["cpu"] != nil
+	}
+	if l.Shards == 0 || namesCPU("requests") || namesCPU("limits") { // a limit alone is also the request
+		return object(h.Resources)
+	}
+	return merge(object(h.Resources), object{"requests": object{"cpu": shardCPU}})
 }
 
 func (h *host) tolerations() []any {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -24,6 +25,9 @@ func New(h plan.Host, dir string) fleet.Host {
 	k := h.Kubernetes
 	if k.Kubeconfig != "" {
 		k.Kubeconfig = plan.Cell{Dir: dir}.Path(k.Kubeconfig)
+		if absolute, err := filepath.Abs(k.Kubeconfig); err == nil {
+			k.Kubeconfig = absolute // 'fleet reap' may be run anywhere
+		}
 	}
 	return &host{Kubernetes: k, name: h.Name}
 }
@@ -50,6 +54,19 @@ func (h *host) Check(ctx context.Context) (fleet.Offer, error) {
 }
 
 func (h *host) scope() scope { return scope{Context: h.Context, Namespace: h.Namespace} }
+
+// ReapFlags point 'fleet reap' at the host's cluster.
+func (h *host) ReapFlags() []string {
+	var flags []string
+	for _, flag := range [][2]string{
+		{"--kubeconfig", h.Kubeconfig}, {"--context", h.Context}, {"--namespace", h.Namespace},
+	} {
+		if flag[1] != "" {
+			flags = append(flags, flag[:]...)
+		}
+	}
+	return flags
+}
 
 // uploads reports whether the binary comes from this machine.
 func (h *host) uploads() bool { return h.InferbenchImage == "" }

@@ -113,7 +113,7 @@ func useKubeconfig(t *testing.T, servers ...*httptest.Server) {
 
 func TestNoCluster(t *testing.T) {
 	useKubeconfig(t)
-	if _, err := Cloud("", "").List(t.Context()); !errors.Is(err, fleet.ErrNoAccess) {
+	if _, err := Cloud("", "", "").List(t.Context()); !errors.Is(err, fleet.ErrNoAccess) {
 		t.Errorf("with no kubeconfig: %v", err)
 	}
 	stopped := httptest.NewServer(nil)

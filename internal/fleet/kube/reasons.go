@@ -20,6 +20,7 @@ import (
 // A job holds the fields of a Kubernetes Job that we read.
 type job struct {
 	meta.ObjectMeta `json:"metadata"`
+	Spec            struct{ Suspend bool }
 	Status          struct {
 		Active, Succeeded, Failed int
 		Conditions                []struct{ Type, Status, Reason, Message string }
@@ -68,7 +69,16 @@ func (c *client) checkAlive(ctx context.Context, jobName, name string, p *core.P
 			why = joinMessage(why, j.endReason())
 		}
 	}
+	if p != nil && wasKilledForMemory(p) {
+		return fmt.Errorf("%w, as %w: the pod %s %s", fleet.ErrGone, fleet.ErrOutOfMemory, name, why)
+	}
 	return fmt.Errorf("%w: the pod %s %s", fleet.ErrGone, name, why)
+}
+
+// wasKilledForMemory reports the kill that, with cgroup v2, takes every process of the container and not just one.
+func wasKilledForMemory(p *core.Pod) bool {
+	end := stateOf(p, mainContainer).Terminated
+	return end != nil && end.Reason == "OOMKilled"
 }
 
 const deleted = "was deleted"
@@ -140,17 +150,25 @@ func isRunning(p *core.Pod, container string) bool { return stateOf(p, container
 
 // lastEvent returns the text of an object's latest event, if one can be read, and whether it is a warning.
 func (c *client) lastEvent(ctx context.Context, of types.UID) (text string, warning bool) {
-	events, _ := list[core.Event](ctx, c, "events", url.Values{"fieldSelector": {"involvedObject.uid=" + string(of)}})
+	events := c.events(ctx, of)
 	if len(events) == 0 {
 		return "", false
 	}
+	last := events[len(events)-1]
+	return joinMessage(last.Reason, last.Message), last.Type == core.EventTypeWarning
+}
+
+// events returns those of an object's events that can be read, the latest last.
+func (c *client) events(ctx context.Context, of types.UID) []core.Event {
+	events, _ := list[core.Event](ctx, c, "events", url.Values{"fieldSelector": {"involvedObject.uid=" + string(of)}})
 	// Most events have times in whole seconds. Their names break a tie, as a name ends in
 	// the nanosecond at which the event first occurred.
-	when := func(e core.Event) time.Time {
-		return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time).Truncate(time.Second)
-	}
-	last := slices.MaxFunc(events, func(a, b core.Event) int {
-		return cmp.Or(when(a).Compare(when(b)), cmp.Compare(a.Name, b.Name))
+	slices.SortFunc(events, func(a, b core.Event) int {
+		return cmp.Or(eventTime(a).Compare(eventTime(b)), cmp.Compare(a.Name, b.Name))
 	})
-	return joinMessage(last.Reason, last.Message), last.Type == core.EventTypeWarning
+	return events
+}
+
+func eventTime(e core.Event) time.Time {
+	return cmp.Or(e.LastTimestamp.Time, e.EventTime.Time).Truncate(time.Second)
 }

@@ -18,24 +18,100 @@ import (
 var (
 	matchLine   = regexp.MustCompile(`(?im)^[ \t]*match[ \t=]+.*$`)
 	plainMatch  = regexp.MustCompile(`(?i)^\s*match[\s=]+(?:all|(?:original)?host\s+"?([^\s"]+)"?)\s*(?:#.*)?$`)
-	includeLine = regexp.MustCompile(`(?im)^([ \t]*include)[ \t=]+([^#\r\n]*)`)
+	includeLine = regexp.MustCompile(`(?im)^[ \t]*include[ \t=]+([^#\r\n]*)`)
+	includeWord = regexp.MustCompile(`(?:"[^"]*"|\S)+`)
 )
 
+// maxIncludeDepth is OpenSSH's own limit.
+const maxIncludeDepth = 16
+
+// includeKey takes the place of Include, whose files the parser would read without our help. Its value is a number.
+const includeKey = "InferbenchInclude"
+
+// A config is an SSH config file, with the files of each of its Include lines.
+type config struct {
+	hosts    []*ssh_config.Host
+	includes [][]*config
+}
+
 // readConfig reads the file that was named, or else ~/.ssh/config if there is one.
-func readConfig(named string) (*ssh_config.Config, error) {
-	path := cmp.Or(named, Path("", "~/.ssh/config"))
+func readConfig(named string) (*config, error) {
+	c, err := parseConfig(cmp.Or(named, Path("", "~/.ssh/config")), 0)
+	if named == "" && errors.Is(err, fs.ErrNotExist) {
+		return new(config), nil
+	}
+	return c, err
+}
+
+func parseConfig(path string, depth int) (*config, error) {
+	if depth > maxIncludeDepth {
+		return nil, fmt.Errorf("%s: the SSH config's Include lines go round in a circle", path)
+	}
 	data, err := os.ReadFile(path)
-	absent := named == "" && errors.Is(err, fs.ErrNotExist)
-	if err != nil && !absent {
+	if err != nil {
 		return nil, fmt.Errorf("read the SSH config: %w", err)
 	}
+	c := new(config)
+	var includeErr error
 	text := matchLine.ReplaceAllStringFunc(string(data), matchAsHost)
-	text = includeLine.ReplaceAllStringFunc(text, absoluteInclude)
-	config, err := ssh_config.DecodeBytes([]byte(text))
+	text = includeLine.ReplaceAllStringFunc(text, func(line string) string {
+		files, err := readIncluded(includeLine.FindStringSubmatch(line)[1], depth+1)
+		includeErr = cmp.Or(includeErr, err)
+		c.includes = append(c.includes, files)
+		return fmt.Sprint(includeKey, " ", len(c.includes)-1, " ")
+	})
+	if includeErr != nil {
+		return nil, includeErr
+	}
+	parsed, err := ssh_config.DecodeBytes([]byte(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; ssh.config can name a simpler file", path, err)
 	}
-	return config, nil
+	c.hosts = parsed.Hosts
+	return c, nil
+}
+
+// readIncluded reads the files that an Include line names. As in OpenSSH, a name may match none.
+func readIncluded(patterns string, depth int) ([]*config, error) {
+	var files []*config
+	for _, pattern := range includeWord.FindAllString(patterns, -1) {
+		pattern = Path(Path("", "~/.ssh"), strings.ReplaceAll(pattern, `"`, ""))
+		paths, _ := filepath.Glob(pattern) // a bad pattern matches none
+		for _, path := range paths {
+			if info, err := os.Stat(path); err != nil || info.IsDir() {
+				continue
+			}
+			file, err := parseConfig(path, depth)
+			if err != nil {
+				return nil, err
+			}
+			files = append(files, file)
+		}
+	}
+	return files, nil
+}
+
+// values returns all that the file gives a key for that host, in order.
+func (c *config) values(alias, key string) []string {
+	var values []string
+	for _, host := range c.hosts {
+		if !host.Matches(alias) {
+			continue
+		}
+		for _, node := range host.Nodes {
+			line, ok := node.(*ssh_config.KV)
+			if ok && strings.EqualFold(line.Key, key) {
+				values = append(values, line.Value)
+			}
+			if ok && line.Key == includeKey {
+				number, _ := strconv.Atoi(strings.TrimSpace(line.Value)) // we wrote it
+				for _, file := range c.includes[number] {
+					values = append(values, file.values(alias, key)...)
+				}
+			}
+		}
+	}
+	return values
 }
 
 // matchAsHost rewrites a Match line as a Host line, since the parser refuses a whole file for one Match
@@ -48,32 +124,17 @@ func matchAsHost(line string) string {
 	return "Host " + strings.ReplaceAll(cmp.Or(m[1], "*"), ",", " ")
 }
 
-// absoluteInclude gives an Include line absolute paths.
-// The parser would look in the account's home, which need not be $HOME.
-func absoluteInclude(line string) string {
-	m := includeLine.FindStringSubmatch(line)
-	words := []string{m[1]}
-	for name := range strings.FieldsSeq(m[2]) {
-		words = append(words, Path(Path("", "~/.ssh"), strings.Trim(name, `"`)))
-	}
-	return strings.Join(words, " ")
-}
-
 // settings are what an SSH config says of one host.
 type settings struct {
-	config *ssh_config.Config
+	config *config
 	alias  string
 }
 
 func (s settings) get(key string) string {
-	value, _ := s.config.Get(s.alias, key) // it fails only on nodes that the parser does not make
-	return value
+	return cmp.Or(s.getAll(key)...)
 }
 
-func (s settings) getAll(key string) []string {
-	values, _ := s.config.GetAll(s.alias, key)
-	return values
-}
+func (s settings) getAll(key string) []string { return s.config.values(s.alias, key) }
 
 // seconds reads a time, and returns the fallback unless that is a positive number.
 func (s settings) seconds(key string, fallback time.Duration) time.Duration {

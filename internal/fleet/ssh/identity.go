@@ -45,7 +45,25 @@ func (h *hop) signers() (keys []ssh.Signer, done func(), err error) {
 		done()
 		return nil, nil, cmp.Or(firstErr, errNoKey)
 	}
-	return keys, done, nil
+	return slices.Concat(certify(keys, h.certificates...), keys), done, nil
+}
+
+// certify returns a signer for each of the files that holds a certificate of one of the keys.
+func certify(keys []ssh.Signer, files ...string) []ssh.Signer {
+	var certified []ssh.Signer
+	for _, file := range files {
+		certificate, ok := publicKeyIn(Path("", file)).(*ssh.Certificate)
+		if !ok {
+			continue
+		}
+		for _, key := range keys {
+			if signer, err := ssh.NewCertSigner(certificate, key); err == nil {
+				certified = append(certified, signer)
+				break
+			}
+		}
+	}
+	return certified
 }
 
 var errNoKey = errors.New("no key to log in with: add one to the agent with ssh-add, or set ssh.identity_file")
@@ -97,12 +115,7 @@ func readIdentity(file string, inAgent []ssh.Signer) ([]ssh.Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if certificate, ok := publicKeyIn(file + "-cert.pub").(*ssh.Certificate); ok {
-		if certified, err := ssh.NewCertSigner(certificate, key); err == nil {
-			return []ssh.Signer{certified, key}, nil
-		}
-	}
-	return []ssh.Signer{key}, nil
+	return append(certify([]ssh.Signer{key}, file+"-cert.pub"), key), nil
 }
 
 // keyFromAgent finds, among the agent's keys, that of a file which could not be parsed as a private key.

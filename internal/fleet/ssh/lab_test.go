@@ -20,9 +20,11 @@ func TestLabSuite(t *testing.T) {
 	fleettest.Suite(t, func(t *testing.T) fleettest.Subject {
 		m := labtest.SSHD(t)
 		return fleettest.Subject{
-			Host: func(string) map[string]any { return map[string]any{"ssh": m.Keys()} },
-			Drop: m.Drop,
+			Host:       func(string) map[string]any { return map[string]any{"ssh": m.Keys()} },
+			Drop:       m.Drop,
+			KillWorker: func() { labtest.KillWorkers(m.Processes()) },
 			Left: func() []string {
+				clitest.Await(t, "the end of every process there", func() bool { return len(m.Processes()) == 0 })
 				left, _ := filepath.Glob(filepath.Join(m.Home, agent.Home, "*"))
 				return left
 			},

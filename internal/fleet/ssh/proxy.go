@@ -20,9 +20,9 @@ type proxy struct {
 }
 
 func startProxy(command, dir string) (net.Conn, error) {
-	// The command ignores Ctrl-C, which reaches every process of the terminal,
+	// The command ignores Ctrl-C, a hang-up and GNU timeout, which signal our whole process group,
 	// since the connection is still needed to stop the work.
-	cmd := exec.Command("sh", "-c", "trap '' INT; exec "+command)
+	cmd := exec.Command("sh", "-c", "trap '' INT HUP TERM; exec "+command)
 	if runtime.GOOS == "windows" {
 		cmd = exec.Command("cmd", "/C", command)
 	}

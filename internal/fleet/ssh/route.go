@@ -12,8 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kevinburke/ssh_config"
-
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
@@ -43,6 +41,7 @@ type hop struct {
 	via              *hop // the jump host, if there is one
 
 	identities     []string
+	certificates   []string
 	identitiesOnly bool
 	agent          string // the path of its socket
 
@@ -59,11 +58,15 @@ const maxJumps = 8
 var safeName = regexp.MustCompile(`^[\pL\pN_:][\pL\pN_.:@%+-]*$`)
 
 func (t Target) route() (*hop, error) {
-	config, err := readConfig(Path(t.Dir, t.Config))
+	// The config says nothing of an instance that we launch, though it may of the way there.
+	if t.Instance != nil && t.Instance.Launched && t.Jump == "" {
+		return t.resolve(new(config), 0)
+	}
+	file, err := readConfig(Path(t.Dir, t.Config))
 	if err != nil {
 		return nil, err
 	}
-	return t.resolve(config, 0)
+	return t.resolve(file, 0)
 }
 
 // Proxy returns the proxy command with its placeholders filled in, or as it was written if they cannot be.
@@ -77,16 +80,16 @@ func (t Target) Proxy() string {
 
 // resolve works out the hop to the target, and those to its jump hosts.
 // The plan's settings come before those of the SSH config.
-func (t Target) resolve(config *ssh_config.Config, depth int) (*hop, error) {
+func (t Target) resolve(file *config, depth int) (*hop, error) {
 	if depth > maxJumps {
 		return nil, errors.New("the jump hosts go round in a circle")
 	}
 	login, alias, port := splitAddress(t.Address)
 	instance := cmp.Or(t.Instance, &Instance{})
 	alias = cmp.Or(instance.ID, alias)
-	s := settings{config: config, alias: alias}
+	s := settings{config: file, alias: alias}
 	if instance.Launched {
-		s.config = &ssh_config.Config{}
+		s.config = new(config)
 	}
 	if t.Port != 0 {
 		port = cmp.Or(port, strconv.Itoa(t.Port))
@@ -124,7 +127,7 @@ func (t Target) resolve(config *ssh_config.Config, depth int) (*hop, error) {
 	t.setKeyFiles(h, s, strings.NewReplacer(tokens...))
 
 	if jump != "" {
-		via, err := t.lastJumpHost(jump).resolve(config, depth+1)
+		via, err := t.lastJumpHost(jump).resolve(file, depth+1)
 		h.via = via
 		return h, err
 	}
@@ -192,6 +195,9 @@ func (t Target) setKeyFiles(h *hop, s settings, tokens *strings.Replacer) {
 	h.identities = s.getAll("IdentityFile")
 	for i, name := range h.identities {
 		h.identities[i] = expand(name)
+	}
+	for _, name := range s.getAll("CertificateFile") {
+		h.certificates = append(h.certificates, expand(name))
 	}
 	h.identitiesOnly = strings.EqualFold(s.get("IdentitiesOnly"), "yes")
 	if t.IdentityFile != "" {

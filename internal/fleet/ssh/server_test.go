@@ -123,6 +123,9 @@ func serve(t *testing.T) *server {
 }
 
 func (s *server) authenticate(c ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+	if certificate, ok := key.(*ssh.Certificate); ok {
+		key = certificate.SignatureKey // the login key is also the authority
+	}
 	if c.User() != "me" || !sameKey(key, signer(s.login).PublicKey()) {
 		return nil, errors.New("no")
 	}

@@ -5,6 +5,7 @@ package ssh
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -176,7 +177,8 @@ func TestConfigAndJumps(t *testing.T) {
 		write(t, name, s.privateKey())
 		config += fmt.Sprintf("Host %s\n Port %s\n", name, strings.TrimPrefix(s.address, "127.0.0.1:"))
 	}
-	write(t, "more", "HostName 127.0.0.1\nUser me\nIdentityFile ~/.ssh/%n\n")
+	write(t, "more", "HostName 127.0.0.1\nInclude \"deep er\"/* none\nMatch exec true\n HostKeyAlias other\n")
+	write(t, "deep er/a", "Host other\n User nobody\nMatch all\n User me\n IdentityFile ~/.ssh/%n\n")
 	write(t, "config", config)
 	write(t, "known_hosts", known)
 	wantCheck(t, plan.SSH{Address: "box"}, "")
@@ -185,6 +187,30 @@ func TestConfigAndJumps(t *testing.T) {
 	}
 	write(t, "config", "ProxyJump gate\n")
 	wantCheck(t, plan.SSH{Address: "box"}, "in a circle")
+	write(t, "config", "Include config\n")
+	wantCheck(t, plan.SSH{Address: "box"}, "Include lines go round in a circle")
+	launched := Target{Instance: &Instance{ID: "i-1", User: "me", Public: "192.0.2.1", Launched: true}}
+	if _, err := launched.route(); err != nil {
+		t.Errorf("a config that it does not use stops a launch: %v", err)
+	}
+}
+
+func TestCertificateFile(t *testing.T) {
+	isolate(t)
+	s := serve(t)
+	key := newKey()
+	certificate := &ssh.Certificate{
+		Key: signer(key).PublicKey(), CertType: ssh.UserCert, ValidPrincipals: []string{"me"},
+	}
+	if err := certificate.SignCert(rand.Reader, signer(s.login)); err != nil {
+		t.Fatal(err)
+	}
+	write(t, "me.crt", string(ssh.MarshalAuthorizedKey(certificate)))
+	write(t, "id_ed25519", string(pem.EncodeToMemory(must(ssh.MarshalPrivateKey(key, "")))))
+	keys := plan.SSH{Address: s.address, User: "me", HostKey: public(s.ed25519)}
+	wantCheck(t, keys, "accepts none of our keys")
+	write(t, "config", "CertificateFile ~/.ssh/missing\nCertificateFile ~/.ssh/%r.crt\n")
+	wantCheck(t, keys, "")
 }
 
 func TestProxyCommand(t *testing.T) {
