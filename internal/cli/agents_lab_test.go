@@ -61,11 +61,13 @@ func wantIdealReuse(t *testing.T, address, flags string) {
 func TestVLLMAgents(t *testing.T) {
 	address := labtest.VLLM(t, "LAB_STEP_MS=2", "LAB_TOKEN_MS=0.01", "LAB_REPLY_TOKENS=1e9", "--block-size", "16",
 		"--enable-prompt-tokens-details", "--enable-auto-tool-choice", "--tool-call-parser", "hermes")
-	const agents = "--system-tokens 400 --input-tokens 60 --turns 4 --tool-result-tokens 100..300 --requests 24 "
+	const agents = "--input-tokens 60 --turns 4 --tool-result-tokens 100..300 --requests 24 "
 
 	// The second run has the same seed, and so the same text but for the salt.
 	for _, name := range []string{"first run", "second run"} {
-		t.Run(name, func(t *testing.T) { wantIdealReuse(t, address, agents+"--output-tokens 40 --fan-out 2") })
+		t.Run(name, func(t *testing.T) {
+			wantIdealReuse(t, address, agents+"--system-tokens 400 --output-tokens 40 --fan-out 2")
+		})
 	}
 
 	t.Run("tools", func(t *testing.T) {
@@ -81,10 +83,13 @@ func TestVLLMAgents(t *testing.T) {
 			answered := latest.Get("0.role").Str == "tool" && latest.Get("0.tool_call_id").Str == call.Get("id").Str
 			if answered && gjson.Get(arguments, "query").Str == "one two three" {
 				returned.Add(1)
+			} else if latest.Get("#").Int() > 2 {
+				t.Errorf("the reply went back as %s, before %.100s", latest.Get("1").Raw, latest.Get("0").Raw)
 			}
 			proxy.ServeHTTP(w, r)
 		}))
-		wantIdealReuse(t, spy, agents+"--output-tokens 100 --tools 3")
+		// The lab's worker looks for tools only near the prompt's start.
+		wantIdealReuse(t, spy, agents+"--system-tokens 30 --output-tokens 100 --tools 3")
 		if returned.Load() != 18 {
 			t.Errorf("%d of the 18 later turns carried the server's call and its result", returned.Load())
 		}

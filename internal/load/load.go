@@ -98,7 +98,7 @@ func Run(ctx context.Context, job Job, gauges *Gauges, emit func(*record.Record)
 	if job.Started != nil {
 		job.Started(r.start)
 	}
-	stalls := watchStalls(running)
+	stalls := watchStalls(running, r.start)
 
 	go r.sendAll(running)
 	stopped := r.emitAll(emit)
@@ -107,10 +107,11 @@ func Run(ctx context.Context, job Job, gauges *Gauges, emit func(*record.Record)
 		Unsent:      r.tickets.unsent,
 		Stopped:     stopped,
 		Interrupted: ctx.Err() != nil,
-		Stalled:     stalls.share(),
 		Hopeless:    r.hopeless,
 		Spent:       job.Tab.Account(),
+		Started:     r.start.UTC(),
 	}
+	outcome.Stalled, outcome.Pauses = stalls.end()
 	if outcome.Interrupted || outcome.Stopped != "" {
 		return outcome, nil
 	}

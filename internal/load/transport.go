@@ -46,6 +46,8 @@ type Connection interface {
 	// Receive reads the reply to its end, and returns the stamp of its last bytes. It calls handle with the
 	// events of each message that has any. They are valid until handle returns.
 	Receive(handle func(Stamp, []api.Event)) (Stamp, *Failure)
+	// RequestID returns the server's own name for the call, if its reply gave one.
+	RequestID() string
 	// Finish readies the connection for the next call. The time that it takes is the server's.
 	Finish()
 	// Close releases the connection.

@@ -95,6 +95,7 @@ func (w *worker) exchange(t ticket, rec *record.Record) (time.Time, *Failure) {
 	if failure == nil {
 		last, failure = connection.Receive(w.reply.handle)
 	}
+	rec.RequestID = connection.RequestID()
 	var ended time.Time
 	if failure == nil {
 		ended = last.At

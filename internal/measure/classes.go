@@ -78,7 +78,7 @@ type classMeters []classMeter
 func newClassMeters(spec Spec) classMeters {
 	var all classMeters
 	for _, c := range spec.Classes {
-		all = append(all, classMeter{c, New(spec.ofClass(c))})
+		all = append(all, classMeter{c, newMeter(spec.ofClass(c))})
 	}
 	return all
 }

@@ -19,35 +19,35 @@ func TestDetailHasTheLatenciesThatTheCellHas(t *testing.T) {
 }
 
 func TestTimeline(t *testing.T) {
-	warmup := reply(0, 800, 100, 100) // 3 tokens, from 0 to 1 s
+	warmup := reply(0, 800, 100, 100) // 3 tokens, from 0.8 to 1 s
 	warmup.Warmup = true
-	measured := reply(1050, 200, 200, 200, 200, 200) // 5 tokens, from 1.05 to 2.05 s
-	failed := failure(record.Timeout, 3000, 4000)
-	failed.End-- // Just under 4 s gives 40 steps of 0.1 s.
+	// It has two tokens in its first two chunks, and then four without text.
+	silent := reply(2125, 4000, 250)
+	silent.Output, silent.Tail = 6, 1000*ms
+	silent.End += silent.Tail
+	failed := failure(record.Timeout, 30_000, 40_000)
 
-	line := meterOf(chat(), record.Outcome{}, warmup, measured, failed).Detail().Timelines[0]
-	wantJSON(t, "step", line.StepS, "0.1")
-	wantJSON(t, "start of the measured part", line.MeasuredS, "1.05")
-	wantJSON(t, "steps", len(line.InFlight), "40")
+	line := meterOf(chat(), record.Outcome{}, warmup, silent, failed).Detail().Timelines[0]
+	wantJSON(t, "step", line.StepS, "0.25")
+	wantJSON(t, "start of the measured part", line.MeasuredS, "2.125")
+	wantJSON(t, "TTFT, by the time sent", line.Latency["ttft"].P99[:4], "[null,null,3997.696,null]")
 
 	// Each row has the requests in flight, the requests, tokens and failures a second, and the wait.
 	for step, want := range map[int]string{
-		0:  "[1,1,3,0,null]",
-		9:  "[1,1,3,0,null]",
-		10: "[0.5,0.5,2.5,0,200]",
-		11: "[1,1,5,0,null]",
-		20: "[0.5,0.5,2.5,0,null]",
-		25: "[0,0,0,0,null]",
-		30: "[1,0,0,0,null]",
-		39: "[1,0,0,10,null]",
+		0:   "[1,0,0,0,null]",
+		3:   "[1,0,8,0,null]",
+		4:   "[0,4,4,0,null]",
+		8:   "[0.5,0,0,0,4000]",
+		23:  "[1,0,0,0,null]", // Waiting is not work.
+		24:  "[1,0,4,0,null]",
+		25:  "[1,0,6,0,null]",
+		26:  "[1,0,4,0,null]",
+		29:  "[0.5,4,2,0,null]",
+		160: "[0,0,0,4,null]",
 	} {
 		row := []any{line.InFlight[step], line.Requests[step], line.Output[step], line.Failures[step], line.Wait[step]}
 		wantJSON(t, fmt.Sprint("step ", step), row, want)
 	}
-
-	// In an open loop, the measured request counts only in the 0.8 s that its tokens take.
-	line = meterOf(pacedChat(), record.Outcome{}, warmup, measured, failed).Detail().Timelines[0]
-	wantJSON(t, "an open loop's tokens from 1.1 s", line.Output[11:14], "[0,3.125,6.25]")
 }
 
 func TestOnlyFiveRepeatsKeepATimeline(t *testing.T) {

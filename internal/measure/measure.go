@@ -14,7 +14,10 @@ type Meter struct {
 	repeat    *tally      // the same as pooled in a cell of one repeat
 	series    *timeSeries // of the current repeat
 	repeats   []Figures
+	history   *history // of the current repeat; nil for a class of a mix
 	timelines []Timeline
+	incidents []Incident
+	extremes  extremes
 	blocks    *blockTally // nil but for a probe
 	classes   classMeters
 	stages    *stageTallies
@@ -22,6 +25,12 @@ type Meter struct {
 
 // New returns a meter for the cell's records.
 func New(spec Spec) *Meter {
+	m := newMeter(spec)
+	m.history = newHistory()
+	return m
+}
+
+func newMeter(spec Spec) *Meter {
 	classes := newClassMeters(spec)
 	if classes != nil {
 		spec.SLO = nil // Each class is held against its own, and the whole against none.
@@ -50,6 +59,10 @@ func (m *Meter) eachTally(do func(*tally)) {
 
 // Add takes a record of the current repeat, in any order.
 func (m *Meter) Add(r *record.Record) {
+	if m.history != nil {
+		m.history.add(r)
+		m.extremes.add(r)
+	}
 	m.series.add(r)
 	m.blocks.add(r)
 	m.classes.add(r)
@@ -60,6 +73,11 @@ func (m *Meter) Add(r *record.Record) {
 // EndRepeat closes the current repeat.
 func (m *Meter) EndRepeat(outcome record.Outcome) {
 	spans := m.series.spans(&m.repeat.latency[metric.E2E], outcome)
+	m.incidents = append(m.incidents, m.findIncidents(outcome, spans.growth.grew())...)
+	if len(m.timelines) < maxTimelines {
+		m.timelines = append(m.timelines, m.history.timeline(m.series.measuredSent.first, outcome.Started))
+	}
+	m.history = newHistory()
 	m.closeRepeat(spans, outcome, m.classes.endRepeat(spans, outcome))
 }
 
@@ -68,9 +86,6 @@ func (m *Meter) closeRepeat(spans spans, outcome record.Outcome, classes []Class
 	m.blocks.endRepeat()
 	m.stages.endRepeat(spans.stagedRange, m.series.sessionsDue.last, outcome)
 	m.repeats = append(m.repeats, m.repeat.mixFigures(classes))
-	if len(m.timelines) < maxTimelines {
-		m.timelines = append(m.timelines, m.series.timeline())
-	}
 	m.beginRepeat()
 }
 
@@ -79,6 +94,9 @@ func (m *Meter) Result() Result {
 	r := m.wholeResult()
 	r.Stages = m.stageResults()
 	r.noteMissedStages()
+	r.Incidents = m.incidents
+	r.Slowest = m.extremes.slowest
+	r.Quickest = m.extremes.quickestMS
 	return r
 }
 

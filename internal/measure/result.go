@@ -174,6 +174,11 @@ type Result struct {
 	Figures
 	Repeats []Figures `json:"repeats"`
 	Stages  []Stage   `json:"stages,omitempty"`
+	// Incidents are in the order that they began. A steady cell has none.
+	Incidents []Incident    `json:"incidents,omitempty"`
+	Slowest   []SlowRequest `json:"slowest,omitempty"`
+	// Quickest is the least time that any request waited for its first output, the warm-up's too.
+	Quickest *float64 `json:"quickest_wait_ms,omitempty"`
 	// Blocks has an entry for each of the SLO's limits, in their order. Only a search's probes have it.
 	Blocks []LimitBlocks `json:"blocks,omitempty"`
 	// Hopeless says that a probe was ended early, because it could no longer meet its SLO.

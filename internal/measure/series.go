@@ -28,8 +28,6 @@ type timeSeries struct {
 	// unmeasured is the work of the warm-up and of cancelled requests. It counts towards throughput, because the
 	// time that it takes from the measured requests is not idle.
 	unmeasured edgeWork
-	failed     cumulative
-	inFlight   cumulative // in request-microseconds
 	// A measured success lies wholly within the measured span, and any other request may not. These are their lives,
 	// in request-microseconds.
 	successLives record.Micros
@@ -65,7 +63,6 @@ func newTimeSeries(load LoadSpec) *timeSeries {
 
 func (s *timeSeries) add(r *record.Record) {
 	s.allSent.include(r.Sent)
-	s.inFlight.add(r.Sent, r.End, float64(r.End-r.Sent))
 	if r.Warmup || r.Error != "" {
 		s.otherLives.add(r.Sent, r.End, work{requests: float64(r.End - r.Sent)})
 	} else {
@@ -73,9 +70,6 @@ func (s *timeSeries) add(r *record.Record) {
 	}
 	s.addWork(r)
 	s.lastEnd = max(s.lastEnd, r.End)
-	if r.Error != "" && r.Error != record.Cancelled {
-		s.failed.add(r.End, r.End, 1)
-	}
 	if !r.Warmup {
 		s.addMeasured(r)
 	}

@@ -68,6 +68,7 @@ func (r *Record) AppendJSON(b []byte) []byte {
 	b = flag(b, `,"image_hit":true`, r.ImageHit)
 	b = optional(b, `,"reusable_tokens":`, r.Reusable)
 	b = text(b, `,"garbled":`, r.Garbled)
+	b = text(b, `,"request_id":`, r.RequestID)
 	b = optional(b, `,"status":`, r.Status)
 	b = text(b, `,"finish":`, r.Finish)
 	b = text(b, `,"error":`, r.Error)

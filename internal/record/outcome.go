@@ -1,9 +1,15 @@
 package record
 
-import "github.com/inferbench/inferbench/internal/spend"
+import (
+	"time"
+
+	"github.com/inferbench/inferbench/internal/spend"
+)
 
 // An Outcome is what a repeat did that no single record shows.
 type Outcome struct {
+	// Started is the moment that the records' times count from.
+	Started time.Time `json:"started,omitzero"`
 	// Unsent counts requests that were due, but still waited for a slot when the time was up.
 	Unsent int `json:"unsent,omitempty"`
 	// Stopped says why the repeat ended early, if it did.
@@ -21,6 +27,14 @@ type Outcome struct {
 	Omitted string `json:"omitted,omitempty"`
 	// Address is where its requests were posted, without secrets. It is kept only if one of them failed.
 	Address string `json:"address,omitempty"`
+	// Pauses are the times that the client itself stood still.
+	Pauses []Pause `json:"pauses,omitempty"`
+}
+
+// A Pause is a stretch of a repeat.
+type Pause struct {
+	From Micros `json:"from_us"`
+	To   Micros `json:"to_us"`
 }
 
 // CutShort reports whether the repeat ended before all its load was sent and answered.

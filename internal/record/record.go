@@ -81,6 +81,7 @@ type Record struct {
 
 	Garbled string `json:"garbled,omitempty"` // how, for a reply that was free to end by itself
 
+	RequestID   string `json:"request_id,omitempty"` // the server's own name for it
 	Status      int    `json:"status,omitempty"`
 	Finish      string `json:"finish,omitempty"`
 	Error       string `json:"error,omitempty"`      // its kind

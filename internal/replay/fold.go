@@ -57,10 +57,14 @@ func (f *Fold) Sample(s telemetry.Sample) {
 // EndRepeat closes the current repeat. It never fails.
 func (f *Fold) EndRepeat(o results.Outcome) error {
 	from, to := f.meter.Span()
+	f.meter.EndRepeat(o.Outcome)
+	incidents := f.meter.LatestIncidents()
+	for i := range incidents {
+		incidents[i].Telemetry = f.samples.During(incidents[i].Span())
+	}
 	f.samples.EndRepeat(from, to, f.warmedUp)
 	f.warmedUp = false
 	f.witness.EndRepeat()
-	f.meter.EndRepeat(o.Outcome)
 	f.repeats++
 	f.spentUSD += o.Spent.USD
 	f.cutShort = f.cutShort || o.CutShort()

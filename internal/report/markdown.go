@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/measure"
@@ -37,7 +38,7 @@ func Markdown(w io.Writer, r *results.Results) error {
 		m.list(a.Caveats)
 		m.code(a.Command)
 	}
-	m.list(append(QualityFalls(r), warningLines(r)...))
+	m.list(slices.Concat(missLines(r), incidentLines(r), QualityFalls(r), warningLines(r)))
 	if spent := Spent(r); spent != "" {
 		m.paragraph(plain, spent)
 	}

@@ -97,6 +97,9 @@ func Breakdowns(c *results.Cell) []Breakdown {
 	if len(c.Turns) > 0 {
 		tables = append(tables, Breakdown{"By turn", turnColumns(c.Turns)})
 	}
+	if c.Slowest != nil {
+		tables = append(tables, Breakdown{"The slowest requests", slowestColumns(c)})
+	}
 	return tables
 }
 

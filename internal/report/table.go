@@ -33,6 +33,8 @@ func Table(s term.Screen, r *results.Results) {
 	varying := varyingParams(r.Cells)
 	fmt.Fprintln(s, s.Paint(term.Dim, term.Clean(heading(r, varying))))
 	s.Table(fittedColumns(r.Cells, varying, s.Width()))
+	printMisses(s, r)
+	printIncidents(s, r)
 	fitted := func(parts []results.Cell, names []string) []term.Column {
 		return fittedColumns(parts, names, s.Width())
 	}

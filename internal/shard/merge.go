@@ -84,6 +84,9 @@ func (m *merge) read(index int, from *stream) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.judgeShard(stats, *last.Outcome)
+	for _, pause := range last.Outcome.Pauses {
+		m.outcome.Pauses = append(m.outcome.Pauses, record.Pause{From: pause.From + start, To: pause.To + start})
+	}
 	return nil
 }
 
@@ -185,6 +188,7 @@ func (m *merge) warn(w measure.Warning) {
 // end returns the repeat's outcome, once every shard has ended.
 func (m *merge) end() (results.Outcome, error) {
 	m.judgeEnds()
+	m.outcome.Started = m.released.UTC()
 	m.outcome.Shards = &results.Shards{Count: m.shards, SkewMS: float64(m.skew.Microseconds()) / 1e3}
 	if m.failure != nil {
 		m.warn(*m.failure)

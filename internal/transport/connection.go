@@ -29,11 +29,13 @@ type connection struct {
 	sound     *bufio.Reader    // made for the first reply of speech
 
 	// Of the call in hand.
-	exchange *wire.Exchange // nil if nothing was sent
-	reply    api.Reply
-	texts    []string
-	chunks   int  // messages with output
-	reusable bool // the reply ended in good order, so the rest of it is worth reading to keep the socket
+	exchange  *wire.Exchange // nil if nothing was sent
+	reply     api.Reply
+	texts     []string
+	heard     bool // a message has come
+	requestID string
+	chunks    int  // messages with output
+	reusable  bool // the reply ended in good order, so the rest of it is worth reading to keep the socket
 }
 
 func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
@@ -41,6 +43,8 @@ func (c *connection) Send(prepared load.Call) (load.Receipt, *load.Failure) {
 	c.transport = call.from // The classes of a mix have a transport each, and share the connections.
 	c.exchange = nil
 	c.texts = call.texts
+	c.heard = false
+	c.requestID = ""
 	c.chunks = 0
 	c.reusable = false
 	c.reply.Reset()
@@ -134,6 +138,9 @@ func (c *connection) readMessages(protocol *api.Protocol, handle func(load.Stamp
 			return api.ServerError(api.Explain(string(frame.Data)))
 		}
 
+		if !c.heard {
+			c.noteRequestID(frame.Data)
+		}
 		err = protocol.Read(&c.reply, frame.Data)
 		events := c.reply.Events
 		if len(events) > 0 {

@@ -32,7 +32,7 @@ func (w *Workload) Summary() string {
 	what := "requests"
 	if w.HasSessions() {
 		what = "sessions"
-		fmt.Fprintf(&text, " in %d sessions", len(t.sessions))
+		fmt.Fprintf(&text, " in %d session%s", len(t.sessions), plural(len(t.sessions)))
 	}
 	text.WriteString(w.arrivalSummary(what))
 	fmt.Fprintf(&text, ". Prompts have %s tokens", inputs)
@@ -82,4 +82,11 @@ func (l lengthRange) String() string {
 		return fmt.Sprint(l.least)
 	}
 	return fmt.Sprintf("%d to %d (mean %.0f)", l.least, l.most, math.Round(float64(l.total)/float64(l.count)))
+}
+
+func plural(count int) string {
+	if count == 1 {
+		return ""
+	}
+	return "s"
 }

@@ -25,9 +25,12 @@ type cell struct {
 	SLO       *measure.SLOResult  `json:"slo,omitzero"`
 	Warnings  []measure.Warning   `json:"warnings,omitempty"`
 	Errors    []measure.ErrorKind `json:"errors,omitempty"`
-	Facts     []fact              `json:"facts"`
-	Command   string              `json:"command,omitempty"`
-	FromRun   string              `json:"from_run,omitempty"`
+	// Why has a line for each limit that it missed.
+	Why       []string   `json:"why,omitempty"`
+	Incidents []incident `json:"incidents,omitempty"`
+	Facts     []fact     `json:"facts"`
+	Command   string     `json:"command,omitempty"`
+	FromRun   string     `json:"from_run,omitempty"`
 	// Times has a row for each time that the server gave: its title, our mean and the server's.
 	Times      [][3]string          `json:"times,omitempty"`
 	Breakdowns []breakdown          `json:"breakdowns,omitempty"`
@@ -46,6 +49,8 @@ func newCell(c *results.Cell, varying []string, figures []figure) cell {
 		SLO:        c.SLO,
 		Warnings:   c.Warnings,
 		Errors:     c.Errors,
+		Why:        report.WhyMissed(c),
+		Incidents:  incidentsOf(c),
 		Facts:      facts(c),
 		FromRun:    c.FromRun,
 		Times:      serverTimes(c),

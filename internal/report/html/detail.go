@@ -69,9 +69,6 @@ func readDistributions(path string) (*measure.Detail, error) {
 	if err := store.ReadJSON(path, &found); err != nil {
 		return nil, err
 	}
-	for _, t := range found.Timelines {
-		roundTimeline(t)
-	}
 	return &found, nil
 }
 
@@ -92,20 +89,6 @@ func readTelemetry(path string) ([]readings, error) {
 		thinned = append(thinned, thin(samples, telemetryPoints/count))
 	}
 	return thinned, nil
-}
-
-// roundTimeline drops, in place, the digits that the page would not show.
-func roundTimeline(t measure.Timeline) {
-	for _, values := range [][]float64{t.InFlight, t.Requests, t.Output, t.Failures} {
-		for i, v := range values {
-			values[i] = term.Round(v, 3)
-		}
-	}
-	for _, v := range t.Wait {
-		if v != nil {
-			*v = term.Round(*v, 3)
-		}
-	}
 }
 
 // thin averages neighbouring samples into at most that many points.

@@ -107,6 +107,7 @@ func (p *page) addCells(cells []results.Cell) {
 		}
 		p.Cells = append(p.Cells, shown)
 	}
+	fitTimelines(p.Cells)
 }
 
 func (p *page) addAnswers(r *results.Results) {

@@ -25,6 +25,8 @@ function drawCell() {
       el('h2', { id: 'cell-name' }, cell.name, verdictBadge(cell), cell.best && badge('best')),
       el('button.plain', { id: 'close', autofocus: true, onclick: () => dialog.close() }, 'Close')),
     simulatedNotice(),
+    (cell.why ?? []).map((text) => el('p.warning.why', {}, badge('missed'), text)),
+    (cell.incidents ?? []).map(({ text }) => el('p.warning.incident', {}, badge('incident'), text)),
     (cell.warnings ?? []).map(warningBlock),
     (cell.unread ?? []).map((text) => el('p.warning', {}, text)),
     el('div.pair', {}, figuresCard(cell), el('div.stack', {}, latencyCard(cell), serverTimesCard(cell), sloCard(cell))),
@@ -174,8 +176,12 @@ function timeline(cell) {
   const end = Math.max(line ? line.step_s * line.in_flight.length : 0, ...(readings?.at_s ?? []));
   // A shorter warm-up could not be told from the axis.
   const warmup = line?.measured_s > end / 200 ? [{ at: line.measured_s, text: '' }] : [];
-  const cards = [...loadSeries(cell, line), ...telemetrySeries(readings)].map(({ title, unit, data }, i) => {
-    const plugins = [referenceLines('x', warmup, colour('muted'))];
+  const bands = (cell.incidents ?? [])
+    .filter((incident) => incident.repeat === repeat)
+    .map(({ start_s: from, duration_s: length }) => ({ from, to: from + length }));
+  const series = [...loadSeries(cell, line), ...latencySeries(line), ...telemetrySeries(readings)];
+  const cards = series.map(({ title, unit, data }, i) => {
+    const plugins = [referenceLines('x', warmup, colour('muted')), shadedBands(bands, colour('bad'))];
     return lineCard(`chart-timeline-${i}`, title, data, axis('Time (s)', { max: end }), axis(unit), plugins);
   });
   return el('section', {},
@@ -184,6 +190,8 @@ function timeline(cell) {
       repeats > 1 && chooser('Repeat', 'repeat', options, `${repeat + 1}`)),
     el('div.grid', {}, cards),
     note(
+      line?.started && `Time 0 is ${line.started.slice(0, 19).replace('T', ' ')} UTC.`,
+      bands.length && 'Incidents are shaded.',
       warmup.length && 'The warm-up ends at the dashed line.',
       readings?.merged > 1 && `Each point of telemetry is the mean of ${readings.merged} samples.`,
       readings?.curves && "A server's counters run from its start."));
@@ -206,9 +214,23 @@ function loadSeries(cell, line) {
   ];
   const shown = curves.filter(({ values }) => values?.some(Boolean));
   return shown.map(({ title, unit, values }) => {
-    const data = values.map((y, i) => ({ x: (i + 0.5) * line.step_s, y }));
-    return { title, unit, data };
+    // The end of the repeat cuts the last step short, so its rate would read too low.
+    const whole = line.end_s && values.length > 1 ? values.slice(0, -1) : values;
+    return { title, unit, data: whole.map((y, i) => ({ x: (i + 0.5) * line.step_s, y })) };
   });
+}
+
+/** Returns the percentiles of the requests that were sent in each step. @param {Timeline} [line] */
+function latencySeries(line) {
+  /** @type {TimeSeries[]} */
+  const series = [];
+  for (const [name, title] of page.latencies) {
+    for (const [statistic, values] of Object.entries(line?.latency_ms?.[name] ?? {})) {
+      const data = values.map((y, i) => ({ x: (i + 0.5) * (line?.latency_step_s ?? 0), y }));
+      series.push({ title: `${title} ${statistic}`, unit: 'ms', data });
+    }
+  }
+  return series;
 }
 
 /** @param {Readings} [readings] @returns {TimeSeries[]} */

@@ -128,6 +128,27 @@ function referenceLines(along, lines, lineColour) {
   };
 }
 
+/**
+ * Returns a plugin that shades stretches of the x axis. A short one is still wide enough to see.
+ * @param {{from: number, to: number}[]} bands @param {string} bandColour
+ */
+function shadedBands(bands, bandColour) {
+  return {
+    id: 'shadedBands',
+    bands,
+    beforeDatasetsDraw(/** @type {any} */ { ctx, chartArea: area, scales }) {
+      ctx.save();
+      ctx.fillStyle = bandColour;
+      ctx.globalAlpha = 0.15;
+      for (const { from, to } of bands) {
+        const left = scales.x.getPixelForValue(from);
+        ctx.fillRect(left, area.top, Math.max(3, scales.x.getPixelForValue(to) - left), area.height);
+      }
+      ctx.restore();
+    },
+  };
+}
+
 /** @param {string} title @param {...(Child | Child[])} children */
 const card = (title, ...children) => el('figure.card', {}, el('h3', {}, title), ...children);
 

@@ -6,13 +6,16 @@
  * @typedef {{name: string, title: string, short?: string, unit: string, column?: boolean, tokens?: boolean}} Figure
  * @typedef {{name: string, limit: number, value: ?number, met: boolean}} Limit
  * @typedef {{code: string, verdict: string, message: string, fix: string}} Warning
- * @typedef {{step_s: number, measured_s: number, in_flight: number[], requests_per_s: number[],
- *   output_tokens_per_s: number[], failures_per_s: number[], wait_ms: Array<?number>}} Timeline
+ * @typedef {{started?: string, step_s: number, measured_s: number, end_s?: number, in_flight: number[],
+ *   requests_per_s: number[], output_tokens_per_s: number[], failures_per_s: ?number[], wait_ms: ?Array<?number>,
+ *   latency_step_s?: number, latency_ms?: Record<string, Record<string, Array<?number>>>}} Timeline
+ * @typedef {{kind: string, repeat: number, start_s: number, duration_s: number, text: string}} Incident
  * @typedef {{percentiles: number[], latency_ms: ?Record<string, number[]>, timelines: ?Timeline[]}} Detail
  * @typedef {{title: string, unit: string, values: Array<?number>}} Curve
  * @typedef {{at_s?: number[], merged: number, curves?: Curve[]}} Readings
  * @typedef {{key: string, name: string, params?: string[], values: Record<string, number>, estimated?: boolean,
  *   best?: boolean, verdict: string, slo?: {met: boolean, limits: ?Limit[]}, facts: Fact[], command?: string,
+ *   why?: string[], incidents?: Incident[],
  *   warnings?: Warning[], errors?: {kind: string, count: number, message: string}[],
  *   breakdowns?: {title: string, heads: string[], rows: string[][]}[],
  *   times?: string[][], detail?: Detail, telemetry?: Readings[], unread?: string[], from_run?: string}} Cell
