@@ -26,6 +26,11 @@ type Watcher interface {
 	trial.Watcher
 	// Note tells of a step that takes a while, or of something gone wrong.
 	Note(text string)
+	// Status gives the news of a remote host's load, or a shard's.
+	Status(trial.Status)
+	// Finished gives the result of a cell that has just ended, and Kept that of one from an earlier process.
+	Finished(results.Cell)
+	Kept(results.Cell)
 }
 
 // Options are what a run takes beside its plan.
@@ -158,6 +163,7 @@ func (c *Campaign) openFolder(planText []byte, prices []cost.Price, inputs map[s
 		return err
 	}
 	c.recorder.budget = c.local.Budget
+	c.recorder.watcher = o.Watcher
 	if err := c.resume(planText); err != nil {
 		return err
 	}

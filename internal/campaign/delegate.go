@@ -48,10 +48,11 @@ func delegate(ctx context.Context, r *remote, s *fleet.Session, into *recorder, 
 		return err
 	}
 	work := fleet.Work{
-		Files:   r.uploads.files,
-		Secrets: r.uploads.secrets,
-		Watched: path.Join(runDir, store.ResultsFile),
-		Collect: d.collect,
+		Files:    r.uploads.files,
+		Secrets:  r.uploads.secrets,
+		Watched:  path.Join(runDir, store.ResultsFile),
+		Collect:  d.collect,
+		Progress: d.showProgress,
 	}
 	work.Env = r.uploads.env
 	for i, script := range r.uploads.scripts {

@@ -25,6 +25,7 @@ const manyCells = 100
 // A recorder keeps a run's results, in the order of its plan, and on the disk. Every host's goroutine may call it.
 type recorder struct {
 	folder     *store.Folder
+	watcher    Watcher
 	budget     *spend.Budget
 	maxUSD     float64
 	buysTokens bool
@@ -138,6 +139,9 @@ func upsert[T any](list []T, v T, same func(T) bool) []T {
 
 // put adds a result, which has been saved in its own folder, to the plan's cell of that index.
 func (r *recorder) put(index int, c results.Cell) error {
+	if _, kept := r.kept[c.ID]; !kept {
+		r.watcher.Finished(c)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	s := r.byIndex[index]

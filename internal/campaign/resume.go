@@ -209,6 +209,7 @@ func (r *recorder) restore(before *results.Results) error {
 			return fmt.Errorf("judge %s by the new SLO: %w", stored.Name, err)
 		}
 		r.kept[kept.ID] = kept
+		r.watcher.Kept(kept)
 		// A search on this machine puts its probes back itself, as it retraces its steps.
 		if s := r.byIndex[kept.Index]; s != nil && (s.Host.Remote() || s.search != nil || !kept.IsProbe()) {
 			s.cells = append(s.cells, kept)

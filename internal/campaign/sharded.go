@@ -48,6 +48,7 @@ func (c *Campaign) runSharded(ctx context.Context, r *remote, s *fleet.Session) 
 		Env:      r.uploads.env,
 		Secrets:  r.uploads.secrets,
 		Note:     c.options.Watcher.Note,
+		Show:     c.options.Watcher.Status,
 		Budget:   c.local.Budget,
 		Share:    c.share,
 	}

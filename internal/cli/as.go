@@ -122,6 +122,8 @@ func (e *toolEnv) lend(ctx context.Context, runID string, tasks []*fleet.Task, o
 	}
 	e.started = true
 	parallel := cmp.Or(o.Parallel, plan.Default().ParallelHosts)
-	f.Run(ctx, parallel, e.app.showProgress(o.Quiet))
+	board := e.app.newBoard(o.Quiet)
+	defer board.Close()
+	f.Run(ctx, parallel, board)
 	return ctx.Err()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/inferbench/inferbench/internal/interrupt"
+	"github.com/inferbench/inferbench/internal/live"
 	"github.com/inferbench/inferbench/internal/server"
 	"github.com/inferbench/inferbench/internal/term"
 )
@@ -37,21 +38,14 @@ func (e exit) Error() string { return fmt.Sprint(e.err) }
 // An app is what the commands share: standard output for results, and standard error for progress and logs.
 type app struct {
 	out, log term.Screen
-	// progress is the display that has the log's screen, if one has.
-	progress atomic.Pointer[display]
-}
-
-// showProgress returns a display on the log's screen.
-func (a *app) showProgress(quiet bool) *display {
-	d := newDisplay(a.log, quiet)
-	a.progress.Store(d)
-	return d
+	// board has the log's screen, once there is work to watch.
+	board atomic.Pointer[live.Board]
 }
 
 // alert tells the user something from any goroutine, without spoiling the live lines.
 func (a *app) alert(text string) {
-	if d := a.progress.Load(); d != nil {
-		d.Alert(text)
+	if board := a.board.Load(); board != nil {
+		board.Alert(text)
 		return
 	}
 	fmt.Fprintln(a.log, term.Clean(text))

@@ -13,7 +13,9 @@ import (
 
 // dryRun prints the first requests of each of a plan's workloads.
 func (a *app) dryRun(ctx context.Context, p *plan.Plan, o runOptions) error {
-	previews, err := campaign.DryRun(ctx, p, newDisplay(a.log, o.quiet))
+	board := a.newBoard(o.quiet)
+	previews, err := campaign.DryRun(ctx, p, board)
+	board.Close()
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 var layers = []string{
 	"golden clitest labtest cli",
 	"compat",
-	"campaign",
+	"campaign live",
 	"shard tune",
 	"trial",
 	"target replay search",
@@ -30,6 +30,8 @@ var leaves = map[string]string{
 	"github.com/aws/aws-sdk-go-v2/service/bedrockruntime":   "lab/vendors",
 	"github.com/aws/aws-sdk-go-v2/service/sagemakerruntime": "lab/vendors",
 	"google.golang.org/genai":                               "lab/vendors",
+	"charm.land/":                                           "live",
+	"github.com/prometheus/client_golang/":                  "live",
 	"k8s.io/":                                               "fleet/kube",
 	"github.com/parquet-go/":                                "dataset",
 }

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"os"
-	"time"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -25,8 +25,7 @@ func (a *app) remoteCommands() []*cobra.Command {
 	}, {
 		Use: campaign.OrderWord, Hidden: true, Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			// The operator sees the last line of the log.
-			watcher := &display{screen: a.log, every: 2 * time.Second, titled: true}
+			watcher := a.newBoard(false, campaign.NewProgressFile(filepath.Dir(args[0])))
 			options := campaign.Options{Out: args[0], Version: version(), Watcher: watcher}
 			c, err := campaign.PrepareOrder(cmd.Context(), os.Stdin, options)
 			if err != nil {

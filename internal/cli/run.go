@@ -17,6 +17,7 @@ import (
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/campaign"
 	"github.com/inferbench/inferbench/internal/compat"
+	"github.com/inferbench/inferbench/internal/live"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/report"
@@ -29,6 +30,8 @@ import (
 type runOptions struct {
 	campaign.Options
 	quiet, json, yes bool
+	prometheus       string
+	listeners        []live.Listener
 	then             func(*compat.Run) error
 	// bounds is set if the plan is to be tuned.
 	bounds *plan.Bounds
@@ -39,6 +42,8 @@ func (o *runOptions) addFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Label, "label", "", "a name for this run, such as a commit")
 	flags.BoolVar(&o.quiet, "quiet", false, "show no progress")
 	flags.BoolVar(&o.json, "json", false, "print results.json instead of the table")
+	flags.StringVar(&o.prometheus, "prometheus", "",
+		"serve live figures to Prometheus on this `port` of 127.0.0.1, or on HOST:PORT")
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -78,7 +83,9 @@ The same --out again resumes a run.`,
 // measure runs a plan. Where nothing was started, there are no results.
 func (a *app) measure(ctx context.Context, p *plan.Plan, o *runOptions) (*results.Results, error) {
 	o.Version = version()
-	o.Watcher = a.showProgress(o.quiet)
+	board := a.newBoard(o.quiet, o.listeners...)
+	defer board.Close()
+	o.Watcher = board
 	o.Kinds = kinds
 	o.Confirm = a.confirm(ctx, o.yes)
 	if o.Out == "" {
@@ -104,6 +111,11 @@ func (o *runOptions) prepare(ctx context.Context, p *plan.Plan) (*campaign.Campa
 
 // run measures a plan and prints its results.
 func (a *app) run(ctx context.Context, p *plan.Plan, o runOptions) error {
+	stopServing, err := a.serveMetrics(ctx, &o)
+	if err != nil {
+		return err
+	}
+	defer stopServing()
 	r, err := a.measure(ctx, p, &o)
 	if r == nil {
 		return err

@@ -99,6 +99,8 @@ type Lease struct {
 	Binary string `json:"-"`
 	// Stage tells what is being waited for, in a few words. Note tells what the user must not miss.
 	Stage, Note func(text string) `json:"-"`
+	// step tells of a step of the job that is under way, with the last line of its log.
+	step func(name, line string)
 }
 
 // Flags are the files that tell the machine how far its work is.

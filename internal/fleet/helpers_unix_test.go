@@ -106,7 +106,10 @@ func (m machine) Exec(ctx context.Context, argv []string, stdin io.Reader, stdou
 
 type silentWatcher struct{}
 
-func (silentWatcher) Host(_, _ string)             {}
+func (silentWatcher) Host(_, _, _ string)          {}
+func (silentWatcher) Status(trial.Status)          {}
+func (silentWatcher) Finished(results.Cell)        {}
+func (silentWatcher) Kept(results.Cell)            {}
 func (silentWatcher) Alert(string)                 {}
 func (silentWatcher) Note(string)                  {}
 func (silentWatcher) Prepare(string, int64, int64) {}

@@ -24,7 +24,8 @@ func (t *Task) currentLease(w Watcher) *Lease {
 	l := t.ledger.Lease
 	l.Dir = filepath.Join(t.Dir, agent.LeaseDir)
 	l.Binary = t.binary
-	l.Stage = func(text string) { w.Host(l.Host, text) }
+	l.Stage = func(text string) { w.Host(l.Host, text, "") }
+	l.step = func(name, line string) { w.Host(l.Host, name, line) }
 	l.Note = func(text string) { w.Alert(l.Host + ": " + text) }
 	return l
 }

@@ -47,8 +47,8 @@ type Task struct {
 
 // A Watcher is told how the hosts do. Any goroutine may call it.
 type Watcher interface {
-	// Host gives a host's live line; an empty one ends it.
-	Host(name, line string)
+	// Host says what a host is doing, with a detail that may change often. With no stage, the host has ended.
+	Host(name, stage, detail string)
 	// Alert tells what the user must not miss, even in a quiet run.
 	Alert(text string)
 }
@@ -124,7 +124,7 @@ func (f *Fleet) Run(ctx context.Context, limit int, w Watcher) {
 
 // runTask does a task's work, and then gives its machine back.
 func (f *Fleet) runTask(ctx context.Context, index int, t *Task, w Watcher) {
-	defer w.Host(t.Plan.Name, "")
+	defer w.Host(t.Plan.Name, "", "")
 	earlier := t.ledger.Lease
 	if earlier != nil {
 		t.noteLease(ctx, f.run)

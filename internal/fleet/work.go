@@ -2,12 +2,12 @@ package fleet
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/fleet/agent"
@@ -26,6 +26,8 @@ type Work struct {
 	// Collect fetches results. It is called when the Watched file has changed or a step has ended,
 	// and once at the end, however that came.
 	Collect func(context.Context, agent.Status) error
+	// Progress, if set, shows what the job has written to agent.ProgressFile, and reports whether it could.
+	Progress func(json.RawMessage) bool
 }
 
 // Do starts the work, or finds it under way, and follows it to its end. When ctx ends, it stops the job.
@@ -116,7 +118,7 @@ func (s *Session) follow(ctx context.Context, w Work, stopping bool) (agent.Stat
 		case status.State == agent.Running && time.Now().After(s.Lease.Deadline):
 			return status, errors.New("the host's deadline passed")
 		case status.State == agent.Running:
-			s.Lease.Stage(strings.TrimSuffix(status.Step+": "+status.Line, ": "))
+			s.showRunning(w, status)
 		case starts > maxRestarts:
 			return status, errors.New("the work there keeps being cut off")
 		default:
@@ -132,6 +134,12 @@ func (s *Session) follow(ctx context.Context, w Work, stopping bool) (agent.Stat
 		if ctx.Err() != nil {
 			return status, ctx.Err()
 		}
+	}
+}
+
+func (s *Session) showRunning(w Work, status agent.Status) {
+	if w.Progress == nil || !w.Progress(status.Progress) {
+		s.Lease.step(cmp.Or(status.Step, "starting"), status.Line)
 	}
 }
 

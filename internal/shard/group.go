@@ -26,6 +26,8 @@ type Group struct {
 	Env     map[string]string
 	Secrets []string
 	Note    func(string)
+	// Show takes the news of each shard's load.
+	Show func(trial.Status)
 	// Budget pays for the cells whose tokens have a price. A repeat may have up to Share of it.
 	Budget *spend.Budget
 	Share  spend.Allowance
@@ -73,6 +75,7 @@ func (g *Group) Open(ctx context.Context, t trial.Trial, _ target.Dirs) (trial.S
 	l := t.Cell.Load
 	s := &sender{
 		group:   g,
+		trial:   t,
 		cell:    t.Cell,
 		shards:  load.MostShards(l.Slots(), trial.Sessions(t.Cell), max(1, l.Shards)),
 		release: func() error { return nil },
@@ -134,6 +137,7 @@ func (g *Group) hold(ctx context.Context, cell plan.Cell) (release func() error,
 // A sender has the group send one cell.
 type sender struct {
 	group   *Group
+	trial   trial.Trial
 	cell    plan.Cell
 	shards  int
 	release func() error
@@ -156,7 +160,16 @@ func (s *sender) Close(context.Context) error {
 func (s *sender) sendShares(
 	ctx context.Context, repeat trial.Repeat, sink trial.Sink, each spend.Allowance,
 ) (results.Outcome, error) {
-	m := newMerge(ctx, s.cell, s.shards, sink, s.group.Members[0].Lease.Stage)
+	lease := s.group.Members[0].Lease
+	lease.Stage("starting the shards")
+	defer lease.Stage("measuring")
+	place := s.trial.Place(repeat.Number)
+	m := newMerge(ctx, s.cell, s.shards, sink, func(shard int, status trial.Status) {
+		if status.Elapsed > 0 { // Until its load begins, a worker only shows that it is alive.
+			status.Place, status.Host, status.Shard = place, lease.Host, shard+1
+			s.group.Show(status)
+		}
+	})
 	defer m.stop()
 	var workers sync.WaitGroup
 	for i := range s.shards {

@@ -22,7 +22,7 @@ type merge struct {
 	cell     plan.Cell
 	shards   int
 	sink     trial.Sink
-	show     func(status string)
+	show     func(shard int, s trial.Status)
 	release  chan struct{}   // closed when every shard is ready
 	stopping context.Context // ends when the shards are to stop
 	stop     func()
@@ -32,7 +32,6 @@ type merge struct {
 	accounted int // the shards that have said what they spent
 	released  time.Time
 	skew      time.Duration
-	statuses  []trial.Status
 	stats     []shardStats
 	outcome   results.Outcome
 	// failure is the first shard that was lost or late, and err the sink's first error.
@@ -40,14 +39,13 @@ type merge struct {
 	err     error
 }
 
-func newMerge(ctx context.Context, cell plan.Cell, shards int, sink trial.Sink, show func(string)) *merge {
+func newMerge(ctx context.Context, cell plan.Cell, shards int, sink trial.Sink, show func(int, trial.Status)) *merge {
 	m := &merge{
-		cell:     cell,
-		shards:   shards,
-		sink:     sink,
-		show:     show,
-		release:  make(chan struct{}),
-		statuses: make([]trial.Status, shards),
+		cell:    cell,
+		shards:  shards,
+		sink:    sink,
+		show:    show,
+		release: make(chan struct{}),
 	}
 	m.stopping, m.stop = context.WithCancel(ctx)
 	return m
@@ -128,21 +126,10 @@ func (m *merge) handle(index int, news message) {
 	case news.Sample != nil:
 		m.sink.Sample(*news.Sample)
 	case news.Status != nil:
-		m.statuses[index] = *news.Status
-		m.showStatus()
+		m.show(index, *news.Status)
 	case news.Outcome != nil:
 		m.addOutcome(index, *news.Outcome)
 	}
-}
-
-func (m *merge) showStatus() {
-	var all trial.Status
-	for _, s := range m.statuses {
-		all.Done += s.Done
-		all.InFlight += s.InFlight
-		all.Failed += s.Failed
-	}
-	m.show(fmt.Sprintf("%s: %d done, %d in flight, %d errors", m.cell.Name, all.Done, all.InFlight, all.Failed))
 }
 
 func (m *merge) addOutcome(index int, o record.Outcome) {

@@ -71,7 +71,7 @@ func TestAShardsFaultsAreNotLostAmongTheOthers(t *testing.T) {
 		},
 	} {
 		cell := plan.Default()
-		m := newMerge(t.Context(), cell, 2, replay.NewFold(results.SpecOf(cell)), func(string) {})
+		m := newMerge(t.Context(), cell, 2, replay.NewFold(results.SpecOf(cell)), nil)
 		for i, from := range []*stream{output("{}", requests(100, every, 0), 1), c.second} {
 			if err := m.read(i, from); err != nil {
 				t.Fatal(err)
@@ -111,7 +111,7 @@ func mergeAll(b *testing.B, shards, thousands int) float64 {
 	}
 	defer files.Close()
 	fold := replay.NewFold(spec)
-	m := newMerge(b.Context(), plan.Default(), shards, foldAndFiles{fold, files}, func(string) {})
+	m := newMerge(b.Context(), plan.Default(), shards, foldAndFiles{fold, files}, nil)
 	start := time.Now()
 	var group sync.WaitGroup
 	for i := range shards {

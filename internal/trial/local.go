@@ -131,7 +131,8 @@ func (s *LocalSender) send(ctx context.Context, repeat Repeat, sink Sink, tab *s
 		j.Hopeless = measure.NewLookout(results.SpecOf(s.Cell), s.Cell.Load.Requests, turns).Hopeless
 	}
 
-	sampler := s.newSampler(ctx, repeat, sink)
+	progress := newProgress(s.Trial, repeat.Number, s.Part)
+	sampler := s.newSampler(ctx, repeat, sink, progress)
 	defer sampler.end(ctx)
 	j.Started = func(start time.Time) {
 		if s.Part != nil {
@@ -139,7 +140,6 @@ func (s *LocalSender) send(ctx context.Context, repeat Repeat, sink Sink, tab *s
 		}
 		sampler.begin(ctx, start)
 	}
-	progress := newProgress(s.Trial, repeat.Number)
 	stopWatching := s.Watcher.Watch(progress)
 	defer stopWatching()
 	endLog := s.followLog(ctx, &j.Job, repeat, progress)
@@ -204,7 +204,7 @@ func (s *LocalSender) followLog(ctx context.Context, job *load.Job, repeat Repea
 	return func(outcome *results.Outcome) {
 		if begun {
 			status := p.Status()
-			logger.EndMeasured(ctx, status.Done, status.Done-status.Failed, outcome)
+			logger.EndMeasured(ctx, status.Done(), status.Done()-status.Failed, outcome)
 		}
 	}
 }

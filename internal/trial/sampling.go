@@ -18,6 +18,7 @@ type sampler struct {
 	page    telemetry.Source // nil where the server's counters are not read
 	repeat  int
 	sink    Sink
+	shown   *Progress
 
 	start    time.Time
 	stop     func()
@@ -25,8 +26,8 @@ type sampler struct {
 }
 
 // newSampler reads the server's counters, so it must be called before the load starts.
-func (s *LocalSender) newSampler(ctx context.Context, repeat Repeat, sink Sink) *sampler {
-	m := &sampler{repeat: repeat.Number, sink: sink, stop: func() {}}
+func (s *LocalSender) newSampler(ctx context.Context, repeat Repeat, sink Sink, shown *Progress) *sampler {
+	m := &sampler{repeat: repeat.Number, sink: sink, shown: shown, stop: func() {}}
 	if !s.Cell.Telemetry {
 		return m
 	}
@@ -46,6 +47,7 @@ func (s *LocalSender) newSampler(ctx context.Context, repeat Repeat, sink Sink) 
 func (m *sampler) emit(sample telemetry.Sample) {
 	sample.Repeat = m.repeat
 	m.sink.Sample(sample)
+	m.shown.sample(sample)
 }
 
 // begin is called as the load starts, and does not wait.

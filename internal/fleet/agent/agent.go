@@ -68,7 +68,12 @@ type Status struct {
 	Error string
 	// Watched changes whenever the file that was asked about does.
 	Watched string
+	// Progress is what the step has last written to ProgressFile.
+	Progress json.RawMessage `json:",omitempty"`
 }
+
+// ProgressFile, in the job's folder, is where a step may keep JSON that says how far it is.
+const ProgressFile = "progress.json"
 
 const (
 	statusFile = "status.json"
@@ -186,6 +191,9 @@ func status(dir string, watched []string) Status {
 		s.State = Dead
 	}
 	s.Line = tail(filepath.Join(dir, s.Log), 1)
+	if progress, _ := os.ReadFile(filepath.Join(dir, ProgressFile)); json.Valid(progress) {
+		s.Progress = progress
+	}
 	for _, name := range watched {
 		if info, err := os.Stat(filepath.Join(dir, name)); err == nil {
 			s.Watched += fmt.Sprint(info.Size(), info.ModTime().UnixNano())
