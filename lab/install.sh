@@ -8,7 +8,7 @@
 # To add one, write a part_NAME function and list NAME in parts.
 set -euo pipefail
 
-parts=(llama ollama whisper vllm litellm model tokenizers encoders chromium moto sshd lint cc kube)
+parts=(llama ollama whisper vllm litellm model tokenizers encoders chromium tmux prometheus moto sshd lint cc kube)
 
 part_llama() { conda_env llama 'llama.cpp=9222=cpu*'; }
 
@@ -86,6 +86,10 @@ part_chromium() {
 	command -v chromium >/dev/null ||
 		apt_install "install Chromium, so that 'chromium' is on PATH" chromium fonts-dejavu-core
 }
+
+part_tmux() { command -v tmux >/dev/null || apt_install "install tmux" tmux; }
+
+part_prometheus() { conda_env prometheus prometheus=2.34.0; }
 
 part_moto() { conda_env moto python=3.12 moto=5.1.22 flask flask-cors; }
 

@@ -48,6 +48,11 @@ func (r Run) Host(c *results.Cell) results.Host {
 // A Reader reads another tool's result file. It returns nothing for a file that is not one.
 type Reader func(path string) ([]*results.Results, error)
 
+// A SeeInstead is what a Reader returns for a file whose run is better read from the file that it names.
+type SeeInstead string
+
+func (path SeeInstead) Error() string { return "see " + string(path) }
+
 // maxDepth keeps a mistaken path from walking a whole disk.
 const maxDepth = 6
 
@@ -123,6 +128,11 @@ func findInFolder(dir string, foreign []Reader, depth int) ([]Run, error) {
 func readFile(path string, foreign []Reader, mustBeRun bool) ([]Run, error) {
 	for _, read := range foreign {
 		found, err := read(path)
+		if other, ok := errors.AsType[SeeInstead](err); ok && mustBeRun {
+			return readFile(string(other), foreign, true)
+		} else if ok {
+			return nil, nil // The walk through its folder comes to that file too.
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/inferbench/inferbench/internal/compat/mmmu"
 	"github.com/inferbench/inferbench/internal/compat/nmvllm"
 	"github.com/inferbench/inferbench/internal/compat/orchestrator"
+	"github.com/inferbench/inferbench/internal/compat/peers"
 	"github.com/inferbench/inferbench/internal/compat/torchbench"
 	"github.com/inferbench/inferbench/internal/compat/vllmbench"
 	"github.com/inferbench/inferbench/internal/fleet"
@@ -34,7 +35,9 @@ var tools = []compat.Tool{
 var configs = []compat.Config{fmbench.Config, orchestrator.Config, nmvllm.Config, torchbench.Config}
 
 // readers read the other tools' results, for report and compare.
-var readers = []archive.Reader{fmbench.Reader, nmvllm.Reader, torchbench.Reader, vllmbench.Reader}
+var readers = []archive.Reader{
+	peers.GuideLLM, peers.AIPerfRows, peers.AIPerf, fmbench.Reader, nmvllm.Reader, torchbench.Reader, vllmbench.Reader,
+}
 
 func (a *app) asCommand() *cobra.Command {
 	cmd := &cobra.Command{

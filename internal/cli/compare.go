@@ -50,7 +50,7 @@ It exits with 3 for a regression, 4 where it cannot decide, and 1 for an invalid
 	flags.StringSliceVar(&o.Metrics, "metric", nil,
 		"gate these `metrics`, such as ttft_p99 (default: throughput, median TTFT and TPOT, and the SLO's own)")
 	flags.IntVar(&o.Last, "last", 20, "how many of the base's latest runs count")
-	flags.StringVar(&format, "format", "text", "text, markdown or json")
+	flags.StringVar(&format, "format", "text", "text, markdown, json or junit")
 	flags.BoolVar(&asJSON, "json", false, "the same as --format json")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		var err error
@@ -61,8 +61,8 @@ It exits with 3 for a regression, 4 where it cannot decide, and 1 for an invalid
 		if o.Last < 1 {
 			return errors.New("--last: takes a number of runs, from 1")
 		}
-		if !slices.Contains([]string{"text", "markdown", "md", "json"}, format) {
-			return fmt.Errorf("--format: %q is not one of text, markdown, json", format)
+		if !slices.Contains([]string{"text", "markdown", "md", "json", "junit"}, format) {
+			return fmt.Errorf("--format: %q is not one of text, markdown, json, junit", format)
 		}
 		if asJSON {
 			format = "json"
@@ -104,6 +104,8 @@ func (a *app) showComparison(c *compare.Comparison, format string) error {
 	switch format {
 	case "json":
 		err = store.EncodeJSON(a.out, c)
+	case "junit":
+		err = report.ComparisonJUnit(a.out, c)
 	case "markdown", "md":
 		err = report.ComparisonMarkdown(a.out, c)
 	default:

@@ -15,7 +15,7 @@ var layers = []string{
 	"shard tune",
 	"trial",
 	"target replay search",
-	"report compare archive fleet server",
+	"report export compare archive fleet server",
 	"store results cost load transport torchserve",
 	"witness measure workload telemetry",
 	"plan",
@@ -33,7 +33,7 @@ var leaves = map[string]string{
 	"charm.land/":                                           "live",
 	"github.com/prometheus/client_golang/":                  "live",
 	"k8s.io/":                                               "fleet/kube",
-	"github.com/parquet-go/":                                "dataset",
+	"github.com/parquet-go/":                                "dataset export",
 }
 
 // unknown holds, for a package behind a seam, what it must know nothing of.
@@ -75,7 +75,8 @@ func TestImportsPointDown(t *testing.T) {
 				t.Errorf("%s imports %s, which a seam is to keep from it", paths[0], imported)
 			}
 			for sdk, leaf := range leaves {
-				if strings.HasPrefix(imported, sdk) && paths[0] != module+leaf {
+				allowed := slices.Contains(strings.Fields(leaf), strings.TrimPrefix(paths[0], module))
+				if strings.HasPrefix(imported, sdk) && !allowed {
 					t.Errorf("%s imports %s, which is for %s alone", paths[0], imported, leaf)
 				}
 			}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/cost"
+	"github.com/inferbench/inferbench/internal/export"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/replay"
 	"github.com/inferbench/inferbench/internal/report"
@@ -32,14 +33,23 @@ func ofPresent(write func(io.Writer, *results.Results) error) writer {
 	return func(w io.Writer, runs []archive.Run) error { return write(w, report.Present(runs)) }
 }
 
+// These formats have a row for each request.
+const (
+	requestsCSV     = "requests-csv"
+	requestsParquet = "requests-parquet"
+)
+
 var formats = map[string]writer{
-	"html":        html.Write,
-	"csv":         report.CSV,
-	"markdown":    ofPresent(report.Markdown),
-	"cloudwatch":  ofPresent(report.CloudWatch),
-	"json":        ofPresent(func(w io.Writer, r *results.Results) error { return store.EncodeJSON(w, r) }),
-	"gha-bigger":  ofPresent(func(w io.Writer, r *results.Results) error { return report.Benchmarks(w, r, true) }),
-	"gha-smaller": ofPresent(func(w io.Writer, r *results.Results) error { return report.Benchmarks(w, r, false) }),
+	"html":          html.Write,
+	"csv":           report.CSV,
+	"markdown":      ofPresent(report.Markdown),
+	"junit":         ofPresent(report.JUnit),
+	requestsCSV:     export.CSV,
+	requestsParquet: export.Parquet,
+	"cloudwatch":    ofPresent(report.CloudWatch),
+	"json":          ofPresent(func(w io.Writer, r *results.Results) error { return store.EncodeJSON(w, r) }),
+	"gha-bigger":    ofPresent(func(w io.Writer, r *results.Results) error { return report.Benchmarks(w, r, true) }),
+	"gha-smaller":   ofPresent(func(w io.Writer, r *results.Results) error { return report.Benchmarks(w, r, false) }),
 	"text": ofPresent(func(w io.Writer, r *results.Results) error {
 		report.Table(term.Open(w), r)
 		report.Replies(term.Open(w), r.Cells)
@@ -48,7 +58,12 @@ var formats = map[string]writer{
 }
 
 // formatNames are other spellings, and the extensions of --out.
-var formatNames = map[string]string{"md": "markdown", "htm": "html", "txt": "text"}
+var formatNames = map[string]string{
+	"md": "markdown", "htm": "html", "txt": "text", "xml": "junit", "parquet": requestsParquet,
+}
+
+// unfitForTerminals has the files that such formats go to instead.
+var unfitForTerminals = map[string]string{"html": store.ReportFile, requestsParquet: "requests.parquet"}
 
 func knownFormats() string { return strings.Join(slices.Sorted(maps.Keys(formats)), ", ") }
 
@@ -68,6 +83,7 @@ func (a *app) reportCommand() *cobra.Command {
 tool's result file. Runs that repeat the same cells are drawn over time.`,
 		Example: `  inferbench report runs/ --out site/index.html
   inferbench report runs/tonight --format markdown
+  inferbench report runs/tonight --out requests.parquet
   inferbench report runs/tonight --slo ttft_p99=300ms --format text`,
 		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, paths []string) error { return a.report(paths, o) },
@@ -76,7 +92,7 @@ tool's result file. Runs that repeat the same cells are drawn over time.`,
 	flags.StringVar(&o.format, "format", "", "one of "+knownFormats()+" (default: by --out's extension, else html)")
 	flags.BoolVar(&o.json, "json", false, "the same as --format json")
 	flags.StringVar(&o.out, "out", "",
-		"the `file` to write (default: standard output; report.html for HTML at a terminal)")
+		"the `file` to write (default: standard output; at a terminal, report.html or requests.parquet)")
 	flags.StringArrayVar(&o.slo, "slo", nil,
 		"judge the stored records by these `limits`, such as ttft_p99=500ms, in place of the run's own")
 	flags.StringVar(&o.pricing, "pricing", "", "price the hosts anew from this `file`")
@@ -91,7 +107,8 @@ func (a *app) report(paths []string, o reportOptions) error {
 		o.format = "json"
 	}
 	format := strings.ToLower(cmp.Or(o.format, strings.TrimPrefix(filepath.Ext(o.out), "."), "html"))
-	write := formats[cmp.Or(formatNames[format], format)]
+	format = cmp.Or(formatNames[format], format)
+	write := formats[format]
 	if write == nil {
 		return fmt.Errorf("--format: %q is not one of %s", format, knownFormats())
 	}
@@ -99,8 +116,13 @@ func (a *app) report(paths []string, o reportOptions) error {
 	if err != nil {
 		return err
 	}
-	if o.out == "" && format == "html" && a.out.Live {
-		o.out = store.ReportFile
+	if format == requestsCSV || format == requestsParquet {
+		if err := export.Check(runs); err != nil {
+			return err
+		}
+	}
+	if o.out == "" && a.out.Live {
+		o.out = unfitForTerminals[format]
 	}
 	if o.out == "" {
 		err = write(a.out.Writer, runs)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -36,7 +37,8 @@ type File struct {
 	Then func(func(*Run) error)
 }
 
-// JSONReader returns a reader that hands read only the JSON files that have the key in their first 4 KiB.
+// JSONReader returns a reader that hands read only the JSON files that have the key, a regular expression, in
+// their first 4 KiB.
 // It looks at the text without parsing it, so that a truncated file is reported as an error,
 // and is not passed over as another tool's.
 func JSONReader(key string, read archive.Reader) archive.Reader {
@@ -70,6 +72,30 @@ func ResultOf(figures measure.Figures) measure.Result {
 		Warnings: []measure.Warning{},
 		Figures:  figures,
 		Repeats:  []measure.Figures{figures},
+	}
+}
+
+// Warn adds a warning to the result of another tool's cell.
+func Warn(r *measure.Result, w measure.Warning) {
+	r.Verdict = r.Verdict.Worse(w.Verdict)
+	r.Warnings = append(r.Warnings, w)
+}
+
+// WarnOfFailures makes a cell with failures suspect, or invalid if they are more than 5% of its requests.
+func WarnOfFailures(r *measure.Result) {
+	sent, failed := r.Requests.Sent, r.Requests.Failed
+	w := measure.Warning{
+		Code:    "requests_failed",
+		Verdict: measure.Suspect,
+		Message: fmt.Sprintf("%d of %d requests did not complete", sent-r.Requests.OK, sent),
+		Fix:     "Run it again.",
+	}
+	noneEnded := sent > 0 && r.Requests.OK == 0
+	if failed*20 > sent || noneEnded {
+		w.Verdict = measure.Invalid
+	}
+	if failed > 0 || noneEnded {
+		Warn(r, w)
 	}
 }
 

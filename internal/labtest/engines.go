@@ -19,7 +19,7 @@ const Model = "tiny"
 // URL, without /v1. It stops when the test ends.
 func Llama(t testing.TB, extraArgs ...string) string {
 	t.Helper()
-	port := freePort(t)
+	port := FreePort(t)
 	args := append([]string{
 		"--model", Path(t, "model", "tiny.gguf"), "--alias", Model,
 		"--host", loopback, "--port", port, "--offline", "--no-ui", "--metrics",
@@ -44,7 +44,7 @@ func Ollama(t testing.TB, variables ...string) string {
 		t.Fatal(err)
 	}
 
-	url := "http://" + loopback + ":" + freePort(t)
+	url := "http://" + loopback + ":" + FreePort(t)
 	cmd := exec.Command(ollama, "serve")
 	cmd.Env = append(isolatedEnv(t),
 		"OLLAMA_HOST="+url, "OLLAMA_NO_CLOUD=1", "OLLAMA_NUM_PARALLEL=4", "OLLAMA_CONTEXT_LENGTH=4096")
@@ -65,7 +65,7 @@ func Ollama(t testing.TB, variables ...string) string {
 // It stops when the test ends.
 func Whisper(t testing.TB) string {
 	t.Helper()
-	port := freePort(t)
+	port := FreePort(t)
 	cmd := exec.Command(Path(t, "whisper", "bin", "whisper-server"),
 		"--model", Path(t, "encoders", "whisper.bin"), "--host", loopback, "--port", port, "--threads", "1", "--no-gpu")
 	cmd.Env = isolatedEnv(t)

@@ -29,7 +29,7 @@ model_list:
 	if err := os.WriteFile(config, text, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	port := freePort(t)
+	port := FreePort(t)
 	cmd := exec.Command(Path(t, "litellm", "bin", "litellm"),
 		"--config", config, "--host", loopback, "--port", port, "--telemetry", "False")
 	// It would otherwise download these lists.

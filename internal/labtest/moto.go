@@ -45,7 +45,7 @@ type Moto struct {
 func StartMoto(t testing.TB) *Moto {
 	t.Helper()
 	list := filepath.Join(t.TempDir(), "amis.json")
-	port := freePort(t)
+	port := FreePort(t)
 	must(t, os.WriteFile(list, []byte(images), 0o600))
 	cmd := exec.Command(Path(t, "moto", "bin", "moto_server"), "-H", loopback, "-p", port)
 	cmd.Env = append(isolatedEnv(t),

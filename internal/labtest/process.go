@@ -20,7 +20,8 @@ const (
 	startTimeout = 5 * time.Minute // vLLM takes most of a minute, and CI machines stall
 )
 
-func freePort(t testing.TB) string {
+// FreePort returns a port of loopback that nothing was listening on a moment ago.
+func FreePort(t testing.TB) string {
 	t.Helper()
 	l, err := net.Listen("tcp", loopback+":0")
 	if err != nil {

@@ -19,7 +19,7 @@ var variable = regexp.MustCompile(`^[A-Z_]+=`)
 // An option such as "LAB_EOS_REPEATS=100" sets a variable. Any other is a word of the command line.
 func VLLM(t testing.TB, options ...string) string {
 	t.Helper()
-	port := freePort(t)
+	port := FreePort(t)
 	cmd := exec.Command(vllmProgram(t),
 		"serve", VLLMModel(t), "--served-model-name", Model, "--host", loopback, "--port", port)
 	cmd.Env = append(isolatedEnv(t), "TMPDIR="+socketDir(t))

@@ -136,6 +136,9 @@ type Summary struct {
 	Max   float64 `json:"max"`
 }
 
+// Summary returns nil if there are no values.
+func (h *Histogram) Summary() *Summary { return h.summary(1) }
+
 // summary divides each value by unit. It returns nil if there are none.
 func (h *Histogram) summary(unit float64) *Summary {
 	if h.count == 0 {

@@ -125,11 +125,7 @@ func (s Saved) Results() (*results.Results, error) {
 		Result:  compat.ResultOf(f),
 	}
 	cell.Verdict = cell.Verdict.Worse(s.Verdict)
-	if f.Requests.Failed > 0 {
-		w := failureWarning(f.Requests)
-		cell.Verdict = cell.Verdict.Worse(w.Verdict)
-		cell.Warnings = append(cell.Warnings, w)
-	}
+	compat.WarnOfFailures(&cell.Result)
 	run := results.New(results.Run{Started: cell.Started, Label: s.Label, Complete: true})
 	run.Cells = append(run.Cells, cell)
 	return run, nil
@@ -165,20 +161,6 @@ func (s Saved) requests() measure.Requests {
 		OK:     int(completed),
 		Failed: int(max(0, asked-completed)),
 	}
-}
-
-// failureWarning makes a cell suspect, or invalid if more than 5% of its requests failed.
-func failureWarning(r measure.Requests) measure.Warning {
-	w := measure.Warning{
-		Code:    "requests_failed",
-		Verdict: measure.Suspect,
-		Message: fmt.Sprintf("%d of %d requests did not complete", r.Failed, r.Sent),
-		Fix:     "Run it again.",
-	}
-	if r.Failed*20 > r.Sent {
-		w.Verdict = measure.Invalid
-	}
-	return w
 }
 
 func (s Saved) figure(key string) *float64 {
