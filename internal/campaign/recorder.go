@@ -213,6 +213,7 @@ func (r *recorder) results() *results.Results {
 		all.Tuning = &results.Tuning{Hosts: r.tuned}
 	}
 	all.PriceProbes()
+	all.MarkSimulated()
 	return all
 }
 

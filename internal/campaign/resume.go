@@ -208,6 +208,9 @@ func (r *recorder) restore(before *results.Results) error {
 		if err != nil {
 			return fmt.Errorf("judge %s by the new SLO: %w", stored.Name, err)
 		}
+		if s := r.byIndex[kept.Index]; s != nil {
+			kept.TakePriceFlags(s.Flags())
+		}
 		r.kept[kept.ID] = kept
 		r.watcher.Kept(kept)
 		// A search on this machine puts its probes back itself, as it retraces its steps.

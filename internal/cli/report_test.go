@@ -186,3 +186,24 @@ func wantWithin(t *testing.T, path string, stored, kept any) {
 		}
 	}
 }
+
+func TestTheSimulatedEngineIsKnownByItsURL(t *testing.T) {
+	url := clitest.Serve(t, clitest.Engine(t))
+	run := clitest.Run(t, "run", "--url", url, "--requests", "4", "--output-tokens", "2", "--out", "out")
+	run.Want(0, "SIMULATED")
+	clitest.Run(t, "report", filepath.Join(run.Dir, "out")).Want(0, "come from a simulated engine")
+}
+
+func TestTheCommandThatMeasuresAgainHasTheNewPrice(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "out")
+	url := clitest.Serve(t, clitest.Engine(t))
+	run := []string{"run", "--url", url, "--requests", "4", "--output-tokens", "2", "--out", dir}
+	clitest.Run(t, append(run, "--usd-per-hour", "1")...).Want(0)
+	for _, command := range [][]string{{"report", dir}, run} {
+		r := clitest.Run(t, append(command, "--usd-per-hour", "2.5", "--json")...).Want(0).Results()
+		flags := strings.Join(r.Cells[0].Flags, " ")
+		if !strings.Contains(flags, "--usd-per-hour 2.5") || strings.Count(flags, "--usd") != 1 {
+			t.Errorf("after %s the flags are %s", command[0], flags)
+		}
+	}
+}

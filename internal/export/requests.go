@@ -8,6 +8,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/archive"
@@ -133,35 +134,40 @@ func latencyColumn(name string, latency metric.Latency) column {
 	}}
 }
 
-// paramColumns has a column for each parameter that any cell has. It is of numbers if all its values are.
+// paramColumns has a column for each parameter that any cell has, with its default where a cell left it out.
 func paramColumns(runs []archive.Run) []column {
+	var cells []*results.Cell
 	union := plan.Params{}
-	hasText := map[string]bool{}
 	for _, run := range runs {
-		for _, c := range run.Cells {
+		for i, c := range run.Cells {
+			cells = append(cells, &run.Cells[i])
 			maps.Copy(union, c.Params)
-			for name, value := range c.Params {
-				if _, isNumber := value.(float64); !isNumber {
-					hasText[name] = true
-				}
-			}
 		}
 	}
 	var columns []column
 	for _, name := range union.Names() {
-		c := column{"param_" + name, decimal, func(r *request) any { return r.cell.Params[name] }}
-		if hasText[name] {
-			c.kind = text
-			c.of = func(r *request) any {
-				if r.cell.Params[name] == nil {
-					return nil
-				}
-				return r.cell.Params.Text(name)
-			}
-		}
-		columns = append(columns, c)
+		columns = append(columns, paramColumn(name, cells))
 	}
 	return columns
+}
+
+// paramColumn is of numbers if all its values are.
+func paramColumn(name string, cells []*results.Cell) column {
+	texts, numbers := map[*results.Cell]any{}, map[*results.Cell]any{}
+	for _, c := range cells {
+		value := c.Params.Text(name)
+		if value != "" {
+			texts[c] = value
+		}
+		if number, err := strconv.ParseFloat(value, 64); err == nil {
+			numbers[c] = number
+		}
+	}
+	values, kind := texts, text
+	if len(numbers) == len(texts) {
+		values, kind = numbers, decimal
+	}
+	return column{"param_" + name, kind, func(r *request) any { return values[r.cell] }}
 }
 
 func columnsOf(runs []archive.Run) []column {

@@ -18,6 +18,8 @@ type Answer struct {
 	Workload string // what tells it from the run's other workloads; empty if there is only one
 	Sentence string
 	Best     *results.Cell // nil where there is none
+	// Alone says that Best is its workload's only cell, so that it beat none.
+	Alone bool
 	// Caveats are whatever undermines the sentence.
 	Caveats []string
 	// Command would settle what the target rate takes. The last caveat leads up to it.
@@ -65,7 +67,7 @@ func Answers(r *results.Results) []Answer {
 
 	var answers []Answer
 	for _, w := range workloads {
-		a := answerOf(groups[w.ID()], r)
+		a := answerOf(groups[w.ID()], r, len(workloads) > 1)
 		if len(workloads) > 1 {
 			a.Workload = w.Describe(plan.Varying(workloads))
 		}
@@ -79,9 +81,9 @@ func isIntermediateProbe(r *results.Results, c *results.Cell) bool {
 	return c.IsProbe() && !slices.ContainsFunc(r.Searches, func(s results.Search) bool { return s.Cell == c.ID })
 }
 
-// answerOf takes the cells of one workload.
-func answerOf(cells []*results.Cell, r *results.Results) Answer {
-	var a Answer
+// answerOf takes the cells of one workload, which may be one of several.
+func answerOf(cells []*results.Cell, r *results.Results, several bool) Answer {
+	a := Answer{Alone: several && len(cells) == 1}
 	candidates := a.chooseBest(cells)
 	if !r.Run.Complete {
 		a.addCaveat("The run was cut short, so a better cell may be missing.")
@@ -130,6 +132,9 @@ func (a *Answer) chooseBest(cells []*results.Cell) []*results.Cell {
 		if n := len(candidates) - len(priced); n > 0 {
 			a.addCaveat("%s an unknown price, and may be cheaper.", counted(n, "other cell has", "other cells have"))
 		}
+	}
+	if a.Alone {
+		superlative = "only" // Beside the other workloads' answers, "fastest" would read as the run's.
 	}
 	a.Sentence = fmt.Sprintf("The %s cell%s is %s: %s.", superlative, condition, a.Best.Name, by.describe(a.Best))
 	a.addCaveatsOfBest(candidates)

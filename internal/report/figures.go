@@ -47,9 +47,9 @@ var speedFigures = []figure{
 
 // extraFigures come after the times that a server logs.
 var extraFigures = []figure{
-	{title: "image", unit: "hits %", of: imageHitPercent},
-	{title: "reusable", unit: "tok %", of: reusablePercent},
-	{title: "cached", unit: "tok %", of: cachedPercent},
+	{title: "image", unit: "hits %", of: ImageHitPercent},
+	{title: "reusable", unit: "tok %", of: ReusablePercent},
+	{title: "cached", unit: "tok %", of: CachedPercent},
 	{title: "drafts", unit: "accepted %", priority: 1, of: acceptancePercent},
 	{title: "J/tok", unit: "out", priority: 3, of: func(c *results.Cell) *float64 { return c.JoulesPerOutputToken }},
 	{title: "goodput", unit: "req/s", priority: 1, of: metricOf(results.Goodput)},
@@ -227,22 +227,24 @@ func timeToAnswer(c *results.Cell) *float64 {
 	return statistic(c.TTFAT, results.P50)
 }
 
-func imageHitPercent(c *results.Cell) *float64 {
+// ImageHitPercent is the share of the images that an earlier request had sent too.
+func ImageHitPercent(c *results.Cell) *float64 {
 	if c.Images == nil {
 		return nil
 	}
 	return new(100 * c.Images.HitRate)
 }
 
-func reusablePercent(c *results.Cell) *float64 {
+// ReusablePercent is the share of the input that a perfect cache would have served.
+func ReusablePercent(c *results.Cell) *float64 {
 	if c.Prefix == nil || c.Tokens.Input <= 0 {
 		return nil
 	}
 	return new(100 * float64(c.Prefix.ReusableTokens) / float64(c.Tokens.Input))
 }
 
-// cachedPercent is only for a workload that shares prefixes or images on purpose.
-func cachedPercent(c *results.Cell) *float64 {
+// CachedPercent is only for a workload that shares prefixes or images on purpose.
+func CachedPercent(c *results.Cell) *float64 {
 	shares := c.Prefix != nil || c.Images != nil || audioHitPercent(c) != nil
 	if !shares || c.Tokens.Cached == nil || c.Tokens.Input <= 0 {
 		return nil

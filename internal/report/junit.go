@@ -9,7 +9,6 @@ import (
 
 	"github.com/inferbench/inferbench/internal/compare"
 	"github.com/inferbench/inferbench/internal/measure"
-	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/term"
 )
@@ -132,10 +131,7 @@ func limitText(l measure.LimitResult) string {
 	if l.Value == nil {
 		return ""
 	}
-	scale, unit := 1.0, " "+metric.UnitOf(l.Name)
-	if metric.IsShare(l.Kind()) {
-		scale, unit = 100, "%"
-	}
+	scale, unit := unitOf(l)
 	return term.Number(scale**l.Value) + unit + ", against a limit of " + term.Number(scale*l.Limit) + unit
 }
 

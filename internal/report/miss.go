@@ -54,11 +54,39 @@ func breaks(l measure.LimitResult, value float64) bool {
 	return value > l.Limit
 }
 
-func missText(c *results.Cell, l measure.LimitResult) string {
-	scale, unit := 1.0, " "+metric.UnitOf(l.Name)
+// unitOf returns what a limit and its figure are multiplied by to be shown, and what follows them then.
+func unitOf(l measure.LimitResult) (scale float64, unit string) {
 	if metric.IsShare(l.Kind()) {
-		scale, unit = 100, "%"
+		return 100, "%"
 	}
+	return 1, " " + metric.UnitOf(l.Name)
+}
+
+// SLOs states each set of limits that any of the cells was held against.
+func SLOs(cells []results.Cell) []string {
+	var all []string
+	for _, c := range cells {
+		if c.SLO == nil {
+			continue
+		}
+		var limits []string
+		for _, l := range c.SLO.Limits {
+			scale, unit := unitOf(l)
+			sign := " ≤ "
+			if metric.IsFloor(l.Kind()) {
+				sign = " ≥ "
+			}
+			limits = append(limits, l.Name+sign+plan.Format(term.Round(scale*l.Limit, 9))+unit)
+		}
+		if text := strings.Join(limits, ", "); text != "" && !slices.Contains(all, text) {
+			all = append(all, text)
+		}
+	}
+	return all
+}
+
+func missText(c *results.Cell, l measure.LimitResult) string {
+	scale, unit := unitOf(l)
 	limit := plan.Format(term.Round(scale*l.Limit, 9)) + unit
 	if l.Value == nil {
 		return fmt.Sprintf("%s has no samples to hold against its limit of %s", l.Name, limit)

@@ -91,6 +91,11 @@ func breakdowns(
 	return tables
 }
 
+// RunBreakdowns returns the tables of all the cells' parts.
+func RunBreakdowns(cells []results.Cell, varying []string) []Breakdown {
+	return breakdowns(cells, varying, pageColumns)
+}
+
 // Breakdowns returns the tables of one cell's parts.
 func Breakdowns(c *results.Cell) []Breakdown {
 	tables := breakdowns([]results.Cell{*c}, nil, pageColumns)

@@ -2,10 +2,12 @@ package results
 
 import (
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/plan"
 )
 
 // Price works out the cell's cost. It keeps the capacity that PriceProbes gave it.
@@ -22,6 +24,45 @@ func (c *Cell) Price(p cost.Price, target float64) {
 	}
 	c.Cost = cost.Of(&c.Figures, p, target, e)
 	c.priceClasses()
+}
+
+// reprice also changes the command that measures the cell again.
+func (c *Cell) reprice(p cost.Price, target float64) {
+	if c.Flags != nil && (p != c.Cost.Price || target != c.Cost.TargetRate) {
+		var flags []string
+		for i, value := range []float64{p.PerHour, p.Input, p.CachedInput, p.Output, target} {
+			if value > 0 {
+				flags = append(flags, priceFlags[i], plan.Format(value))
+			}
+		}
+		c.TakePriceFlags(flags)
+	}
+	c.Price(p, target)
+}
+
+// priceFlags are the flags that a cost depends on. Each takes one value.
+var priceFlags = []string{
+	"--usd-per-hour", "--usd-per-million-input", "--usd-per-million-cached-input", "--usd-per-million-output",
+	"--target-rate", "--pricing",
+}
+
+// TakePriceFlags replaces the prices among the cell's flags by those among other flags.
+func (c *Cell) TakePriceFlags(other []string) {
+	was, rest := splitPriceFlags(c.Flags)
+	if is, _ := splitPriceFlags(other); !slices.Equal(was, is) {
+		c.Flags = append(rest, is...)
+	}
+}
+
+func splitPriceFlags(flags []string) (prices, rest []string) {
+	for len(flags) > 0 {
+		if len(flags) > 1 && slices.Contains(priceFlags, flags[0]) {
+			prices, flags = append(prices, flags[:2]...), flags[2:]
+		} else {
+			rest, flags = append(rest, flags[0]), flags[1:]
+		}
+	}
+	return prices, rest
 }
 
 // Paced reports whether the cell's requests arrived over time, whether or not earlier ones had ended.

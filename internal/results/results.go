@@ -135,6 +135,16 @@ type Interleaving struct {
 	Cells int    `json:"cells"`
 }
 
+// Simulated reports whether the cell measured inferbench's own simulated engine, which gives that as its version.
+func (c *Cell) Simulated() bool {
+	return c.Params["engine"] == "sim" || c.Server.Version == "simulated"
+}
+
+// MarkSimulated marks the run if any of its cells has turned out to be simulated.
+func (r *Results) MarkSimulated() {
+	r.Run.Simulated = r.Run.Simulated || slices.ContainsFunc(r.Cells, func(c Cell) bool { return c.Simulated() })
+}
+
 // IsProbe reports whether the cell is one step of a search.
 func (c *Cell) IsProbe() bool { return c.Params["probe"] != nil }
 
@@ -218,7 +228,7 @@ func (r *Results) Reprice(list cost.List, perHour, target float64) (unlisted []s
 			price = c.Cost.Price
 			unlisted = append(unlisted, c.Host)
 		}
-		c.Price(price, cmp.Or(target, c.Cost.TargetRate))
+		c.reprice(price, cmp.Or(target, c.Cost.TargetRate))
 		for j, h := range r.Run.Hosts {
 			if h.Name == c.Host && price.PerHour > 0 {
 				r.Run.Hosts[j].USDPerHour = &price.PerHour

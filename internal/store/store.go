@@ -138,6 +138,7 @@ func ReadResults(path string) (*results.Results, error) {
 	case r.Schema < 1:
 		return nil, fmt.Errorf("%s is not the results of a run: it has no schema", path)
 	}
+	r.MarkSimulated() // The first release did not know the simulated engine by its URL.
 	return r, nil
 }
 

@@ -118,12 +118,24 @@ var (
 func (b browser) open(s screen, address string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate("about:blank"), chromedp.EmulateViewport(s.width, s.height))
-	scheme := &emulation.MediaFeature{Name: "prefers-color-scheme", Value: s.scheme}
-	media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{scheme}}
+	b.emulate("", s.scheme)
+	b.do(chromedp.Navigate("file://" + filepath.ToSlash(address)))
+}
+
+func (b browser) emulate(medium, scheme string) {
+	b.t.Helper()
+	feature := &emulation.MediaFeature{Name: "prefers-color-scheme", Value: scheme}
+	media := emulation.SetEmulatedMediaParams{Media: medium, Features: []*emulation.MediaFeature{feature}}
 	if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, media); err != nil {
 		b.t.Fatal(err)
 	}
-	b.do(chromedp.Navigate("file://" + filepath.ToSlash(address)))
+}
+
+// keep keeps a file that the page made, if pictures were asked for.
+func (b browser) keep(name string, file []byte) {
+	if *screenshots != "" {
+		put(b.t, filepath.Join(*screenshots, name), file)
+	}
 }
 
 // save keeps a picture, if pictures were asked for.
@@ -136,5 +148,5 @@ func (b browser) save(name string, take chromedp.Action[[]byte]) {
 	if err != nil {
 		b.t.Fatal(err)
 	}
-	put(b.t, filepath.Join(*screenshots, name+".png"), picture)
+	b.keep(name+".png", picture)
 }

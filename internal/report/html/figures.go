@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/inferbench/inferbench/internal/metric"
+	"github.com/inferbench/inferbench/internal/report"
 	"github.com/inferbench/inferbench/internal/results"
 )
 
@@ -88,6 +89,12 @@ var derivedFigures = []figure{
 	},
 }
 
+var sharingFigures = []figure{
+	{Name: "image_hits", Title: "Image hits", Unit: "%", Column: true, of: report.ImageHitPercent},
+	{Name: "reusable_tokens", Title: "Reusable", Unit: "% of input", Column: true, of: report.ReusablePercent},
+	{Name: "cached_tokens", Title: "Cached", Unit: "% of input", Column: true, of: report.CachedPercent},
+}
+
 func outputPerUser(c *results.Cell) *float64 {
 	if c.TPOT == nil || c.TPOT.P50 <= 0 {
 		return nil
@@ -98,7 +105,7 @@ func outputPerUser(c *results.Cell) *float64 {
 // figuresOf returns the figures that at least one of the cells has.
 func figuresOf(cells []results.Cell) []figure {
 	all := slices.Concat(costFigures(cells), sloFigures(cells), metricFigures(), loggedFigures(cells), derivedFigures)
-	all = append(all, qualityFigures(cells)...)
+	all = slices.Concat(all, sharingFigures, qualityFigures(cells))
 	return slices.DeleteFunc(all, func(f figure) bool {
 		return !slices.ContainsFunc(cells, func(c results.Cell) bool { return f.of(&c) != nil })
 	})

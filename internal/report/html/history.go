@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/compare"
+	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/plan"
@@ -65,6 +66,7 @@ const capacityTrend = "capacity"
 
 var mainTrends = []string{
 	capacityTrend,
+	requestCost,
 	results.OutputRate,
 	results.RequestRate,
 	results.LatencyName(metric.TTFT, results.P50),
@@ -184,6 +186,14 @@ func (t *track) describeCell(varying []string) {
 		next := trend{Name: of.Name, Title: of.Title, Unit: of.Unit, Higher: of.Higher}
 		t.addTrend(next, func(m measurement) []float64 { return m.cell.Samples(&of) })
 	}
+	t.addTrend(trend{Name: requestCost, Title: "Cost", Unit: "$/1,000 req"}, costSamples)
+}
+
+// costSamples prices each repeat of a cell.
+func costSamples(m measurement) []float64 {
+	return m.cell.Samples(&results.Metric{Of: func(f *measure.Figures) *float64 {
+		return cost.Of(f, m.cell.Cost.Price, 0, cost.Evidence{}).Thousand
+	}})
 }
 
 // addTrend gives the trend its points, and adds it if any run has its metric.

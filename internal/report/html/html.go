@@ -35,8 +35,8 @@ func Write(w io.Writer, runs []archive.Run) error {
 	}
 	style := join("page.css")
 	library := "/*\n" + join("chartjs/LICENSE.md") + "*/\n" + join("chartjs/chart.umd.min.js")
-	script := join("page.js", "charts.js", "lead.js", "tradeoffs.js", "table.js", "cell.js", "quality.js",
-		"tuning.js", "history.js", "main.js")
+	script := join("page.js", "charts.js", "save.js", "lead.js", "tradeoffs.js", "sweeps.js", "table.js", "filter.js",
+		"cell.js", "quality.js", "tuning.js", "history.js", "main.js")
 	policy := strings.Join([]string{
 		"default-src 'none'",
 		"base-uri 'none'",

@@ -17,21 +17,27 @@ import (
 type page struct {
 	Title string `json:"title"`
 	// Byline says when and with what the last run was measured.
-	Byline    string   `json:"byline"`
-	Simulated string   `json:"simulated,omitempty"`
-	Answers   []answer `json:"answers,omitzero"`
-	Searches  []string `json:"searches,omitzero"`
+	Byline    string `json:"byline"`
+	Simulated string `json:"simulated,omitempty"`
+	// SLOs state each set of limits that cells were held against.
+	SLOs     []string `json:"slos,omitzero"`
+	Answers  []answer `json:"answers,omitzero"`
+	Searches []string `json:"searches,omitzero"`
 	// Falls say where quality falls as the load rises.
 	Falls []string `json:"falls,omitzero"`
 	// Varying names the parameters that tell the cells apart, and Shared gives the rest.
-	Varying   []string   `json:"varying,omitzero"`
+	Varying []string `json:"varying,omitzero"`
+	// Swept are those of them that say what is sent.
+	Swept     []string   `json:"swept,omitzero"`
 	Shared    []fact     `json:"shared,omitzero"`
 	Hosts     []fact     `json:"hosts,omitzero"`
 	Figures   []figure   `json:"figures,omitzero"`
 	Cells     []cell     `json:"cells,omitzero"`
 	Workloads []workload `json:"workloads,omitzero"`
-	Tunings   []tuning   `json:"tunings,omitzero"`
-	History   *history   `json:"history,omitzero"`
+	// Breakdowns have the classes, stages and sessions of all the cells.
+	Breakdowns []breakdown `json:"breakdowns,omitzero"`
+	Tunings    []tuning    `json:"tunings,omitzero"`
+	History    *history    `json:"history,omitzero"`
 	// Latencies and Statistics are the rows and the columns of a cell's table of latencies.
 	Latencies  []fact   `json:"latencies"`
 	Statistics []string `json:"statistics"`
@@ -59,6 +65,7 @@ func newPage(runs []archive.Run) *page {
 		Title:      cmp.Or(r.Run.Name, "Benchmark report"),
 		Byline:     byline(r.Run, len(runs)),
 		Simulated:  simulated(runs),
+		SLOs:       report.SLOs(r.Cells),
 		Figures:    figuresOf(r.Cells),
 		Falls:      report.QualityFalls(r),
 		History:    newHistory(runs),
@@ -67,6 +74,9 @@ func newPage(runs []archive.Run) *page {
 	}
 	p.addParams(r.Cells)
 	p.addCells(r.Cells)
+	for _, table := range report.RunBreakdowns(r.Cells, p.Varying) {
+		p.Breakdowns = append(p.Breakdowns, newBreakdown(table.Title, table.Columns))
+	}
 	if r.Tuning != nil {
 		p.addTuning(r)
 	} else {
@@ -85,6 +95,11 @@ func (p *page) addParams(cells []results.Cell) {
 		params[i] = c.Params
 	}
 	p.Varying = plan.Varying(params)
+	for _, name := range p.Varying {
+		if len(report.Workload(plan.Params{name: nil})) > 0 {
+			p.Swept = append(p.Swept, name)
+		}
+	}
 	if len(params) == 0 {
 		return
 	}
@@ -119,7 +134,7 @@ func (p *page) addAnswers(r *results.Results) {
 		shown := answer{Workload: a.Workload, Sentence: a.Sentence, Caveats: a.Caveats, Command: a.Command}
 		if a.Best != nil {
 			shown.Best = new(index[a.Best])
-			p.Cells[*shown.Best].Best = true
+			p.Cells[*shown.Best].Best = !a.Alone
 		}
 		p.Answers = append(p.Answers, shown)
 	}
@@ -128,7 +143,7 @@ func (p *page) addAnswers(r *results.Results) {
 
 // plain is what a browser without scripts shows.
 func (p *page) plain() string {
-	lines := []string{p.Simulated}
+	lines := append([]string{p.Simulated}, p.SLOs...)
 	for _, a := range p.Answers {
 		lines = append(lines, a.Workload, a.Sentence)
 		lines = slices.Concat(lines, a.Details, a.Caveats)
@@ -157,7 +172,7 @@ func byline(run results.Run, runs int) string {
 
 // simulated says which of the runs' figures are not real, if any.
 func simulated(runs []archive.Run) string {
-	usesSim := func(c results.Cell) bool { return c.Params["engine"] == "sim" }
+	usesSim := func(c results.Cell) bool { return c.Simulated() }
 	var anySimulated, anyReal, priced bool
 	for _, r := range runs {
 		// A simulated run that names no simulated engine, such as the demo, was given the URLs of some.

@@ -20,9 +20,11 @@ function drawCell() {
     return;
   }
   const lacksDetail = !cell.detail && !cell.unread;
+  const scrolled = dialog.open && dialog.dataset.subject === cell.name ? dialog.scrollTop : 0;
+  dialog.dataset.subject = cell.name;
   fill(dialog, el('div.sheet', {},
     el('div.heading', {},
-      el('h2', { id: 'cell-name' }, cell.name, verdictBadge(cell), cell.best && badge('best')),
+      el('h2', { id: 'cell-name' }, cell.name, sloBadge(cell), verdictBadge(cell), cell.best && badge('best')),
       el('button.plain', { id: 'close', autofocus: true, onclick: () => dialog.close() }, 'Close')),
     simulatedNotice(),
     (cell.why ?? []).map((text) => el('p.warning.why', {}, badge('missed'), text)),
@@ -30,7 +32,7 @@ function drawCell() {
     (cell.warnings ?? []).map(warningBlock),
     (cell.unread ?? []).map((text) => el('p.warning', {}, text)),
     el('div.pair', {}, figuresCard(cell), el('div.stack', {}, latencyCard(cell), serverTimesCard(cell), sloCard(cell))),
-    (cell.breakdowns ?? []).map((b) => card(b.title, el('div.sideways', {}, smallTable(b.heads, b.rows)))),
+    (cell.breakdowns ?? []).map(breakdownCard),
     qualityCard(cell),
     errorsCard(cell),
     repliesSection(cell),
@@ -39,7 +41,12 @@ function drawCell() {
     lacksDetail && note('This cell has no detail.json, so it has no distributions and no timeline.'),
     cell.command && commandBlock(cell.command)));
   if (!dialog.open) dialog.showModal();
+  addSaveButtons(); // They take room, so they must be there before it is scrolled.
+  dialog.scrollTop = scrolled;
 }
+
+/** @param {Breakdown} b */
+const breakdownCard = (b) => card(b.title, el('div.sideways', {}, smallTable(b.heads, b.rows)));
 
 /** @param {Warning} w */
 function warningBlock(w) {

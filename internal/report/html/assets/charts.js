@@ -22,11 +22,13 @@ const undrawn = new Map();
 
 /**
  * Returns the place of a chart that drawCharts will draw.
- * @param {string} id @param {string} label @param {Config} config
+ * @param {string} id @param {string} label @param {Config} config @param {() => Rows} rows its figures, for CSV
  */
-function chart(id, label, config) {
+function chart(id, label, config, rows = () => pointRows(config)) {
   const canvas = /** @type {HTMLCanvasElement} */ (el('canvas', { id, role: 'img', ariaLabel: label }));
   undrawn.set(canvas, config);
+  // Chart.js rewrites the config that it is given, so a picture starts from a copy.
+  saveable.set(id, { config: { ...config, options: { ...config.options } }, rows });
   return el('div.chart', {}, canvas);
 }
 

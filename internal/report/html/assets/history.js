@@ -3,6 +3,9 @@
 // The places of the numbers in a trend's point. The band's two ends may be absent.
 const pointParts = { mean: 0, least: 1, most: 2, bandLow: 3, bandHigh: 4 };
 
+// An axis spans at least this share of its level, so that a tiny change is drawn as one.
+const leastSpan = 0.2;
+
 function drawHistory() {
   if (!page.history) return;
   const { runs, tracks } = page.history;
@@ -17,6 +20,7 @@ function drawHistory() {
   const titles = track.measurements.map((m) => runs[m.run]);
   /** @type {Fact[]} */
   const metricOptions = [['', 'Main'], ['all', `All ${trends.length}`]];
+  byId('history').dataset.subject = track.name;
   fill(byId('history'),
     el('div.heading', {},
       el('h2', {}, `Over ${count(track.measurements.length, 'run')}`),
@@ -26,7 +30,51 @@ function drawHistory() {
     stepList(),
     el('div.grid.wide', {}, shown.map((trend) => trendCard(track, trend, titles))),
     !trends.length && note('No run has figures for this cell.'),
-    historyNote(track, titles));
+    historyNote(track, titles),
+    trends.length && runsCard(track, shown, titles));
+}
+
+/**
+ * Lists the runs, the latest first, each with its change from the valid run before it.
+ * @param {Track} track @param {Trend[]} trends @param {Fact[]} titles
+ */
+function runsCard(track, trends, titles) {
+  const heads = ['Run', 'Started', ...trends.flatMap((t) => [`${t.title} (${t.unit})`, 'change %'])];
+  const rows = titles.map(([title, time], i) => [
+    track.measurements[i].invalid ? `${title} (invalid)` : title,
+    time,
+    ...trends.flatMap((trend) => meanAndChange(track, trend, i)),
+  ]);
+  return card('Runs',
+    el('div.sideways.runs', {}, smallTable(heads, rows.reverse())),
+    note('A change is from the last valid run before. It is coloured where the run lies outside its noise band.'));
+}
+
+/** @param {Track} track @param {Trend} trend @param {number} i @returns {Child[]} */
+function meanAndChange(track, trend, i) {
+  const mean = trend.points[i]?.[pointParts.mean];
+  if (mean === undefined) return ['–', '–'];
+  const before = trend.points.findLast((p, j) => j < i && p && !track.measurements[j].invalid)?.[pointParts.mean];
+  if (!before || track.measurements[i].invalid) return [number(mean), '–'];
+  const change = (100 * (mean / before - 1))
+    .toLocaleString('en-GB', { signDisplay: 'exceptZero', minimumFractionDigits: 1, maximumFractionDigits: 1 });
+  return [number(mean), el(`span.change.${runState(track, trend, i)}`, {}, change)];
+}
+
+/** Cuts labels to fit an axis, keeping the part in which they differ. @param {string[]} labels */
+function shortLabels(labels) {
+  const most = 16;
+  const long = [...new Set(labels)].filter((label) => label.length > most);
+  return labels.map((label) => {
+    if (label.length <= most) return label;
+    const sharedWith = (/** @type {string} */ other) => label.split('').findIndex((c, i) => c !== other[i]);
+    const shared = long.filter((other) => other !== label).map(sharedWith);
+    // It must show the place where it parts from the label that is most like it.
+    const parting = Math.max(0, ...shared.map((at) => (at < 0 ? label.length : at)));
+    if (parting < most - 1) return clip(label, most);
+    const start = Math.min(parting - 6, label.length - most + 1);
+    return clip(`…${label.slice(start)}`, most);
+  });
 }
 
 /** Lists the steps of every cell, so that one is seen whichever cell is showing. */
@@ -90,14 +138,17 @@ function trendCard(track, trend, titles) {
         last ? `${number(last[pointParts.mean])} ${trend.unit}` : '–')),
     chart(`trend-${trend.name}`, `${trend.title} in ${trend.unit}, run by run`, {
       type: 'line',
-      data: { labels: titles.map(([title]) => clip(title, 16)), datasets: trendDatasets(trend, states) },
+      data: { labels: shortLabels(titles.map(([title]) => title)), datasets: trendDatasets(trend, states) },
       plugins: [whiskers(trend.points, colour('whisker')), stepLines(trend.steps ?? [])],
       options: {
         interaction: { mode: 'index', intersect: false },
         scales: trendScales(trend),
         plugins: { legend: { display: false }, tooltip: trendTooltip(trend, states, titles) },
       },
-    }),
+    }, () => [
+      ['Run', 'Started', 'State', `Mean (${trend.unit})`, 'Least', 'Most', 'Band from', 'Band to'],
+      ...titles.map((title, i) => [...title, states[i], ...trend.points[i] ?? []]),
+    ]),
     (trend.steps ?? []).map((step) => note(step.text)));
 }
 
@@ -138,6 +189,8 @@ function trendScales({ points, unit, higher }) {
   // Chart.js does not know of the whiskers, so the axis is told to leave room for them.
   const ends = points.flatMap((p) => (p ? [p[pointParts.least], p[pointParts.most]] : []));
   const least = Math.min(...ends);
+  const most = Math.max(...ends);
+  const middle = (least + most) / 2;
   return {
     x: {
       offset: true,
@@ -147,8 +200,8 @@ function trendScales({ points, unit, higher }) {
     },
     y: axis(`${unit} (${higher ? 'higher' : 'lower'} is better)`, {
       beginAtZero: least === 0,
-      suggestedMin: least,
-      suggestedMax: Math.max(...ends),
+      suggestedMin: Math.min(least, middle * (1 - leastSpan / 2)),
+      suggestedMax: Math.max(most, middle * (1 + leastSpan / 2)),
     }),
   };
 }

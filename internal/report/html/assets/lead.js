@@ -1,4 +1,4 @@
-// The top of the page, which answers the question, and its foot, which says what was measured.
+// The top of the page, which answers the question, and its foot, which has the cells' parts and the set-up.
 
 const answersShown = 3;
 
@@ -9,6 +9,7 @@ function drawLead() {
     el('h1', {}, page.title),
     el('p.byline', {}, [page.byline, cellCounts()].filter(Boolean).join(' · ')),
     simulatedNotice(),
+    folded((page.slos ?? []).map((text) => el('p.slo', {}, el('strong', {}, 'SLO: '), text)), 'SLOs'),
     (page.falls ?? []).map((text) => el('p.warning', {}, text)),
     folded(searches, 'searches'),
     folded(answers, page.tunings.length ? 'hosts' : 'workloads'),
@@ -56,6 +57,10 @@ function linkName(sentence, cell) {
   if (found < 0) return [sentence];
   const start = found + ' is '.length;
   return [sentence.slice(0, start), cellLink(cell, cell.name), sentence.slice(start + cell.name.length)];
+}
+
+function drawParts() {
+  fill(byId('parts'), (page.breakdowns ?? []).map(breakdownCard));
 }
 
 function drawSetup() {

@@ -13,11 +13,12 @@
  * @typedef {{percentiles: number[], latency_ms: ?Record<string, number[]>, timelines: ?Timeline[]}} Detail
  * @typedef {{title: string, unit: string, values: Array<?number>}} Curve
  * @typedef {{at_s?: number[], merged: number, curves?: Curve[]}} Readings
+ * @typedef {{title: string, heads: string[], rows: string[][]}} Breakdown
  * @typedef {{key: string, name: string, params?: string[], values: Record<string, number>, estimated?: boolean,
  *   best?: boolean, verdict: string, slo?: {met: boolean, limits: ?Limit[]}, facts: Fact[], command?: string,
  *   why?: string[], incidents?: Incident[],
  *   warnings?: Warning[], errors?: {kind: string, count: number, message: string}[],
- *   breakdowns?: {title: string, heads: string[], rows: string[][]}[],
+ *   breakdowns?: Breakdown[],
  *   times?: string[][], detail?: Detail, telemetry?: Readings[], unread?: string[], from_run?: string}} Cell
  * @typedef {{x: string, y: string, title: string, front: number[], limits?: number[]}} Plot
  * @typedef {{name: string, price: string, best?: number, usd?: number}} HostCost
@@ -34,9 +35,9 @@
  * @typedef {{x: number, y: number, name: string}} Mark
  * @typedef {{name: string, values: {value: string, tried: number, failed: number, change: ?number}[]}} TunedAxis
  * @typedef {{host: string, unit: string, time_unit: string, marks: Record<string, Mark[]>, axes?: TunedAxis[],
- *   failures?: string[], steps: {title: string, heads: string[], rows: string[][]}}} Tuning
+ *   failures?: string[], steps: Breakdown}} Tuning
  * @typedef {{title: string, byline: string, simulated?: string, answers: Answer[], searches: string[],
- *   falls?: string[],
+ *   falls?: string[], slos?: string[], swept?: string[], breakdowns?: Breakdown[],
  *   varying: string[], shared: Fact[], hosts: Fact[], figures: Figure[], cells: Cell[], workloads: Workload[],
  *   tunings: Tuning[], latencies: Fact[], statistics: string[],
  *   history?: {runs: Fact[], tracks: Track[], steps?: TrackStep[]}}} Page
@@ -120,6 +121,9 @@ const verdictBadge = (cell) => badge(cell.verdict || 'not run');
 /** @param {{met: boolean}} judged an SLO, or one of its limits */
 const metOrMissed = (judged) => (judged.met ? 'met' : 'missed');
 
+/** @param {Cell} cell */
+const sloBadge = ({ slo }) => slo && el(`span.badge.${metOrMissed(slo)}`, {}, `SLO ${metOrMissed(slo)}`);
+
 const simulatedNotice = () => page.simulated && el('p.simulated', {}, el('strong', {}, 'Simulated. '), page.simulated);
 
 /** @param {Fact[]} facts */
@@ -132,13 +136,23 @@ function factList(facts) {
 /** @param {string} name */
 const chosen = (name) => new URLSearchParams(location.hash.slice(1)).get(name) ?? '';
 
+// These choices are too small for Back to step through.
+const fleeting = ['filter', 'repeat'];
+
 /** @param {string} name @param {string} value '' for none */
 function choose(name, value) {
   const all = new URLSearchParams(location.hash.slice(1));
+  const closing = name === 'cell' && !value;
+  if (closing && history.state?.openedCell) {
+    history.back(); // A further step would leave the cell for Back to open again.
+    return;
+  }
+  if (name === 'cell') all.delete('repeat');
   if (value) all.set(name, value);
   else all.delete(name);
   // Assigning an empty hash would scroll to the top.
-  history.pushState(null, '', `#${all}`);
+  if (closing || fleeting.includes(name)) history.replaceState(history.state, '', `#${all}`);
+  else history.pushState({ openedCell: name === 'cell' }, '', `#${all}`);
   dispatchEvent(new HashChangeEvent('hashchange'));
 }
 

@@ -81,7 +81,7 @@ function addsInformation({ name }) {
   return page.cells.some(({ values }) => values[name]);
 }
 
-/** Builds the table once, and returns the function that orders it. */
+/** Builds the table once, and returns the function that orders and filters it. */
 function buildTable() {
   if (!page.cells.length) return () => {};
   const columns = tableColumns();
@@ -89,8 +89,14 @@ function buildTable() {
   const heads = columns.map(columnHead);
   const body = el('tbody');
   const table = el('table', {}, el('thead', {}, el('tr', {}, heads)), body);
+  const filter = filterBox();
+  const found = el('span.note', { role: 'status' });
+  let ordered = rows;
+  const save = () => saveCSV(`cells ${page.title}`, tableRows(ordered.map(({ cell }) => cell), columns));
   fill(byId('cells'),
-    el('div.heading', {}, el('h2', {}, 'Cells'), rows.length > 15 && filterBox(rows)),
+    el('div.heading', {},
+      el('h2', {}, 'Cells'),
+      el('span.chooser', {}, found, filter, el('span.save', {}, saveButton('CSV', 'the cells', save)))),
     el('div.scroll', { tabIndex: 0, role: 'region', ariaLabel: 'Cells' }, table),
     note(
       'Select a heading to sort, or a row for its detail. A wide table scrolls sideways.',
@@ -103,10 +109,33 @@ function buildTable() {
     heads.forEach((head, i) => {
       head.ariaSort = columns[i] === by ? direction : null;
     });
-    const ordered = [...rows];
+    const wanted = filteredCells(chosen('filter'));
+    ordered = rows.filter(({ cell }) => wanted.has(cell));
+    filter.value = chosen('filter');
+    fill(found, filter.value && `${ordered.length} of ${rows.length}`);
     if (by) ordered.sort((a, b) => compareKeys(by.key(a.cell), by.key(b.cell), descending ? -1 : 1));
     fill(body, ordered.map(({ row }) => row));
   };
+}
+
+/** Returns the table's figures unrounded. @param {Cell[]} cells @param {Column[]} columns @returns {Rows} */
+function tableRows(cells, columns) {
+  function entry(/** @type {Cell} */ cell, /** @type {Column} */ column) {
+    if (column.numeric) return column.key(cell);
+    return el('span', {}, column.show(cell)).textContent?.replace(/^–$/, '');
+  }
+  const heads = columns.map(({ title, unit }) => (unit ? `${title} (${unit})` : title));
+  return [heads, ...cells.map((cell) => columns.map((column) => entry(cell, column)))];
+}
+
+/** Gives a row's speed and latency, for a screen too narrow to show their columns. @param {Cell} cell */
+function glance(cell) {
+  const names = sweptFigures.slice(0, 2).flatMap((list) => list.find((name) => name in cell.values) ?? []);
+  return names.map((name) => {
+    const { short, title, unit } = figures[name];
+    const value = `${valueText(cell, figures[name])} ${unit}`;
+    return el('small.glance', {}, unit === 'ms' ? `${short ?? title} ${value}` : value);
+  });
 }
 
 /** @param {Column} column */
@@ -121,7 +150,7 @@ function tableRow(cell, [first, ...rest]) {
   const link = cellLink(cell, String(first.show(cell)));
   link.ariaLabel = cell.name;
   const row = el(`tr.${cell.best ? 'best' : ''}.${cell.verdict === 'invalid' ? 'void' : ''}`, {},
-    el('th', { scope: 'row' }, link, cell.best && badge('best')),
+    el('th', { scope: 'row' }, link, cell.best && badge('best'), glance(cell)),
     rest.map((column) => el(`td.${column.numeric ? 'number' : ''}`, {}, column.show(cell))));
   row.dataset.key = cell.key;
   row.onclick = (event) => {
@@ -130,29 +159,6 @@ function tableRow(cell, [first, ...rest]) {
     if (!onLink && getSelection()?.isCollapsed) choose('cell', cell.key);
   };
   return row;
-}
-
-/** Returns a box that hides the rows that lack any of the words typed into it. @param {Row[]} rows */
-function filterBox(rows) {
-  const texts = rows.map(({ cell }) => searchText(cell));
-  const shown = el('span.note', { role: 'status' });
-  const input = /** @type {HTMLInputElement} */ (
-    el('input', { type: 'search', placeholder: 'Filter', ariaLabel: 'Filter the cells' }));
-  input.oninput = () => {
-    const words = input.value.toLowerCase().split(/\s+/);
-    rows.forEach(({ row }, i) => {
-      row.hidden = !words.every((word) => texts[i].includes(word));
-    });
-    const visible = rows.filter(({ row }) => !row.hidden).length;
-    fill(shown, input.value && `${visible} of ${rows.length}`);
-  };
-  return el('span.chooser', {}, shown, input);
-}
-
-/** @param {Cell} cell */
-function searchText(cell) {
-  const params = page.varying.map((name, i) => `${name}=${cell.params?.[i]}`);
-  return [cell.name, ...params, cell.verdict, cell.slo && metOrMissed(cell.slo)].join(' ').toLowerCase();
 }
 
 /**

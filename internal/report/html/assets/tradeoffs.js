@@ -3,14 +3,18 @@
 function drawTradeoffs() {
   const w = page.workloads.find(({ key }) => key === chosen('workload')) ?? page.workloads[0];
   if (!w) return;
-  const members = (w.series ?? []).flatMap((s) => s.cells).map((i) => page.cells[i]);
+  const members = cellsOf(w);
   const options = page.workloads.map(({ key, name }) => /** @type {Fact} */ ([key, name]));
+  // A chart of one mark compares nothing. The sweeps show such cells side by side.
+  const alone = members.length === 1 && options.length > 1;
+  if (alone && page.workloads.every((other) => cellsOf(other).length <= 1 && !isPriced(other))) return;
+  byId('tradeoffs').dataset.subject = options.length > 1 ? w.name : '';
   fill(byId('tradeoffs'),
     el('div.heading', {},
       el('h2', {}, 'Trade-offs'),
       options.length > 1 && chooser('Workload', 'workload', options, w.key)),
-    el('div.pair', {}, latencyPlotCard(w, members), perUserPlotCard(w, members)),
-    note(
+    !alone && el('div.pair', {}, latencyPlotCard(w, members), perUserPlotCard(w, members)),
+    !alone && note(
       members.length > 1 && 'The Pareto front joins the cells that no other beats on both axes.',
       members.some((c) => c.best) && 'The ring marks the answer.',
       members.some(missesSLO) && 'Hollow marks miss the SLO.',
@@ -19,6 +23,12 @@ function drawTradeoffs() {
       members.length && 'Select a mark to open its cell.'),
     members.length && costCard(w, members));
 }
+
+/** @param {Workload} w */
+const cellsOf = (w) => (w.series ?? []).flatMap((s) => s.cells).map((i) => page.cells[i]);
+
+/** @param {Workload} w */
+const isPriced = (w) => w.hosts.some((host) => host.price !== 'unknown');
 
 /** @param {Cell} cell */
 const missesSLO = (cell) => cell.slo?.met === false;
@@ -175,7 +185,7 @@ function markTooltip(cell, plot) {
 
 /** @param {Workload} w @param {Cell[]} members */
 function costCard(w, members) {
-  if (w.hosts.every((host) => host.price === 'unknown')) {
+  if (!isPriced(w)) {
     return card('Cost by host', note('The price is unknown. To see costs, run with --usd-per-hour or --pricing.'));
   }
   const judged = members.some((c) => c.slo);
@@ -192,11 +202,29 @@ function costCard(w, members) {
         el('span.measure', {}, cell ? costBar(cell, host.usd, most) : noCell),
         cell && el('small', {}, cellLink(cell, cell.name))));
   });
+  saveable.set('costs', costChart(hosts));
   return card('Cost by host, in US dollars per 1,000 requests',
-    el('ul.costs', {}, rows),
+    el('ul.costs', { id: 'costs' }, rows),
     note(
       `Each host's cheapest cell${judged ? ' that meets the SLO' : ''}.`,
       page.simulated && 'The prices of simulated hosts are made up.'));
+}
+
+/** Returns the bars as a chart, which is drawn only to be saved. @param {HostCost[]} hosts */
+function costChart(hosts) {
+  const title = 'US dollars per 1,000 requests';
+  const labels = hosts.map(({ name, usd }) => `${name} (${usd === undefined ? 'no figure' : `$${number(usd)}`})`);
+  const config = {
+    type: 'bar',
+    data: { labels, datasets: [{ ...seriesStyle(0), data: hosts.map(({ usd }) => usd), maxBarThickness: 48 }] },
+    options: {
+      indexAxis: 'y',
+      scales: { x: axis(title), y: { grid: { display: false } } },
+      plugins: { legend: { display: false } },
+    },
+  };
+  const rows = hosts.map(({ name, price, usd, best }) => [name, price, page.cells[best ?? -1]?.name, usd]);
+  return { config, rows: () => [['Host', 'Price', 'Cell', title], ...rows] };
 }
 
 /** @param {Cell} cell @param {number|undefined} usd @param {number} most the cost of the longest bar */
