@@ -96,7 +96,7 @@ func TestEachHostAndShardHasALine(t *testing.T) {
 		status.Host, status.Shard = "pods", shard
 		board.Status(status)
 	}
-	const figures = " [2/3] 33 done, 3 errors (2 http_429, 1 timeout), 8 in flight, 1,000 tok/s, " +
+	const figures = " [2/3] 33 done, 3 errors (2 http_429, 1 timeout), 8 in flight, 1000 tok/s, " +
 		"ttft_p99 600 ms (over 500 ms), 8s left\n"
 	want := "gpu: launching\npods shard 0" + figures + "pods shard 1" + figures + "about 18s left in all"
 	if got := strings.Join(panel{width: 200}.lines(out.scene, 24), "\n"); got != want {

@@ -123,7 +123,7 @@ func rowsOf(l load) []row {
 // table gives the sparklines whatever room the words leave.
 func (p panel) table(rows []row) []string {
 	const shortest, longest = 5, 60
-	names, values, remarks := 0, len("1,000 tok/s"), 0 // The least width keeps the columns from shifting.
+	names, values, remarks := 0, len("10000 tok/s"), 0 // The least width keeps the columns from shifting.
 	for _, r := range rows {
 		names = max(names, ansi.StringWidth(r.name))
 		values = max(values, ansi.StringWidth(r.value))

@@ -46,6 +46,7 @@ func TestMarkdown(t *testing.T) {
 
 - The run was cut short, so a better cell may be missing.
 
+- c8: Every limit was kept, but the server did not keep up with the rate.
 - c8 is suspect (errors): \<b\>\|
 
 model=m

@@ -64,6 +64,9 @@ concurrency   ok  failed  req/s  tok/s   all-in        $  SLO     verdict
 1            100       0   5.00    500     2.00    0.200  met     valid
 8             70      30   10.0   1000        -  unknown  missed  invalid
 
+missed the SLO:
+  c8: Every limit was kept, but the server did not keep up with the rate.
+
 invalid: errors
   c8: it failed
   Fix errors.

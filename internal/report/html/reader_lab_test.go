@@ -126,7 +126,8 @@ func TestLabThePageFitsOnPaper(t *testing.T) {
 		const right = document.querySelector('main').getBoundingClientRect().right;
 		const outgrows = (e) => e.getBoundingClientRect().right
 			> (e.parentElement.closest('.card, .scroll')?.getBoundingClientRect().right ?? right) + 1;
-		window.outgrowing = [...document.querySelectorAll('canvas, table, .card')].filter(outgrows).map((e) => e.outerHTML);
+		window.outgrowing = [...document.querySelectorAll('canvas, table, .card')]
+			.filter(outgrows).map((e) => e.outerHTML);
 		window.ink = Chart.getChart('chart-latency').options.color;
 	}) ?? true`)
 	printed, err := chromedp.Call(b.ctx, cdpage.PrintToPDF, cdpage.PrintToPDFParams{})
@@ -204,7 +205,8 @@ func TestLabASweepOfHitRatesIsOneLine(t *testing.T) {
 	b := newBrowser(t)
 	b.show(desktop, "", run)
 	b.save("hit-rates", chromedp.FullScreenshot(100))
-	line := ask[string](b, `Chart.getChart('sweep-cached_tokens').data.datasets[0].data.map((p) => [p.x, p.y]).join(' ')`)
+	line := ask[string](b, `Chart.getChart('sweep-cached_tokens')
+		.data.datasets[0].data.map((p) => [p.x, p.y]).join(' ')`)
 	if line != "0,0 0.25,22.5 0.5,45 0.75,67.5" {
 		t.Errorf("the line is %s", line)
 	}

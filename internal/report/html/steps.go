@@ -44,7 +44,9 @@ func (h *history) describeSteps(runs []archive.Run) {
 				if t.Measurements[s.At].method() != t.Measurements[s.At-1].method() {
 					s.Text += " That run also measured by another method, so the step may come from inferbench."
 				}
-				if trend.Main {
+				// A cost comes last, and mostly steps only because the throughput has.
+				listed := func(other trackStep) bool { return other.Key == t.Key && other.run == run }
+				if trend.Main && (trend.Name != requestCost || !slices.ContainsFunc(h.Steps, listed)) {
 					h.Steps = append(h.Steps, trackStep{step: *s, Key: t.Key, Name: t.Name, run: run})
 				}
 			}
