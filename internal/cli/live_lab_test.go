@@ -90,7 +90,7 @@ func TestLabTheLiveViewInTmux(t *testing.T) {
 	t.Run("wide", func(t *testing.T) {
 		w := openWindow(t, 110, []string{"NO_COLOR="}, append(run, "--concurrency", "2,4", "--duration", "8s")...)
 		text := w.await("[2/2] concurrency=4", "SLO missed", "cells finished: 1", "throughput", "█", "ttft_p99",
-			"over 0.001", "within 60,000 ms", "server queue", "http_503", "s left")
+			"over 0.001", "within 60000 ms", "server queue", "http_503", "s left")
 		if !strings.Contains(text, "\x1b[31m") || strings.Count(text, "ttft_p50 ") != 1 {
 			t.Errorf("it has no colour, or old frames were left behind:\n%s", text)
 		}

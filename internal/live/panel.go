@@ -139,7 +139,7 @@ func (p panel) table(rows []row) []string {
 		if room >= shortest {
 			line += "  " + sparkline(r.history[max(0, len(r.history)-room):])
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.TrimRight(line, " "))
 	}
 	return lines
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/inferbench/inferbench/internal/term"
 )
@@ -51,6 +52,7 @@ func (t *terminal) draw(s scene) {
 	if s.empty() {
 		<-t.ended
 		t.program = nil
+		fmt.Fprint(t.screen, "\r"+ansi.EraseScreenBelow) // The terminal may have echoed a ^C there.
 	}
 }
 
@@ -88,11 +90,12 @@ func (m model) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	return m, nil
 }
 
-// View changes no mode of the terminal and leaves the cursor showing, since a killed process could restore neither.
+// View leaves the cursor showing, since a killed process could not bring it back. It waits on an empty first line:
+// bubbletea loses its place if a frame shrinks from under it.
 func (m model) View() tea.View {
 	lines := panel{m.screen, m.width}.lines(m.scene, m.height-1)
-	view := tea.NewView(strings.Join(append(lines, ""), "\n"))
+	view := tea.NewView(strings.Join(append([]string{""}, lines...), "\n"))
 	view.DisableBracketedPasteMode = true
-	view.Cursor = tea.NewCursor(0, len(lines))
+	view.Cursor = &tea.Cursor{Shape: tea.CursorUnderline}
 	return view
 }

@@ -199,8 +199,8 @@ func TestLabASweepOfHitRatesIsOneLine(t *testing.T) {
 		c.Prefix = &measure.Prefix{ReusableTokens: int64(1000 * share)}
 		c.Tokens.Input, c.Tokens.Cached = 1000, new(int64(900*share))
 		c.Turns = []measure.Turn{{Turn: 1, OK: 10}, {Turn: 2, OK: 10}}
-		c.Sessions = &measure.Sessions{Started: 10, Completed: 9}
 		c.Classes = []measure.Class{{Name: "tenant-b", Figures: madeUp(4, 10, 100)}}
+		c.Classes[0].Sessions = &measure.Sessions{Started: 10, Completed: 9}
 	}
 	b := newBrowser(t)
 	b.show(desktop, "", run)

@@ -72,7 +72,8 @@ function figuresCard(cell) {
   /** @type {Fact[]} */
   const listed = [];
   for (const f of page.figures) {
-    if (f.unit === 'ms' || !(f.name in cell.values)) continue;
+    const isAFactToo = f.name.startsWith('target_machines');
+    if (f.unit === 'ms' || isAFactToo || !(f.name in cell.values)) continue;
     // The facts have a line called Requests too.
     const title = f.name === requestRate ? 'Throughput' : f.title;
     listed.push([title, `${valueText(cell, f)} ${f.unit}`]);

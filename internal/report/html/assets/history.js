@@ -47,7 +47,7 @@ function runsCard(track, trends, titles) {
   ]);
   return card('Runs',
     el('div.sideways.runs', {}, smallTable(heads, rows.reverse())),
-    note('A change is from the last valid run before. It is coloured where the run lies outside its noise band.'));
+    note('A change is from the last valid run before. A figure is coloured if it lies outside its noise band.'));
 }
 
 /** @param {Track} track @param {Trend} trend @param {number} i @returns {Child[]} */
@@ -58,7 +58,7 @@ function meanAndChange(track, trend, i) {
   if (!before || track.measurements[i].invalid) return [number(mean), '–'];
   const change = (100 * (mean / before - 1))
     .toLocaleString('en-GB', { signDisplay: 'exceptZero', minimumFractionDigits: 1, maximumFractionDigits: 1 });
-  return [number(mean), el(`span.change.${runState(track, trend, i)}`, {}, change)];
+  return [el(`span.level.${runState(track, trend, i)}`, {}, number(mean)), change];
 }
 
 /** Cuts labels to fit an axis, keeping the part in which they differ. @param {string[]} labels */

@@ -7,7 +7,7 @@ function drawTradeoffs() {
   const options = page.workloads.map(({ key, name }) => /** @type {Fact} */ ([key, name]));
   // A chart of one mark compares nothing. The sweeps show such cells side by side.
   const alone = members.length === 1 && options.length > 1;
-  if (alone && page.workloads.every((other) => cellsOf(other).length <= 1 && !isPriced(other))) return;
+  if (alone && page.workloads.every((other) => cellsOf(other).length <= 1)) return;
   byId('tradeoffs').dataset.subject = options.length > 1 ? w.name : '';
   fill(byId('tradeoffs'),
     el('div.heading', {},
@@ -26,9 +26,6 @@ function drawTradeoffs() {
 
 /** @param {Workload} w */
 const cellsOf = (w) => (w.series ?? []).flatMap((s) => s.cells).map((i) => page.cells[i]);
-
-/** @param {Workload} w */
-const isPriced = (w) => w.hosts.some((host) => host.price !== 'unknown');
 
 /** @param {Cell} cell */
 const missesSLO = (cell) => cell.slo?.met === false;
@@ -185,7 +182,7 @@ function markTooltip(cell, plot) {
 
 /** @param {Workload} w @param {Cell[]} members */
 function costCard(w, members) {
-  if (!isPriced(w)) {
+  if (w.hosts.every((host) => host.price === 'unknown')) {
     return card('Cost by host', note('The price is unknown. To see costs, run with --usd-per-hour or --pricing.'));
   }
   const judged = members.some((c) => c.slo);
