@@ -37,6 +37,7 @@ type Reply struct {
 
 	ended           bool // an end event has been given
 	seen            int  // bytes of output so far, for protocols that repeat them
+	transcribed     bool // a piece of a transcript has come
 	streamed        int  // TGI's tokens that have come in messages of their own
 	fresh, newCache int  // the parts of Anthropic's prompt that were not read from the cache
 	stencil         stencil

@@ -54,7 +54,7 @@ func readTranscript(r *Reply, message gjson.Result) error {
 		if text.Type != gjson.String {
 			return lacks("a text", message)
 		}
-		if r.seen == 0 { // Otherwise it repeats the pieces.
+		if !r.transcribed { // Otherwise it repeats the pieces.
 			r.addTranscript(text.Str)
 		}
 		r.readUsage(message.Get("usage"), responsesUsage)
@@ -64,7 +64,7 @@ func readTranscript(r *Reply, message gjson.Result) error {
 }
 
 func (r *Reply) addTranscript(text string) {
-	r.seen += len(text)
+	r.transcribed = r.transcribed || text != ""
 	r.add(TextEvent, text)
 }
 
