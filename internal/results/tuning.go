@@ -145,7 +145,9 @@ type Check struct {
 	// From is the index of its first step.
 	From      int            `json:"from"`
 	Finalists []plan.Setting `json:"finalists"`
-	Rounds    int            `json:"rounds"`
+	// Expected is what exploring made of each finalist's capacity.
+	Expected []float64 `json:"expected"`
+	Rounds   int       `json:"rounds"`
 }
 
 // A Choice is the setting that a tuning recommends.

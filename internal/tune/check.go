@@ -18,6 +18,8 @@ const (
 	contending = 0.08
 	// Settings within this factor of each other begin their turns at one load, so that neither has a head start.
 	alike = 1.3
+	// The model's estimate of a finalist draws on its neighbours too, so it counts as so many turns.
+	modelTurns = 2
 )
 
 // planCheck fixes the finalists and the rounds. A small gain needs more rounds to be shown than a large one.
@@ -63,6 +65,7 @@ func (t *tuner) planCheck() error {
 	check.Rounds = size.rounds
 	for _, finalist := range ranked[:size.finalists] {
 		check.Finalists = append(check.Finalists, t.space.setting(finalist.at))
+		check.Expected = append(check.Expected, math.Exp(finalist.score))
 	}
 	t.Check = check
 	return nil
@@ -103,14 +106,14 @@ func (t *tuner) recordOf(p point, rounds int) record {
 func (t *tuner) survivors(round int) []record {
 	size := checkSize{len(t.Check.Finalists), t.Check.Rounds}
 	var left []rated
-	for _, setting := range t.Check.Finalists {
+	for i, setting := range t.Check.Finalists {
 		p := t.space.point(setting)
 		r := t.recordOf(p, round)
 		if r.failed || len(r.estimates) < round {
 			continue
 		}
 		// What exploring showed may help to choose among finalists, though not to prove the gain.
-		sum := math.Log(t.explored(p).Estimate)
+		sum := modelTurns * math.Log(t.Check.Expected[i])
 		for _, estimate := range r.estimates {
 			sum += math.Log(estimate)
 		}

@@ -8,7 +8,7 @@ import (
 	"gonum.org/v1/gonum/blas"
 	"gonum.org/v1/gonum/blas/blas64"
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
+	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/stat"
 )
 
@@ -135,23 +135,28 @@ func (p *process) condition(s shape) posterior {
 		q.gains = append(q.gains, q.coupling*s.effect(d)*s.effect(d))
 	}
 	n, scatter := len(p.seen), s.scatter()
-	covariances := mat.NewSymDense(n, nil)
-	residuals := mat.NewVecDense(n, nil)
+	covariances := blas64.Symmetric{N: n, Stride: n, Uplo: blas.Upper, Data: make([]float64, n*n)}
+	residuals := make([]float64, n)
 	for i, o := range p.seen {
-		for j, earlier := range p.seen[:i] {
-			covariances.SetSym(j, i, q.covariance(o.at, earlier.at))
+		for j, earlier := range p.seen[:i+1] {
+			covariances.Data[j*n+i] = q.covariance(o.at, earlier.at)
 		}
-		covariances.SetSym(i, i, q.covariance(o.at, o.at)+o.err*o.err+scatter*scatter)
-		residuals.SetVec(i, o.value-p.mean)
+		covariances.Data[i*n+i] += o.err*o.err + scatter*scatter
+		residuals[i] = o.value - p.mean
 	}
-	var cholesky mat.Cholesky
-	var weights mat.VecDense
-	if !cholesky.Factorize(covariances) || cholesky.SolveVecTo(&weights, residuals) != nil {
+	factor, ok := lapack64.Potrf(covariances)
+	if !ok {
 		return q
 	}
-	q.factor = cholesky.RawU().(*mat.TriDense).RawTriangular()
-	q.weights = weights.RawVector().Data
-	q.score = s.logPrior() - (mat.Dot(residuals, &weights)+cholesky.LogDet())/2
+	q.factor = factor
+	q.weights = slices.Clone(residuals)
+	weights := blas64.Vector{N: n, Data: q.weights, Inc: 1}
+	blas64.Trsv(blas.Trans, factor, weights)
+	blas64.Trsv(blas.NoTrans, factor, weights)
+	q.score = s.logPrior() - floats.Dot(residuals, q.weights)/2
+	for i := range n {
+		q.score -= math.Log(factor.Data[i*n+i])
+	}
 	return q
 }
 

@@ -2,7 +2,7 @@ package tune
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -20,7 +20,13 @@ type point []int
 // absent is a point's index on an axis that its server lacks.
 const absent = -1
 
-func (p point) key() string { return fmt.Sprint([]int(p)) }
+func (p point) key() string {
+	var key []byte
+	for _, i := range p {
+		key = binary.AppendVarint(key, int64(i))
+	}
+	return string(key)
+}
 
 // An axis has the values that any of the servers gives it: first the numbers in their order, and then the categories.
 type axis struct {
