@@ -96,7 +96,7 @@ func (a *app) showOutlines(outlines []tune.Outline) {
 		for _, axis := range o.Axes {
 			lines = append(lines, fmt.Sprintf("  %s: %s", axis.Name, strings.Join(axis.Values, ", ")))
 		}
-		most := fmt.Sprintf("It takes at most %d starts, of which %d are kept for the final check",
+		most := fmt.Sprintf("It takes at most %d starts, of which up to %d are kept for the final check",
 			o.MaxStarts, o.CheckStarts)
 		switch {
 		case o.BudgetS > 0:

@@ -47,8 +47,8 @@ func TuningAnswers(r *results.Results) []TuningAnswer {
 		case t.Problem == "":
 			a.Sentence = "No setting has met the SLO so far."
 		}
-		a.add("It took %d starts and %s, in a space of %.0f settings.",
-			t.Starts(), plan.ShortDuration(time.Duration(t.Seconds())*time.Second), t.Settings)
+		a.add("It took %s and %s, in a space of %.0f settings.",
+			counted(t.Starts(), "start", "starts"), plan.ShortDuration(time.Duration(t.Seconds())*time.Second), t.Settings)
 		for _, group := range results.Failures(t.Steps) {
 			a.Failures = append(a.Failures, describeFailures(group))
 		}
@@ -229,7 +229,9 @@ func tuningTable(s term.Screen, r *results.Results) {
 		if a.Host != "" {
 			fmt.Fprintf(s, "\n%s\n", s.Paint(term.Bold, term.Clean("On "+a.Host+":")))
 		}
-		s.Table(StepColumns(r.Tuning.Hosts[i]))
+		if host := r.Tuning.Hosts[i]; len(host.Steps) > 0 {
+			s.Table(StepColumns(host))
+		}
 		if a.Failures != nil {
 			fmt.Fprintf(s, "\n%s\n", term.Clean(strings.Join(a.Failures, "\n")))
 		}

@@ -3,6 +3,7 @@ package tune
 import (
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/compare"
@@ -37,14 +38,18 @@ func (c checkSize) starts() int {
 	return starts
 }
 
-// reserve is how many of a tuning's starts are kept for its end. The one beyond the check is for the full search,
-// in case the defaults win.
-func reserve(total int) int {
+// reserve is how many of a tuning's starts are kept for its end. A close race needs more rounds, and one start beyond
+// the check for the full search, in case the defaults win.
+func reserve(total int, closeRace bool) int {
 	switch {
+	case total >= 30 && closeRace:
+		return checkSize{2, 5}.starts() + 1
 	case total >= 30:
-		return checkSize{3, 4}.starts() + 1
-	case total >= 14:
+		return checkSize{2, 4}.starts()
+	case total >= 14 && closeRace:
 		return checkSize{2, 3}.starts() + 1
+	case total >= 14:
+		return checkSize{2, 3}.starts()
 	}
 	return leastCheck.starts()
 }
@@ -56,7 +61,7 @@ type Outline struct {
 	Axes      []OutlineRow `json:"axes"`
 	BuiltIn   bool         `json:"built_in"`
 	MaxStarts int          `json:"max_starts"`
-	// CheckStarts of those are kept for the final check.
+	// Up to CheckStarts of those are kept for the final check.
 	CheckStarts int     `json:"check_starts"`
 	BudgetS     float64 `json:"budget_s,omitempty"`
 	// UsualLoadS and MostLoadS leave out the starts. They are 0 where the server's speed decides how long a probe is.
@@ -109,7 +114,7 @@ func newOutline(servers []plan.Cell) (Outline, error) {
 	case o.MaxStarts > mostStarts:
 		return o, fmt.Errorf("--max-starts: the limit is %d", mostStarts)
 	}
-	o.CheckStarts = reserve(o.MaxStarts)
+	o.CheckStarts = reserve(o.MaxStarts, true)
 
 	var probe time.Duration
 	if !first.Load.Offline && first.Load.Requests == 0 {
@@ -159,13 +164,16 @@ func (t *tuner) startsLeft() int {
 	return int(max(0, left))
 }
 
-// boundsFor words the bounds that would allow so many more steps.
+// boundsFor words the bounds that must rise to allow so many more steps.
 func (t *tuner) boundsFor(more int) string {
-	words := fmt.Sprint("--max-starts ", max(t.MaxStarts, t.Starts()+more))
-	if t.BudgetS == 0 {
-		return words
+	var flags []string
+	if starts := t.Starts() + more; starts > t.MaxStarts || t.BudgetS == 0 {
+		flags = append(flags, fmt.Sprint("--max-starts ", max(t.MaxStarts, starts)))
 	}
-	step, search := t.pace()
-	seconds := max(t.BudgetS, 1.1*(t.Seconds()+float64(more)*step+search))
-	return words + " --budget " + plan.ShortDuration(time.Duration(math.Ceil(seconds))*time.Second)
+	if t.BudgetS > 0 {
+		step, search := t.pace()
+		seconds := 1.1 * max(t.BudgetS, t.Seconds()+float64(more)*step+search)
+		flags = append(flags, "--budget "+plan.ShortDuration(time.Duration(math.Ceil(seconds))*time.Second))
+	}
+	return strings.Join(flags, " ")
 }

@@ -20,7 +20,21 @@ const (
 	alike = 1.3
 	// The model's estimate of a finalist draws on its neighbours too, so it counts as so many turns.
 	modelTurns = 2
+	// A lead over the defaults, as a logarithm, is clear from the first of these and wide from the second.
+	clearLead, wideLead = 0.2, 0.6
 )
+
+// lead returns the logarithm of the leader's capacity over that of the defaults. It is infinite if only the leader
+// works, and 0 while there is none.
+func (t *tuner) lead() float64 {
+	switch {
+	case t.model.ranked == nil:
+		return 0
+	case !t.defaultsWork():
+		return math.Inf(1)
+	}
+	return t.model.ranked[0].score - math.Log(t.Steps[0].Estimate)
+}
 
 // planCheck fixes the finalists and the rounds. A small gain needs more rounds to be shown than a large one.
 func (t *tuner) planCheck() error {
@@ -37,22 +51,20 @@ func (t *tuner) planCheck() error {
 	for size.finalists < min(3, len(ranked)) && ranked[0].score-ranked[size.finalists].score < contending {
 		size.finalists++
 	}
-	if t.defaultsWork() {
-		gain := ranked[0].score - math.Log(t.Steps[0].Estimate)
-		switch {
-		case gain > 0 && gain < 0.2:
-			size.rounds = 6
-		case gain > 0 && gain < 0.6:
-			size.rounds = 4
-		}
+	lead := t.lead()
+	switch {
+	case lead > 0 && lead < clearLead:
+		size.rounds = 6
+	case lead > 0 && lead < wideLead:
+		size.rounds = 4
 	}
 	left := t.startsLeft()
-	if left > leastCheck.starts() && !t.offline() {
+	if left > leastCheck.starts() && lead < clearLead && !t.offline() {
 		left-- // The full search may need a start of its own.
 	}
 	for size.starts() > left {
 		switch {
-		case size.rounds > 4 || size.rounds > leastCheck.rounds && size.finalists < 3:
+		case size.rounds > leastCheck.rounds && size.finalists < 3:
 			size.rounds--
 		case size.finalists > 1:
 			size.finalists--
@@ -134,7 +146,7 @@ func (t *tuner) explored(p point) results.Step {
 }
 
 // rivals returns the settings of a round in the order of their turns. It is balanced as in an interleaved run, and
-// begins so that the last round ends with the leader, whose server the full search can then use.
+// begins so that the last round ends with the likely answer, whose server the full search can then use.
 func (t *tuner) rivals(round int) []point {
 	var rivals []point
 	for _, r := range t.survivors(round) {
@@ -146,7 +158,9 @@ func (t *tuner) rivals(round int) []point {
 	if defaults := t.space.defaults(); t.defaultsWork() && !t.recordOf(defaults, round).failed {
 		rivals = append(rivals, defaults)
 	}
-	if trial.Turns(2, t.Check.Rounds-1)[0] == 0 {
+	defaultsLead := t.defaultsWork() && t.Steps[0].Estimate*math.Exp(contending) > t.Check.Expected[0]
+	defaultsEnd := trial.Turns(2, t.Check.Rounds-1)[0] == 0
+	if defaultsEnd != defaultsLead {
 		slices.Reverse(rivals)
 	}
 	var ordered []point

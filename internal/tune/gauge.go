@@ -175,12 +175,16 @@ func (v *visit) isEnough(probes int, leader float64) bool {
 		return probes >= loserProbes || doubt < fair
 	case v.met == 0:
 		return false
-	case v.exact(), doubt < sharp && probes > 1:
+	case v.exact():
+		return true
+	case v.missed > v.met*firstRise*firstRise: // An overloaded server may complete far less than it can hold.
+		return false
+	case doubt < sharp && probes > 1:
 		return true
 	case doubt < fair:
 		return probes >= contenderProbes
 	}
-	return v.bracketed() && probes >= 2*contenderProbes && v.missed < v.met*firstRise*firstRise
+	return v.bracketed() && probes >= 2*contenderProbes
 }
 
 // nextLoad aims a little above the estimate, where a probe has more late requests to count, once a load has held.
@@ -192,6 +196,8 @@ func (v *visit) nextLoad(probes int, rise float64) float64 {
 		return max(min(estimate/1.05, v.load/fall), v.load/stride)
 	case v.missed == 0 && v.step.Error > fair:
 		return v.met * rise
+	case v.missed > v.met*firstRise && v.met >= estimate: // The reading may be too low, so it is no guide.
+		return min(v.met*firstRise*firstRise, math.Sqrt(v.met*v.missed))
 	case v.missed > v.met*firstRise:
 		return min(max(estimate*1.05, v.met*1.03), v.missed/1.03, estimate*firstRise)
 	}

@@ -117,6 +117,8 @@ type simulation struct {
 	drift float64
 	// interruptAt, if set, is the number of the probe that is cut short.
 	interruptAt int
+	// thrashes says that an overloaded server completes only half of its capacity.
+	thrashes bool
 	// wrong, if set, picks the settings whose answers miss a limit of the SLO at any load.
 	wrong func(plan.Cell) bool
 	// garbled, if set, picks those whose replies are no text.
@@ -197,6 +199,9 @@ func (s *simulation) result(load, capacity float64, duration time.Duration) meas
 		total += min(perBlock, burst*bursts)
 	}
 	completed := min(load, 1.2*capacity)
+	if s.thrashes && completed < load {
+		completed = capacity / 2
+	}
 	met := total <= allowed*perBlock*blockCount && completed == load
 	r := measure.Result{Verdict: measure.Valid, Blocks: []measure.LimitBlocks{late}}
 	r.SLO = &measure.SLOResult{Met: met, Limits: []measure.LimitResult{{Name: late.Name, Limit: 1000, Met: met}}}

@@ -78,7 +78,7 @@ func Run(ctx context.Context, servers []plan.Cell, earlier results.Tuned, lab La
 	}
 	err = t.run(ctx)
 	if errors.Is(err, errOutOfTime) || err != nil && errors.Is(context.Cause(ctx), errOutOfTime) {
-		t.Problem = "The budget ran out before the end. The same --out goes on from here with " + t.boundsFor(t.owed())
+		t.Problem = "The budget is too short to finish. The same --out goes on from here with " + t.boundsFor(t.owed())
 		err = nil
 	}
 	return errors.Join(err, t.save())
@@ -136,7 +136,7 @@ func (t *tuner) explore(ctx context.Context) error {
 	var calm int
 	for {
 		left := t.startsLeft()
-		kept := reserve(t.Starts() + left)
+		kept := reserve(t.Starts()+left, t.lead() < clearLead)
 		first := t.Steps[len(t.Steps)-1].Stage != results.StageExplore
 		if first || t.model.ranked == nil && !t.defaultsWork() {
 			kept = leastCheck.starts() // A small check is better than nothing to check.

@@ -99,6 +99,42 @@ func TestAFasterSettingWithWrongAnswersDoesNotWin(t *testing.T) {
 	}
 }
 
+func TestAServerThatThrashesIsNotReadAtItsWorst(t *testing.T) {
+	for _, capacity := range []float64{20, 40, 150} {
+		w := slope
+		w.defaults = capacity
+		sim := newSimulation(w, 0)
+		sim.thrashes = true
+		if got := tuned(t, sim, plan.Bounds{MaxStarts: leastStarts}).Steps[0].Estimate; got < 0.85*capacity {
+			t.Errorf("a capacity of %v was read as %v", capacity, got)
+		}
+	}
+}
+
+func TestDefaultsThatWinGetTheirCapacityWithinTightBounds(t *testing.T) {
+	w := slope
+	w.defaults = 60
+	for _, starts := range []int{leastStarts, 10} {
+		got := tuned(t, newSimulation(w, 0), plan.Bounds{MaxStarts: starts})
+		if best := got.Best; !best.Defaults || best.Search == nil || got.Starts() > starts {
+			t.Errorf("in %d of %d starts: %+v", got.Starts(), starts, best)
+		}
+	}
+}
+
+func TestABudgetThatIsTooShortNamesOneThatFinishes(t *testing.T) {
+	sim := newSimulation(slope, 0)
+	got := tuned(t, sim, plan.Bounds{Budget: 32 * time.Minute})
+	_, named, _ := strings.Cut(got.Problem, "goes on from here with --budget ")
+	budget, err := time.ParseDuration(named)
+	if got.Complete || err != nil {
+		t.Fatal(got.Problem)
+	}
+	if got = tuned(t, sim, plan.Bounds{Budget: budget}); !got.Complete || !got.Best.Checked || sim.now > budget {
+		t.Errorf("with %s it took %s: %s", budget, sim.now, got.Problem)
+	}
+}
+
 func TestExcludedSettingsAreNeverStarted(t *testing.T) {
 	sim := newSimulation(slope, 0)
 	servers := serversOf(t, slope.planText(0)+"exclude: [{args: {a0: 13, a1: [11, 12, 13]}}]", plan.Bounds{})
