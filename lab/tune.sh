@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Holds `inferbench tune` against known truths, and prints the tables of docs/tune.md. CI does not run it.
 #
-#   lab/tune.sh simulate    SEEDS (100) runs on each modelled space, and ten times as many on a flat one
+#   lab/tune.sh simulate    SEEDS (100) runs on each modelled space, and four times as many on a flat one
 #   lab/tune.sh vllm        the next three in turn, which takes about an hour
 #   lab/tune.sh grid        searches each setting of lab/tune-vllm.yaml in full
 #   lab/tune.sh tune        tunes the same plan

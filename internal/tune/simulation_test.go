@@ -26,8 +26,8 @@ type world struct {
 	levels []int
 	// capacity takes each axis's value as a share of its range. It returns 0 for a setting that crashes.
 	capacity func(x []float64) float64
-	// defaults is the capacity of the engine's defaults.
-	defaults float64
+	// defaults is the capacity of the engine's defaults. A family may give it as a share of the best.
+	defaults, defaultsShare float64
 }
 
 // planText has the axes a0, a1 and so on.

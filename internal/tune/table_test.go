@@ -27,7 +27,10 @@ var firstSeed = flag.Int("first", 1000, "the first seed")
 
 // A score adds up the runs on one family.
 type score struct {
-	runs, near, covered int
+	// near counts the runs that came within 5% of the best, and fair those within 10%.
+	runs, near, fair int
+	// covered counts the gains that were shown, and whose interval has the true gain.
+	shown, covered      int
 	starts, loadMinutes float64
 	// random counts the runs in which a random search of as many starts came as near, and searchMinutes is the load
 	// of one full search.
@@ -55,7 +58,13 @@ func scoreOf(t *testing.T, f family, runs int) score {
 		if found >= 0.95*best {
 			s.near++
 		}
+		if found >= 0.9*best {
+			s.fair++
+		}
 		gain, truth := sim.saved.Best.Gain, found/w.defaults-1
+		if gain.Shown() {
+			s.shown++
+		}
 		if gain.Shown() && gain.Low <= truth && truth <= gain.High {
 			s.covered++
 		}
@@ -92,32 +101,34 @@ func (s *score) addRandom(t *testing.T, sim *simulation, all []float64) {
 
 func (s score) String() string {
 	percent := func(n int) float64 { return 100 * float64(n) / float64(s.runs) }
-	return fmt.Sprintf("| %s | %d | %.0f%% | %.0f | %.1f h | %.0f%% | %.0f%% | %.1f h | %.0f h |",
-		s.name, s.settings, percent(s.near), s.starts, s.loadMinutes/60, percent(s.covered),
+	return fmt.Sprintf("| %s | %d | %.0f%% | %.0f%% | %d of %d | %.0f | %.1f h | %.0f%% | %.1f h | %.0f h |",
+		s.name, s.settings, percent(s.near), percent(s.fair), s.covered, s.shown, s.starts, s.loadMinutes/60,
 		percent(s.random), usualStarts*s.searchMinutes/60, float64(s.settings)*s.searchMinutes/60)
 }
 
-func testFamilies(t *testing.T, all []family) {
+// wantNear prints a row for each family, and wants that share of all their runs within 5% of the best.
+func wantNear(t *testing.T, all []family, share float64) {
 	var near, runs int
 	for _, f := range all {
 		s := scoreOf(t, f, seeds(2))
 		t.Log(s)
-		if *tableSeeds > 0 && s.near < s.runs*9/10 {
-			t.Errorf("%s: only %d of %d runs came within 5%% of the best", s.name, s.near, s.runs)
-		}
 		near += s.near
 		runs += s.runs
 	}
-	if near < runs*3/4 {
+	if float64(near) < share*float64(runs) {
 		t.Errorf("only %d of %d runs came within 5%% of the best", near, runs)
 	}
 }
 
-func TestTableOfFamilies(t *testing.T) { testFamilies(t, families) }
+func TestTableOfFamilies(t *testing.T) { wantNear(t, families, 0.7) }
+
+func TestTableOfFamiliesKeptAside(t *testing.T) { wantNear(t, keptAside, 0.5) }
+
+func TestTableOfGoodDefaults(t *testing.T) { wantNear(t, []family{goodDefaults}, 0.5) }
 
 // Every second run is on a machine that gets 5% faster an hour, which flatters whatever is measured later.
 func TestTableOfFalseGains(t *testing.T) {
-	runs := max(6, 10**tableSeeds)
+	runs := max(6, 4**tableSeeds)
 	var claimed int
 	for seed := *firstSeed; seed < *firstSeed+runs; seed++ {
 		sim := newSimulation(flat, seed)

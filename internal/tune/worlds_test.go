@@ -1,6 +1,7 @@
 package tune
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -11,7 +12,7 @@ type family func(rng *rand.Rand) world
 
 func (f family) world(seed int) world {
 	w := f(rand.New(rand.NewPCG(uint64(seed), 3)))
-	w.defaults = 0.7 * slices.Max(w.all())
+	w.defaults = cmp.Or(w.defaultsShare, 0.7) * slices.Max(w.all())
 	return w
 }
 
@@ -124,6 +125,53 @@ func twoPeaks(rng *rand.Rand) world {
 		narrow := 1.125 * math.Exp(-4*(square(x[0]-b)+square(x[1]-a)))
 		return 35 * max(broad, narrow) * math.Exp(-0.4*square(x[2]-c)) * pick(x[3], 1, 0.92+0.05*x[2])
 	}}
+}
+
+// keptAside were written once the method was final. Whoever changes the method with an eye on them must move them to
+// families, and write two more.
+var keptAside = []family{workers, speculation}
+
+// workers is a model of TorchServe: workers, their threads, the batch, its delay and the runtime. Threads compete for
+// the cores, a batch fills only if it waits, and waiting uses up the SLO. Each worker's batch takes memory.
+func workers(rng *rand.Rand) world {
+	cores, memory, overhead := between(rng, 8, 24), between(rng, 60, 140), between(rng, 2, 8)
+	runtimes := shuffled(rng, 1, 0.9, 0.75)
+	return world{name: "workers", levels: []int{8, 4, 6, 5, -3}, capacity: func(x []float64) float64 {
+		count, threads, limit, delay := 1+7*x[0], math.Exp2(3*x[1]), math.Exp2(5*x[2]), math.Exp2(4*x[3])
+		if count*(4+limit) > memory {
+			return 0
+		}
+		batch := min(limit, 2*delay)
+		speed := math.Pow(threads, 0.7) * min(1, math.Pow(cores/count/threads, 1.2)) * pick(x[4], runtimes...)
+		seconds := (overhead + batch) / speed
+		return 5 * count * batch / seconds / (1 + square((delay+seconds)/25))
+	}}
+}
+
+// speculation is a model of speculative decoding: the drafter, its tokens, the sequences, the weights' type and the
+// attention. Drafts pay while the batch leaves compute idle, and a long draft in a large batch runs out of memory.
+func speculation(rng *rand.Rand) world {
+	accepted, idle := shuffled(rng, 0.5, 0.65, 0.8), between(rng, 60, 250)
+	weights, attentions := shuffled(rng, 1, 0.8, 0.6), shuffled(rng, 1, 0.9)
+	return world{name: "speculation", levels: []int{-3, 8, 7, -3, -2}, capacity: func(x []float64) float64 {
+		draft, sequences := 1+7*x[1], math.Exp2(2+6*x[2])
+		tokens := sequences * (1 + draft)
+		if tokens > 5*idle {
+			return 0
+		}
+		a := pick(x[0], accepted...)
+		step := pick(x[3], weights...) + tokens/idle + 0.08*a*draft
+		gained := (1 - math.Pow(a, draft+1)) / (1 - a)
+		return sequences * gained / step / (1 + square(step/gained)) * pick(x[4], attentions...)
+	}}
+}
+
+// goodDefaults is a hill whose best setting gains so little that the final check may fail to show it.
+func goodDefaults(rng *rand.Rand) world {
+	w := hill(rng)
+	w.name = "a hill, with defaults at 87% of its top"
+	w.defaultsShare = 0.87
+	return w
 }
 
 // flat has no setting that is better than the defaults.
