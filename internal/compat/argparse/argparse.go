@@ -1,5 +1,5 @@
 // Package argparse reads a command line as vLLM's Python tools do: _ may stand
-// for - in a name, and a list takes every word up to the next flag.
+// for - in a name, a name may be cut short, and a list takes every word up to the next flag.
 package argparse
 
 import (
@@ -19,7 +19,11 @@ import (
 type Parser struct {
 	*pflag.FlagSet
 	about string
+	own   []string
 }
+
+// Own marks flags that the tool itself does not have. They must be spelt in full, so that they take no prefix from it.
+func (p *Parser) Own(names ...string) { p.own = append(p.own, names...) }
 
 // New returns the parser of a tool, whose help starts with about.
 func New(tool, about string) *Parser {
@@ -35,7 +39,7 @@ type Arg struct {
 }
 
 // flagWord needs a letter after the dashes, so that a negative number is a value.
-var flagWord = regexp.MustCompile(`^--?[A-Za-z][-\w.]*(=|$)`)
+var flagWord = regexp.MustCompile(`^--?[A-Za-z][-\w.]*\+?(=|$)`)
 
 // split groups a command line into flags, each with the words that follow it.
 func split(words []string) ([]Arg, error) {
@@ -81,24 +85,46 @@ func (p *Parser) Read(words []string, out io.Writer) (others []Arg, err error) {
 		return nil, p.Misuse(err)
 	}
 	for _, arg := range args {
-		flag := p.find(arg.Name)
-		if flag == nil {
+		name, key, dotted := strings.Cut(arg.Name, ".")
+		flag, err := p.find(name)
+		switch {
+		case err != nil:
+		case flag == nil:
 			others = append(others, arg)
-			continue
+		case dotted:
+			err = setMember(flag, key, arg.Words)
+		default:
+			err = set(flag, arg.Words)
 		}
-		if err := set(flag, arg.Words); err != nil {
+		if err != nil {
 			return nil, p.Misuse(fmt.Errorf("%s: %w", arg.Name, err))
 		}
 	}
 	return others, nil
 }
 
-// find returns the flag for a name such as -i or --input, or nil.
-func (p *Parser) find(name string) *pflag.Flag {
+// find returns the flag for a name such as -i, --input or --inp, or nil.
+func (p *Parser) find(name string) (*pflag.Flag, error) {
 	if len(name) == 2 {
-		return p.ShorthandLookup(name[1:])
+		return p.ShorthandLookup(name[1:]), nil
 	}
-	return p.Lookup(strings.TrimPrefix(name, "--"))
+	prefix, long := strings.CutPrefix(name, "--")
+	if flag := p.Lookup(prefix); flag != nil || !long {
+		return flag, nil
+	}
+	var names []string
+	p.VisitAll(func(flag *pflag.Flag) {
+		if strings.HasPrefix(flag.Name, prefix) && !slices.Contains(p.own, flag.Name) {
+			names = append(names, flag.Name)
+		}
+	})
+	switch len(names) {
+	case 0:
+		return nil, nil
+	case 1:
+		return p.Lookup(names[0]), nil
+	}
+	return nil, fmt.Errorf("is ambiguous: it could be --%s", strings.Join(names, " or --"))
 }
 
 func set(flag *pflag.Flag, words []string) error {
@@ -118,6 +144,9 @@ func set(flag *pflag.Flag, words []string) error {
 		return fmt.Errorf("takes one value, not %d", len(words))
 	}
 	word := words[0]
+	if kind == objectKind {
+		return flag.Value.Set(word)
+	}
 	if kind == "int" {
 		if err := flag.Value.Set(trimZeros(word)); err != nil {
 			return fmt.Errorf("%q is not a whole number", word)
