@@ -29,6 +29,8 @@ type Server struct {
 	Health         string        `key:"health" is:"setting" help:"the path that answers 200 once the server is ready (default: the engine's, else /health or /v1/models)"`
 	StartTimeout   time.Duration `key:"start_timeout" default:"15m" is:"setting" help:"how long the server may take to be ready"`
 
+	OfflineDefaults bool `key:"offline_defaults" help:"start vLLM as its in-process LLM class would be: with that larger batch, and without the model's generation config"`
+
 	API         string  `key:"api" default:"chat" is:"shown" of:"api" help:"the protocol, or sagemaker/NAME for a container that speaks another than chat"`
 	Path        string  `key:"path" is:"setting,query" help:"post here, below the URL, instead of at the protocol's own path"`
 	InputName   string  `key:"input_name" is:"setting" help:"kserve's input tensor (default text_input)"`
@@ -86,6 +88,7 @@ func (c *Cell) resolveServer() *keyError {
 			"tensor_parallel", "copies", "args", "env", "port", "health", "start_timeout"),
 		onlyIf(s.Engine == "", "cannot go with engine: use program and args", "command"),
 		onlyIf(s.Engine != "", "needs engine", "program"),
+		onlyIf(s.Engine == "vllm", "needs the engine vllm", "offline_defaults"),
 		onlyIf(s.Image != "", "needs image", "docker_args"),
 		onlyIf(s.USDInput > 0, "needs usd_per_million_input", "usd_per_million_cached_input"),
 	); err != nil {

@@ -26,6 +26,9 @@ type Spec struct {
 	Dir string
 	// GPUs is how many are visible.
 	GPUs int
+	// Card and CardMiB are the name and memory of the first of them, where nvidia-smi has told those.
+	Card    string
+	CardMiB int
 	// Log is the file that the server's output is appended to.
 	Log string
 	// Header goes with health requests, and may hold the API key.

@@ -19,6 +19,11 @@ var vllm = preset{
 		l.served = cmp.Or(l.arg("served-model-name"), l.model)
 		words := append([]string{"serve", l.model}, l.listenFlags()...)
 		words = append(words, l.defaultSwitches()...)
+		defaults, err := l.offlineDefaults()
+		if err != nil {
+			return nil, err
+		}
+		words = append(words, defaults...)
 		if l.TensorParallel > 0 {
 			words = append(words, "--tensor-parallel-size", strconv.Itoa(int(l.TensorParallel)))
 		}

@@ -37,7 +37,7 @@ func (m *Machine) Fit(ctx context.Context, s *plan.Server) error {
 	}
 	visible := m.gpuCount(*s)
 	switch {
-	case visible == 0 && countsItsOwnGPUs(*s):
+	case visible == 0 && (countsItsOwnGPUs(*s) || mayRunOnACPU(*s)):
 		return nil
 	case s.TensorParallel != 0 && visible == 0:
 		cause := cmp.Or(m.noGPUs, errors.New("see nvidia-smi and CUDA_VISIBLE_DEVICES"))
@@ -63,6 +63,12 @@ func (m *Machine) Fit(ctx context.Context, s *plan.Server) error {
 func countsItsOwnGPUs(s plan.Server) bool {
 	_, err := exec.LookPath("nvidia-smi")
 	return err != nil && s.TensorParallel > 0 && s.Copies == 0 && s.Engine != "ollama" && s.Engine != "llama.cpp"
+}
+
+// mayRunOnACPU reports whether tensor_parallel asks for a single rank of a server that can have it on a CPU.
+// A vLLM that was built for GPUs fails by itself.
+func mayRunOnACPU(s plan.Server) bool {
+	return s.TensorParallel == 1 && s.Copies == 0 && (s.Engine == "vllm" || strings.Contains(s.Command, "vllm"))
 }
 
 // deviceList returns the CUDA_VISIBLE_DEVICES that a server is given in place of ours, if any.

@@ -93,7 +93,12 @@ func (p *Pool) serverSpec(cell plan.Cell) (server.Spec, error) {
 	if err != nil {
 		return server.Spec{}, err
 	}
-	return server.Spec{Server: cell.Server, Dir: cell.Dir, GPUs: p.gpuCount(cell.Server), Header: client.header}, nil
+	spec := server.Spec{Server: cell.Server, Dir: cell.Dir, GPUs: p.gpuCount(cell.Server), Header: client.header}
+	if gpus := p.gpusOf(cell.Server); len(gpus) > 0 {
+		spec.Card = gpus[0].Name
+		spec.CardMiB = gpus[0].MemoryMiB
+	}
+	return spec, nil
 }
 
 // Programs returns the files that make a checked cell's managed server what it is, beyond those that the plan names.

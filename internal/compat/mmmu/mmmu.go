@@ -32,14 +32,15 @@ const (
 	prompt = "Answer with the option letter from the given choices directly. " +
 		"The last line of your response should be of the following format: " +
 		"'Answer: $LETTER' (without quotes) where LETTER is one of options."
-	// defaultConcurrency fills most engines' batches, and fits the usual limit of 1,024 open files.
-	defaultConcurrency = 512
+	// defaultConcurrency is twice vLLM's largest default batch, so that requests always wait for a free place in it.
+	defaultConcurrency = 2048
 )
 
 type options struct {
 	url, model, tokenizer, images, out       string
 	prompts, outputLen, seed, maxConcurrency int
 	hitRate                                  float64
+	serverDefaults                           bool
 	// engineFlags are the flags that the script hands to vLLM.
 	engineFlags []argparse.Arg
 }
@@ -57,10 +58,17 @@ func parse(args []string, help io.Writer) (options, error) {
 	p.IntVar(&o.seed, "seed", 0, "fixes which images are drawn")
 	p.StringVar(&o.images, "images", "hf:MMMU/MMMU_Pro/vision/test",
 		"a folder of images, a Parquet file, an hf: dataset, or synthetic")
-	p.IntVar(&o.maxConcurrency, "max-concurrency", defaultConcurrency, "the most requests in flight")
+	p.IntVar(&o.maxConcurrency, "max-concurrency", defaultConcurrency,
+		"the most requests in flight; a large --max-num-seqs raises the default to twice its value")
+	p.BoolVar(&o.serverDefaults, "server-defaults", false,
+		"leave vLLM the batch size and generation config of 'vllm serve'")
 	p.StringVar(&o.out, "out", "", "the run `folder` (default runs/<time>)")
+	p.Own("url", "images", "max-concurrency", "server-defaults", "out")
 	others, err := p.Read(args, help)
 	o.engineFlags = others
+	if !p.Changed("max-concurrency") {
+		o.maxConcurrency = max(o.maxConcurrency, 2*o.sequences())
+	}
 	return o, err
 }
 

@@ -188,12 +188,21 @@ exec %q sim --model "$model" --port "$2"
 	line, _ := os.ReadFile(recorded)
 	for _, want := range []string{
 		"serve org/vlm", "--tensor-parallel-size 2", "-q fp8", "--enforce-eager -",
-		"--tokenizer org/words", "--seed 3",
+		"--tokenizer org/words", "--seed 3", "--generation-config vllm --max-num-batched-tokens 16384",
 		"--served-model-name org/vlm other", "--mm-processor-kwargs.max_pixels 4096",
 	} {
 		if !strings.Contains(string(line), want) {
 			t.Errorf("vllm %s lacks %s", line, want)
 		}
+	}
+}
+
+func TestTheCapFillsTheEngine(t *testing.T) {
+	p := bench(t, serve(t).url, folder(t, 1), "--num-prompt 1 --image-hit 0 --out run").Want(0)
+	results, _ := os.ReadFile(filepath.Join(p.Dir, "run", "results.json"))
+	const sequencesOfAnH100 = 1024
+	if got := gjson.GetBytes(results, "cells.0.params.concurrency").Int(); got <= sequencesOfAnH100 {
+		t.Errorf("only %d requests may be in flight", got)
 	}
 }
 

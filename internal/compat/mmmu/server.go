@@ -3,6 +3,7 @@ package mmmu
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/compat/argparse"
@@ -19,6 +20,8 @@ func (o options) setServer(v plan.Values) error {
 		return errors.New("--model: missing: name a vision model for vLLM to serve, or give a running server's --url")
 	case o.url == "":
 		return o.setVLLM(v)
+	case o.serverDefaults:
+		return errors.New("--server-defaults: cannot go with --url, whose server has the settings that you gave it")
 	case len(o.engineFlags) > 0:
 		return fmt.Errorf("%s: not supported with --url\n"+
 			"The server is already running: give it the engine's flags when you start it",
@@ -55,6 +58,18 @@ func (o options) setVLLM(v plan.Values) error {
 		}
 	}
 	v["engine"] = "vllm"
+	v["offline_defaults"] = !o.serverDefaults
 	v["args"] = args
 	return nil
+}
+
+// sequences returns the engine's --max-num-seqs, or 0 where that was not given as a number.
+func (o options) sequences() int {
+	var count int
+	for _, arg := range o.engineFlags {
+		if strings.HasPrefix(arg.Name, "--max-num-s") && strings.HasPrefix("--max-num-seqs", arg.Name) {
+			count, _ = strconv.Atoi(strings.Join(arg.Words, " ")) // vLLM itself refuses any other value.
+		}
+	}
+	return count
 }

@@ -18,11 +18,19 @@ type setting struct {
 	fromScriptArgs bool
 }
 
+// An engine says how vLLM is started.
+type engine struct {
+	// module is the Python module to run, or empty for 'vllm serve'.
+	module string
+	// serverDefaults leaves a throughput cell's server its own defaults, in place of those of the in-process engine.
+	serverDefaults bool
+}
+
 // A cell is one run of a script.
 type cell struct {
 	*entry
-	settings  []setting
-	apiServer bool
+	settings []setting
+	engine
 	// contextLimit is the longest context that the model has, or 0 where that is not known.
 	contextLimit int
 	title        string

@@ -81,13 +81,13 @@ func (c *cell) checkServer() error {
 
 func (c *cell) checkSampling() error {
 	const needsAPIServer = "needs nm-vllm's own server: run 'inferbench as nm-vllm --api-server'"
-	hasAPIServer := c.apiServer || (c.usesRunningServer() && c.text("backend") == "vllm")
+	hasAPIServer := c.module == apiServerModule || (c.usesRunningServer() && c.text("backend") == "vllm")
 	switch {
 	case c.number("best-of") > 1 && !hasAPIServer:
 		return c.refuse("best-of", "above 1 "+needsAPIServer)
 	case c.script == serving && c.on("use-beam-search") && !hasAPIServer:
 		return c.refuse("use-beam-search", needsAPIServer)
-	case c.number("n") > 1 && c.apiServer:
+	case c.number("n") > 1 && c.module == apiServerModule:
 		return c.refuse("n", "above 1 cannot go with --api-server, which gives no token counts")
 	}
 	return nil

@@ -25,7 +25,12 @@ func (s *suite) planToRun(ctx context.Context) (*plan.Plan, error) {
 	}
 	log := onceLog{out: s.log, seen: map[string]bool{}}
 	limits := map[string]int{}
+	fork := slices.ContainsFunc(s.cells, (*cell).startsVLLMServe) && hasOnlyTheModule(ctx)
 	for _, c := range s.cells {
+		if fork && c.startsVLLMServe() {
+			c.module = openAIServerModule
+			log.printf("There is no vllm program, as in nm-vllm's fork, so the server is python3 -m %s.", c.module)
+		}
 		model := c.text("model")
 		if _, known := limits[model]; !known {
 			limit, err := contextLimit(ctx, model)
@@ -42,7 +47,7 @@ func (s *suite) planToRun(ctx context.Context) (*plan.Plan, error) {
 			log.printf("%s has a context of %d tokens, so that replaces the max_model_len of %d.",
 				model, c.contextLimit, asked)
 		}
-		if c.text("sparsity") != "" {
+		if c.text("sparsity") != "" && !fork {
 			log.printf("Only nm-vllm's fork has --sparsity: any other vLLM will refuse to start for the sparse cells.")
 		}
 	}

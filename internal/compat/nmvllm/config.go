@@ -13,10 +13,10 @@ import (
 
 // A suite is the cells of one or more configs, in their order.
 type suite struct {
-	file      string
-	apiServer bool
-	log       io.Writer
-	cells     []*cell
+	file string
+	engine
+	log   io.Writer
+	cells []*cell
 }
 
 // read adds the cells of the config at path.
@@ -53,7 +53,7 @@ func (s *suite) read(path string) error {
 // Chosen holds one value for each axis that is already fixed.
 func (s *suite) expand(e *entry, chosen []setting) error {
 	if len(chosen) == len(e.axes) {
-		c := &cell{entry: e, settings: slices.Clone(chosen), apiServer: s.apiServer}
+		c := &cell{entry: e, settings: slices.Clone(chosen), engine: s.engine}
 		s.cells = append(s.cells, c)
 		return c.check()
 	}

@@ -48,13 +48,19 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 	p := argparse.New(name, "Stand in for "+short+".")
 	p.StringVarP(&s.file, "input-config-file", "i", "", "a config, or a .txt `file` that lists configs")
 	p.StringVarP(&dir, "output-directory", "o", "", "the `folder` for the result files")
-	p.BoolVar(&s.apiServer, "api-server", false,
+	apiServer := p.Bool("api-server", false,
 		"start vllm.entrypoints.api_server, as nm-vllm does, instead of 'vllm serve'")
+	p.BoolVar(&s.serverDefaults, "server-defaults", false,
+		"leave throughput cells the batch size and generation config of 'vllm serve'")
 	p.StringVar(&options.Out, "out", "", "the run `folder`; the same one resumes (default runs/<time>)")
 	p.StringVar(&options.Label, "label", "", "a name for this run, such as a commit")
 	p.BoolVar(&options.Quiet, "quiet", false, "show no progress")
+	p.Own("api-server", "server-defaults", "out", "label", "quiet")
 	if err := readFlags(p, args, env.Out, "input-config-file", "output-directory"); err != nil {
 		return err
+	}
+	if *apiServer {
+		s.module = apiServerModule
 	}
 
 	if err := s.readAll(); err != nil {

@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	apiServerCommand = "python3 -m vllm.entrypoints.api_server --model {model} --host {host} --port {port}" +
-		" --tensor-parallel-size {tensor_parallel}"
+	apiServerModule    = "vllm.entrypoints.api_server"
+	openAIServerModule = "vllm.entrypoints.openai.api_server"
+	moduleFlags        = " --model {model} --host {host} --port {port} --tensor-parallel-size {tensor_parallel}"
 	// localShareGPT is used in place of a download, where the working directory has it.
 	localShareGPT = "ShareGPT_V3_unfiltered_cleaned_split.json"
 	// longestRow is nm-vllm's limit on a row's prompt and reply together.
@@ -125,14 +126,14 @@ func (c *cell) protocol() string {
 	switch {
 	case c.usesRunningServer():
 		return protocols[c.text("backend")]
-	case c.apiServer:
+	case c.module == apiServerModule:
 		return protocols["vllm"]
 	}
 	return "completions"
 }
 
 // startsVLLMServe reports whether the cell's server is 'vllm serve', started for it.
-func (c *cell) startsVLLMServe() bool { return !c.usesRunningServer() && !c.apiServer }
+func (c *cell) startsVLLMServe() bool { return !c.usesRunningServer() && c.module == "" }
 
 func (c *cell) setServer(v plan.Values) {
 	if !c.startsVLLMServe() {
@@ -152,12 +153,15 @@ func (c *cell) setServer(v plan.Values) {
 			args[name] = c.value(name)
 		}
 	}
-	if c.apiServer {
-		v["command"] = apiServerCommand
+	if c.module != "" {
+		v["command"] = "python3 -m " + c.module + moduleFlags
 		v["health"] = "/health"
 		args["disable-log-requests"] = true
 	} else {
 		v["engine"] = "vllm"
+	}
+	if c.script == throughput && c.module == "" && !c.serverDefaults {
+		v["offline_defaults"] = true
 	}
 	v["args"] = args
 	v["tensor_parallel"] = c.tensorParallel()
