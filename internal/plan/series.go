@@ -169,12 +169,16 @@ func seriesColumns(names []string) (timeAt, rateAt int, err error) {
 // excelSeparator is the line with which Excel names a file's separator.
 var excelSeparator = regexp.MustCompile(`^"?sep=."?\n`)
 
+// errorCell is what a spreadsheet writes for a formula that failed, at the start of a line.
+var errorCell = regexp.MustCompile(`(?m)^#(N/A|[A-Z/0]+[!?])`)
+
 // thousands is a number whose point may be a separator of thousands.
 var thousands = regexp.MustCompile(`^\s*[1-9]\d{0,2}\.\d{3}\s*$`)
 
 // tablePoints reads CSV with commas, semicolons or tabs. Without a header it must have two columns.
 func tablePoints(text string) ([]point, error) {
 	text = excelSeparator.ReplaceAllString(text, "\n")
+	text = errorCell.ReplaceAllString(text, " $0") // The space keeps its line from being a comment.
 	reader := csv.NewReader(strings.NewReader(text))
 	reader.FieldsPerRecord = -1
 	reader.Comment = '#'

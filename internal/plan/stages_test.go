@@ -71,6 +71,7 @@ func TestRateSeries(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                         "needs two points",
 		"0,1\n5,2\n4,2":            `series:3: the time "4" is before`,
+		"0,1\n#REF!,2\n9,3":        "series:2:",
 		"0,1\n5,fast":              `series:2: "fast" is not a rate`,
 		"0,1\n5,1,5":               "line 2 has 3 columns",
 		"when,load\n0,1":           `this one has "when, load"`,
