@@ -57,24 +57,32 @@ func (s Settings) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	return credentials, fmt.Errorf("get the AWS credentials: %w", err)
 }
 
-// runtimes has the SDK's id and the start of the host's name of each service that serves models, by its signing name.
-var runtimes = map[string]struct{ id, host string }{
+// services has the SDK's id and the start of the host's name of each service that is called, by its signing name.
+var services = map[string]struct{ id, host string }{
 	"bedrock":   {"Bedrock Runtime", "bedrock-runtime"},
 	"sagemaker": {"SageMaker Runtime", "runtime.sagemaker"},
+	"ecr":       {"ECR", "api.ecr"},
+	"pricing":   {"Pricing", "api.pricing"},
 }
 
 // Endpoint returns the address that the settings give a service, such as by AWS_ENDPOINT_URL, or else its own in
 // their region. It is empty if they have neither.
 func (s Settings) Endpoint(ctx context.Context, service string) string {
-	runtime := runtimes[service]
-	configured := cmp.Or(s.serviceEndpoint(ctx, runtime.id), aws.ToString(s.BaseEndpoint))
+	known := services[service]
+	configured := cmp.Or(s.serviceEndpoint(ctx, known.id), aws.ToString(s.BaseEndpoint))
 	switch {
 	case configured != "" || s.Region == "":
 		return configured
 	case strings.HasPrefix(s.Region, "cn-"):
-		return fmt.Sprintf("https://%s.%s.amazonaws.com.cn", runtime.host, s.Region)
+		return fmt.Sprintf("https://%s.%s.amazonaws.com.cn", known.host, s.Region)
 	}
-	return fmt.Sprintf("https://%s.%s.amazonaws.com", runtime.host, s.Region)
+	return fmt.Sprintf("https://%s.%s.amazonaws.com", known.host, s.Region)
+}
+
+// OnlyEC2IsRedirected reports whether EC2 has an address of the user's, and a service has none. The account may then
+// be a made-up one, of which AWS knows nothing.
+func (s Settings) OnlyEC2IsRedirected(ctx context.Context, service string) bool {
+	return s.serviceEndpoint(ctx, "EC2") != "" && s.serviceEndpoint(ctx, services[service].id) == ""
 }
 
 // serviceEndpoint returns what is set for one service alone. The SDK keeps this step inside each service's client.

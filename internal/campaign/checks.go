@@ -123,6 +123,10 @@ func readPrices(cells []plan.Cell) ([]cost.Price, error) {
 			CachedInput: cell.Server.USDCached,
 			Output:      cell.Server.USDOutput,
 		}
+		if own != (cost.Price{}) {
+			own.Source = cell.PriceSource
+			own.Date = cell.PriceDate
+		}
 		listed := list.Find(cell.Host.Label(), cell.Host.EC2.InstanceType, cell.Server.Model)
 		prices = append(prices, cmp.Or(own, listed))
 	}

@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ type remote struct {
 	gaveUpCells bool
 }
 
-// checkRemotes gathers what each remote host needs, and checks the hosts.
+// checkRemotes gathers what each remote host needs, and checks the hosts. It fills in the prices that they find.
 func (c *Campaign) checkRemotes(ctx context.Context, prices []cost.Price) error {
 	byName := map[string]*remote{}
 	for i, cell := range c.cells {
@@ -44,6 +45,7 @@ func (c *Campaign) checkRemotes(ctx context.Context, prices []cost.Price) error 
 			byName[name] = c.newRemote(cell, prices[i])
 			c.remotes = append(c.remotes, byName[name])
 		}
+		byName[name].PerHour = cmp.Or(byName[name].PerHour, prices[i].PerHour)
 		if err := byName[name].add(cell); err != nil {
 			return fmt.Errorf("the host %s: %w", name, err)
 		}
@@ -61,6 +63,12 @@ func (c *Campaign) checkRemotes(ctx context.Context, prices []cost.Price) error 
 	}
 	var err error
 	c.fleet, err = fleet.Check(ctx, tasks, binaries)
+	for i, cell := range c.cells {
+		// A machine that only sends the load says nothing of what the server costs.
+		if cell.Host.Remote() && prices[i] == (cost.Price{}) && cell.Server.OnHost() {
+			prices[i] = byName[cell.Host.Name].Asked
+		}
+	}
 	return err
 }
 

@@ -4,6 +4,8 @@ package cost
 import (
 	"cmp"
 	"math"
+	"strings"
+	"time"
 
 	"github.com/inferbench/inferbench/internal/measure"
 )
@@ -16,7 +18,22 @@ type Price struct {
 	Output float64 `json:"usd_per_million_output,omitempty"`
 	// CachedInput is for the input that the server's cache served. Where it is 0, that costs the same as other input.
 	CachedInput float64 `json:"usd_per_million_cached_input,omitempty"`
+	// Source says where a price that the plan does not state was found, and Date when that was so, as in 2026-01-31.
+	Source string `json:"source,omitempty"`
+	Date   string `json:"date,omitempty"`
 }
+
+// From returns the price with its source. An unknown price has none.
+func (p Price) From(source string, at time.Time) Price {
+	if p != (Price{}) {
+		p.Source = source
+		p.Date = at.UTC().Format(time.DateOnly)
+	}
+	return p
+}
+
+// Origin says where the price is from, or nothing.
+func (p Price) Origin() string { return strings.TrimSuffix(p.Source+", "+p.Date, ", ") }
 
 // ByToken reports whether tokens are paid for, and not hours.
 func (p Price) ByToken() bool { return p.PerHour <= 0 && p != Price{} }

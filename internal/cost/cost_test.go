@@ -61,10 +61,10 @@ func TestLists(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := l.Find("none", "G5.xlarge"); got != (Price{PerHour: 1.5}) {
+	if got := l.Find("none", "G5.xlarge"); got.PerHour != 1.5 || !strings.HasSuffix(got.Source, "p.yml") {
 		t.Errorf("the instance's price is %+v", got)
 	}
-	if got := l.Find("a.b-v1:0"); got != (Price{Input: 3, CachedInput: 1, Output: 15}) {
+	if got := l.Find("a.b-v1:0"); got.PerHour != 0 || got.Input != 3 || got.CachedInput != 1 || got.Output != 15 {
 		t.Errorf("the model's price is %+v", got)
 	}
 

@@ -3,8 +3,10 @@ package cost
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -33,7 +35,20 @@ func ReadList(path string) (List, error) {
 	if len(documents) != 1 || documents[0].Kind != yaml.MappingNode {
 		return nil, fmt.Errorf("%s: a pricing file maps names to dollars an hour, as in 'g5.xlarge: 1.006'", path)
 	}
-	return ParseList(path, cmp.Or(yamlfile.Get(documents[0], "pricing"), documents[0]))
+	list, err := ParseList(path, cmp.Or(yamlfile.Get(documents[0], "pricing"), documents[0]))
+	return list.From(path), err
+}
+
+// From gives each price its source. That of a file is dated by its last change, and any other by the present.
+func (l List) From(source string) List {
+	at := time.Now()
+	if info, err := os.Stat(source); err == nil {
+		at = info.ModTime()
+	}
+	for name, price := range l {
+		l[name] = price.From(source, at)
+	}
+	return l
 }
 
 // ParseList is ReadList for the mapping of a file that is already in hand.

@@ -77,11 +77,11 @@ func (q *quote) add(t *Task) {
 		q.unbounded = append(q.unbounded, t.Plan.Name+" is kept")
 	case t.PerHour == 0:
 		price = "price unknown, for " + plan.ShortDuration(life) + " at most"
-		q.unbounded = append(q.unbounded, t.Plan.Name+" has no price")
+		q.unbounded = append(q.unbounded, t.Plan.Name+" has no price"+t.priceNote())
 	default:
 		price = fmt.Sprintf("$%.2f an hour, for %s at most", t.PerHour, plan.ShortDuration(life))
 	}
-	q.machines = append(q.machines, fmt.Sprintf("  %s: %s; %s", t.Plan.Name, t.offer.Launches, price))
+	q.machines = append(q.machines, fmt.Sprintf("  %s: %s; %s", t.Plan.Name, t.offer.Launches, price+t.priceNote()))
 }
 
 // check refuses a cost that may be over the limit. A limit of 0 is none.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/interrupt"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/shell"
@@ -20,6 +21,8 @@ type Task struct {
 	Host    Host
 	PerHour float64 // 0 where it is unknown
 	Shards  int
+	// Asked is the price that Check had from the cloud, where PerHour was 0. PerHour is then its upper bound.
+	Asked cost.Price
 	// Dir is the host's own folder in the run's.
 	Dir string
 	// Done says that an earlier process did the work, and at most left the machine behind.
@@ -32,9 +35,10 @@ type Task struct {
 	// Err is why the work failed, and Leak why its machine may still be there. Run sets them.
 	Err, Leak error
 
-	offer  Offer
-	binary string
-	ledger *ledger
+	priceErr error
+	offer    Offer
+	binary   string
+	ledger   *ledger
 	// started says that Run has got to the task.
 	started bool
 	// worked says that this process has got to the work on its latest machine.
@@ -85,6 +89,9 @@ func Check(ctx context.Context, tasks []*Task, binaries []string) (*Fleet, error
 func (t *Task) check(ctx context.Context, binaries []string) error {
 	offer, err := t.Host.Check(ctx)
 	t.offer = offer
+	if err == nil {
+		t.askPrice(ctx)
+	}
 	if err != nil || offer.Platform == "" {
 		return err
 	}

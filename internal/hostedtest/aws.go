@@ -64,7 +64,11 @@ func (c *call) checkSignature(service string) *Fault {
 	if err != nil || time.Since(signedAt).Abs() > 5*time.Minute {
 		return denied("InvalidSignatureException", "Signature expired: %s", stamp)
 	}
-	steps := []string{stamp[:8], Region, service, "aws4_request"}
+	region := Region
+	if service == "pricing" {
+		region = "us-east-1" // Region has no price list.
+	}
+	steps := []string{stamp[:8], region, service, "aws4_request"}
 	if scope != strings.Join(steps, "/") || !strings.Contains(";"+signedHeaders+";", ";host;") {
 		return denied("InvalidSignatureException", "Credential should be scoped to a valid region and service.")
 	}

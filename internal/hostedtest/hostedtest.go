@@ -25,6 +25,8 @@ const (
 	SessionToken = "hosted-test-session-token"
 	BedrockKey   = "hosted-test-bedrock-key"
 	GeminiKey    = "hosted-test-gemini-key"
+	// RegistryPassword is the one that ECR hands out.
+	RegistryPassword = "hosted-test-ecr-password"
 )
 
 // Env returns the variables that send a process's requests for AWS to a Service, signed as it wants them.
@@ -54,6 +56,8 @@ type Service struct {
 	Endpoints map[string]http.Handler
 	// OpenAI serves what lies below Bedrock's /openai.
 	OpenAI http.Handler
+	// Prices are the dollars that an EC2 type costs an hour, in Region.
+	Prices map[string]float64
 	// Split has each byte written alone. In SageMaker's streams, each byte is also a part of its own.
 	Split bool
 
@@ -141,6 +145,8 @@ func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	segments := strings.Split(r.URL.EscapedPath(), "/")[1:]
 	isCall := r.Method == http.MethodPost && len(segments) == 3
 	switch {
+	case r.Header.Get("X-Amz-Target") != "":
+		c.control()
 	case isCall && segments[0] == "model":
 		c.converse(segments[1], segments[2])
 	case isCall && segments[0] == "endpoints":

@@ -77,6 +77,8 @@ type Cell struct {
 	Unsupported   string  `key:"unsupported" flag:"-" is:"setting" help:"why the document's cells can be listed but not run; they then need no server"`
 	Telemetry     bool    `key:"telemetry" default:"true" is:"setting" help:"sample the host, its GPUs and the server's /metrics through each cell"`
 	Pricing       string  `key:"pricing" is:"setting,path" help:"a file of hourly prices by host or instance type, or FMBench's pricing.yml"`
+	PriceSource   string  `key:"price_source" flag:"-" is:"setting" help:"where the document's own prices are from, for the results"`
+	PriceDate     string  `key:"price_date" flag:"-" is:"setting" help:"when those prices held"`
 	TargetRate    float64 `key:"target_rate" min:"0.000001" max:"1000000000" is:"setting" help:"work out the machines and dollars for this many requests a second"`
 	MaxUSD        float64 `key:"max_usd" min:"0.01" max:"1000000000" is:"setting" help:"spend no more than this in all, on machines that are launched and on tokens that have a price"`
 	ParallelHosts int     `key:"parallel_hosts" default:"8" min:"1" max:"1000" is:"setting" help:"how many remote hosts work at once"`

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"net"
 	"net/url"
 	"strings"
 	"time"
@@ -22,6 +23,7 @@ type Server struct {
 	Image          string        `key:"image" is:"workdir" help:"start the server in this Docker image"`
 	DockerArgs     List          `key:"docker_args" help:"more arguments for docker run"`
 	TensorParallel GPUs          `key:"tensor_parallel" help:"how many GPUs the engine spreads the model over: a number, or all"`
+	NeuronDevices  GPUs          `key:"neuron_devices" help:"how many Inferentia or Trainium devices each copy's container gets: a number, or all"`
 	Copies         Copies        `key:"copies" help:"start this many servers, each on GPUs of its own, and deal the requests to them in turn: a number, max, or such as 'max 4'"`
 	Args           Args          `key:"args" help:"an engine flag, as name=value; true is a bare flag and false turns it off"`
 	Env            Args          `key:"env" help:"a variable of the engine's environment, as NAME=value; ${VAR} in it comes from ours"`
@@ -59,6 +61,16 @@ type Server struct {
 // Managed reports whether inferbench starts the server.
 func (s Server) Managed() bool { return s.Engine != "" || s.Command != "" || s.Image != "" }
 
+// OnHost reports whether the server is on the machine that sends the load.
+func (s Server) OnHost() bool {
+	address, ok := parseHTTP(s.URL)
+	if !ok || s.Service() != "" {
+		return s.Managed()
+	}
+	ip := net.ParseIP(address.Hostname())
+	return address.Hostname() == "localhost" || ip.IsLoopback() || ip.IsUnspecified()
+}
+
 // Simulated reports whether the server is inferbench's own simulated engine.
 func (s Server) Simulated() bool { return s.Engine == "sim" }
 
@@ -89,7 +101,8 @@ func (c *Cell) resolveServer() *keyError {
 		onlyIf(s.Engine == "", "cannot go with engine: use program and args", "command"),
 		onlyIf(s.Engine != "", "needs engine", "program"),
 		onlyIf(s.Engine == "vllm", "needs the engine vllm", "offline_defaults"),
-		onlyIf(s.Image != "", "needs image", "docker_args"),
+		onlyIf(s.Image != "", "needs image", "docker_args", "neuron_devices"),
+		onlyIf(!c.Host.Kubernetes.Given, "is for Docker, which a pod does not use", "neuron_devices"),
 		onlyIf(s.USDInput > 0, "needs usd_per_million_input", "usd_per_million_cached_input"),
 	); err != nil {
 		return err

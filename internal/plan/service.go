@@ -84,3 +84,6 @@ func (s *Server) takeNameFromURL() *keyError {
 	}
 	return nil
 }
+
+// IsSageMakerName reports whether an endpoint can have that name.
+func IsSageMakerName(name string) bool { return sageMakerName.MatchString(name) }

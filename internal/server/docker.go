@@ -35,6 +35,7 @@ func (l *launch) inDocker(words []string) error {
 	if gpus := l.dockerGPUs(); gpus != "" {
 		run = append(run, "--gpus", gpus)
 	}
+	run = append(run, l.neuronFlags()...)
 	l.mountHubCache()
 	run = append(run, l.volumeFlags()...)
 	run = append(run, l.passEnv()...)

@@ -59,6 +59,10 @@ func newLaunch(spec Spec, port int) (*launch, error) {
 		}
 	}
 
+	if spec.isDJL() {
+		preset = djl
+	}
+
 	id := "inferbench-" + strings.ToLower(rand.Text()[:16])
 	l := &launch{
 		Spec:      spec,
@@ -97,6 +101,9 @@ func (l *launch) buildJob() error {
 		return err
 	}
 
+	if l.isDJL() {
+		l.configureDJL()
+	}
 	command := l.ownCommand
 	if l.Engine != "" {
 		command = l.engineCommand

@@ -90,6 +90,8 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 	for _, word := range l.job.Command {
 		s.Command = append(s.Command, l.job.Secrets.Scrub(word))
 	}
+	// Docker may have a login or a credential helper of its own, so this matters only if the start fails.
+	loginErr := l.logInToECR(ctx)
 	began := time.Now()
 	s.guard, err = startGuard(l.job, spec.Log)
 	if err != nil {
@@ -106,7 +108,7 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 		if end.Exit != "" {
 			err = fmt.Errorf("the server ended before it was ready: %s", end.Exit)
 		}
-		return nil, withLog(errors.Join(err, s.leftover), firstExceptions(spec.Log), end.Tail)
+		return nil, withLog(errors.Join(err, loginErr, s.leftover), firstExceptions(spec.Log), end.Tail)
 	}
 	s.Startup = time.Since(began)
 	s.unload = l.unload

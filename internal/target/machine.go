@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/server"
 	"github.com/inferbench/inferbench/internal/telemetry"
 )
 
@@ -31,6 +32,9 @@ func Inspect(ctx context.Context) *Machine {
 
 // Fit checks that the machine has the GPUs that a server asks for, and turns "all" and "max" into numbers.
 func (m *Machine) Fit(ctx context.Context, s *plan.Server) error {
+	if s.NeuronDevices != 0 {
+		return fitNeuron(ctx, s)
+	}
 	list, hasOwn := deviceList(*s)
 	if _, known := m.visible[list]; hasOwn && !known && m.noGPUs == nil {
 		m.visible[list], m.noGPUs = telemetry.Visible(ctx, list)
@@ -53,6 +57,24 @@ func (m *Machine) Fit(ctx context.Context, s *plan.Server) error {
 	}
 	size := s.Footprint().Among(visible)
 	s.TensorParallel = size.TensorParallel
+	s.Copies = size.Copies
+	return nil
+}
+
+// fitNeuron is Fit for a server whose copies share out Neuron devices.
+func fitNeuron(ctx context.Context, s *plan.Server) error {
+	present, err := server.CountNeuronDevices(ctx)
+	if err != nil {
+		return fmt.Errorf("neuron_devices needs a machine with Inferentia or Trainium: %w", err)
+	}
+	size := plan.Footprint{TensorParallel: s.NeuronDevices, Copies: s.Copies}.Among(present)
+	if needed := size.Each() * max(1, int(size.Copies)); needed > present {
+		return fmt.Errorf("neuron_devices: %d are needed, and the machine has %d", needed, present)
+	}
+	if s.TensorParallel == plan.AllGPUs {
+		return errors.New("tensor_parallel: all counts GPUs, so with neuron_devices give a number")
+	}
+	s.NeuronDevices = size.TensorParallel
 	s.Copies = size.Copies
 	return nil
 }

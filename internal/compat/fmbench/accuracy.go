@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"github.com/inferbench/inferbench/internal/awsauth"
 	"github.com/inferbench/inferbench/internal/compat/pyconfig"
@@ -32,7 +33,10 @@ func (s *Suite) accuracyKeys(ctx context.Context, b *Benchmark, at Place) (plan.
 	if answers == "" || name == "" {
 		return skip("the config lacks datasets.ground_truth_col_key or model_evaluations")
 	}
-	settings, err := readEvaluations(ctx, b.configSources(at, name))
+	if b.imageColumn() != "" {
+		return skip("prompts do not go with their own images")
+	}
+	settings, err := readEvaluations(ctx, slices.Concat(b.ownSources(at, name), stockSources(name)))
 	if errors.Is(err, fs.ErrNotExist) {
 		return skip(name + " was not found")
 	}

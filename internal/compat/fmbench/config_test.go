@@ -55,11 +55,12 @@ func TestContainers(t *testing.T) {
 
 func TestWhatCannotRunIsListedAndRefused(t *testing.T) {
 	for what, changes := range map[string][]string{
-		"Bedrock":      {"ec2_predictor", "bedrock_predictor"},
-		"SageMaker":    {"ec2_predictor", "sagemaker_predictor"},
-		"EKS":          {"ec2_predictor", "eks_predictor"},
-		"TensorRT-LLM": {"deploy: no", "deploy: yes", "{container}", "triton"},
-		"Neuron":       {"deploy: no", "deploy: yes", "g5.xlarge", "inf2.xlarge"},
+		"embeddings on Bedrock":    {"ec2_predictor", "bedrock_predictor", "{url}", "cohere.embed-english-v3"},
+		"a new SageMaker endpoint": {"ec2_predictor", "sagemaker_predictor", "deploy: no", "deploy: yes"},
+		"endpoint in ep_name":      {"ec2_predictor", "sagemaker_predictor"},
+		"EKS":                      {"ec2_predictor", "eks_predictor"},
+		"TensorRT-LLM":             {"deploy: no", "deploy: yes", "{container}", "triton"},
+		"Neuron":                   {"deploy: no", "deploy: yes", "g5.xlarge", "inf2.xlarge", "{container}", "triton"},
 	} {
 		native := planYAML(t, "djl", changes...).Want(0, what)
 		clitest.Run(t, "run", clitest.File(t, "plan.yaml", native.Out)).Want(2, "cannot be run", what)

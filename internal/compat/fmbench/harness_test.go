@@ -70,6 +70,11 @@ func command(t *testing.T, args ...string) *clitest.Process {
 	mux.HandleFunc("/configs/pricing.yml", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, "pricing: {instance_based: {g5.xlarge:", perHour, "}}")
 	})
+	mux.HandleFunc("/configs/pricing_fallback.yml", func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, `pricing:
+  instance_based: {g5.xlarge: 99, inf2.24xlarge: 6.49, ml.g5.xlarge: 1.5}
+  token_based: {"us.amazon.nova-micro-v1:0": {input-per-1k-tokens: 0.002, output-per-1k-tokens: 0.008}}`)
+	})
 	mux.HandleFunc("/prompt_template/ask.txt", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintln(w, "{context} {input}")
 	})

@@ -20,11 +20,7 @@ var (
 // setParameters sets the plan keys that put the experiment's parameter set in its requests.
 // It returns the model that the set names, if any, and whether the set limits the output.
 func (b *Benchmark) setParameters(v plan.Values, e experiment) (model string, limited bool) {
-	name := e.Get("inference_spec", "parameter_set")
-	set := b.root.Get("inference_parameters", name.Text())
-	if set.Node == nil && !name.Null() {
-		name.Fail("inference_parameters has no set %s", name.Text())
-	}
+	set := b.parameterSet(e)
 	model = set.Get("model").Text()
 	v["ignore_eos"] = set.Get("ignore_eos").Bool(false)
 	v["output_tokens"], limited = outputLimit(set)
@@ -32,6 +28,15 @@ func (b *Benchmark) setParameters(v plan.Values, e experiment) (model string, li
 		v["extra_body"] = body
 	}
 	return model, limited
+}
+
+func (b *Benchmark) parameterSet(e experiment) pyconfig.Value {
+	name := e.Get("inference_spec", "parameter_set")
+	set := b.root.Get("inference_parameters", name.Text())
+	if set.Node == nil && !name.Null() {
+		name.Fail("inference_parameters has no set %s", name.Text())
+	}
+	return set
 }
 
 // outputLimit returns a parameter set's limit in tokens, or defaultOutputLimit and false if it has none.
@@ -63,7 +68,14 @@ func (e experiment) extraBody(set pyconfig.Value) map[string]any {
 	for _, field := range slices.Concat(limitFields, droppedFields) {
 		delete(body, field)
 	}
-	if container == "djl" && len(body) > 0 {
+	nested := container == "djl"
+	if e.onSageMaker() {
+		nested = e.endpointProtocol() != "chat"
+	}
+	if stop, isText := body["stop"].(string); isText && e.onSageMaker() && e.endpointProtocol() == "tgi" {
+		body["stop"] = []any{stop} // TGI takes only a list.
+	}
+	if nested && len(body) > 0 {
 		return map[string]any{"parameters": body}
 	}
 	return body

@@ -85,6 +85,17 @@ func (s *Suite) setDatasets(v plan.Values, b *Benchmark, at Place) error {
 	return nil
 }
 
+func (b *Benchmark) imageColumn() string { return b.root.Get("datasets", "image_col").Text() }
+
+// imageKeys returns the plan keys that add an image to each prompt, if the config has any.
+func (s *Suite) imageKeys(b *Benchmark, p prompts) plan.Values {
+	if b.imageColumn() == "" {
+		return nil
+	}
+	s.Warn("%s: each prompt goes with an image of %s, which need not be its own row's", b.path, p.Values["dataset"])
+	return plan.Values{"images": p.Values["dataset"], "image_column": b.imageColumn()}
+}
+
 // withSubsetAndSplit completes hf:owner/name/subset/split with FMBench's defaults for the last two parts.
 func withSubsetAndSplit(name string) string {
 	switch strings.Count(name, "/") {

@@ -12,8 +12,8 @@ import (
 )
 
 const rankingHeader = "| Rank | Host | Experiment | Concurrency | $ per 10,000 requests | Latency p95 (s) " +
-	"| Requests a minute | Output tokens | Misses | Verdict |\n" +
-	"|--:|---|---|--:|--:|--:|--:|--:|---|---|\n"
+	"| Requests a minute | Output tokens | Misses | Verdict | Accuracy (model-labelled) |\n" +
+	"|--:|---|---|--:|--:|--:|--:|--:|---|---|--:|\n"
 
 func (r row) invalid() bool { return r.Verdict == measure.Invalid || r.Requests.OK == 0 }
 
@@ -75,7 +75,30 @@ func ranking(rows []row) string {
 		}
 		out.WriteString("\n")
 	}
-	return out.String()
+	return out.String() + priceList(rows)
+}
+
+// priceList returns Markdown that says where each price is from.
+func priceList(rows []row) string {
+	var lines []string
+	for _, r := range rows {
+		line := term.Clean(fmt.Sprintf("- %s: %s", cmp.Or(r.instanceType, r.Host), r.Cost.Price.Origin()))
+		if r.Cost.Price.Source != "" && !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	if lines == nil {
+		return ""
+	}
+	return "## Where the prices are from\n\n" + strings.Join(lines, "\n") + "\n\n"
+}
+
+// accuracy returns the share of replies that were judged right, or nothing.
+func (r row) accuracy() string {
+	if r.Quality == nil || r.Quality.Accuracy == nil {
+		return ""
+	}
+	return fmt.Sprintf("%.1f%%", 100**r.Quality.Accuracy)
 }
 
 // payloadsOfInterest returns the payloads that match their config's dataset_of_interest.
@@ -137,5 +160,6 @@ func (r row) rankingFields(position int) []string {
 		figure(stats(r.Tokens.OutputPerRequest).Mean),
 		strings.Join(missed, ", "),
 		string(r.Verdict),
+		r.accuracy(),
 	}
 }

@@ -13,8 +13,6 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-const scriptModeHint = "Run it with FMBench itself, as 'inferbench as fmbench-orchestrator' does without --native"
-
 // protocols maps FMBench's container types to the plan's api.
 var protocols = map[string]string{
 	"djl": "djl", "vllm": "completions", "vllm_gpu": "completions", "sglang": "chat",
@@ -45,35 +43,6 @@ func (e experiment) onHost() bool {
 // deploys reports whether FMBench would start the experiment's server.
 func (b *Benchmark) deploys(e experiment) bool {
 	return e.Get("deploy").Bool(false) && b.stepEnabled("deploy_model", true) && e.container() != "llama_server"
-}
-
-// unsupported names what the experiment needs that a native run lacks. It returns "" if the experiment can run.
-func (b *Benchmark) unsupported(e experiment) string {
-	predictor := e.Get("inference_script").Text()
-	deployer := e.Get("deployment_script").Text()
-	switch {
-	case strings.Contains(predictor, "bedrock"):
-		return "Bedrock"
-	case strings.HasPrefix(predictor, "eks") || strings.HasPrefix(deployer, "eks"):
-		return "EKS"
-	case strings.Contains(predictor, "sagemaker"):
-		return "SageMaker"
-	case predictor != "ec2_predictor.py":
-		return "the inference_script " + strconv.Quote(predictor)
-	case protocols[e.container()] == "":
-		return "the container_type " + e.container()
-	case !b.root.Get("datasets", "image_col").Null():
-		return "a dataset's image_col"
-	case !b.deploys(e):
-		return ""
-	case deployer != "ec2_deploy.py":
-		return "the deployment_script " + strconv.Quote(deployer)
-	case e.neuron():
-		return "a model compiled for Neuron"
-	case e.container() == "triton":
-		return "a TensorRT-LLM engine built for Triton"
-	}
-	return ""
 }
 
 // setServer sets the plan keys of a supported experiment's server. The model is the one that its parameters name.
@@ -112,7 +81,11 @@ func (e experiment) setDeployment(v plan.Values, model string) {
 			dockerArgs = append(dockerArgs, "--shm-size", size)
 		}
 		e.setDJLProperties(env)
-		e.setDJLCopies(v, env)
+		if e.neuron() {
+			e.setNeuronCopies(v)
+		} else {
+			e.setDJLCopies(v, env)
+		}
 	}
 	// Copies are never privileged, because each would see the others' GPUs.
 	if e.Get("ec2", "privileged_mode").Bool(false) && v["copies"] == nil {
@@ -141,7 +114,11 @@ func (e experiment) serverEnv() map[string]any {
 func (e experiment) setModelAndImage(v plan.Values, model string) {
 	if e.container() == "ollama" {
 		v["model"] = cmp.Or(model, e.Get("model_id").Text())
-		v["image"] = cmp.Or(e.image(), "ollama/ollama")
+		v["image"] = "ollama/ollama"
+		// FMBench installs Ollama on the machine, so its configs have any word here, such as ec2.
+		if strings.ContainsAny(e.image(), "/:") {
+			v["image"] = e.image()
+		}
 		return
 	}
 	v["model"] = e.Get("model_id").Need()
@@ -269,11 +246,25 @@ func (e experiment) setDJLCopies(v plan.Values, env map[string]any) {
 	}
 }
 
+// setNeuronCopies gives each copy of the server the devices that its tensor parallel degree takes, at two cores each.
+func (e experiment) setNeuronCopies(v plan.Values) {
+	copies := e.spec("model_copies")
+	v["neuron_devices"] = (e.spec("tp_degree").Int(1, 1) + 1) / 2
+	switch {
+	case strings.EqualFold(copies.Text(), "auto"):
+		v["neuron_devices"] = "all"
+	case strings.EqualFold(copies.Text(), "max"):
+		v["copies"] = "max"
+	case copies.Int(1, 1) > 1:
+		v["copies"] = fmt.Sprint("max ", copies.Int(1, 1))
+	}
+}
+
 // Images returns the Docker images of the servers that the config starts.
 func (b *Benchmark) Images() []string {
 	var images []string
 	for _, e := range b.experiments {
-		if b.deploys(e) {
+		if b.deploys(e) && b.unsupported(e) == "" {
 			images = append(images, e.Get("image_uri").Text())
 		}
 	}

@@ -21,8 +21,10 @@ type Suite struct {
 	Log     io.Writer
 
 	cells      []*cell
-	priceLists map[string]cost.List // by path or URL
+	priceLists map[string]cost.List  // by path or URL
+	asked      map[string]cost.Price // from AWS, by instance type and region
 	logged     map[string]bool
+	refused    []error // why experiments are left out
 }
 
 // A Place is where a config runs.
@@ -79,35 +81,11 @@ func (s *Suite) Missing(err error) error {
 	return nil
 }
 
-// Check returns an error if the config cannot be run natively at a place. It opens nothing.
-// If the place has an instance type, the experiments take it in place of their own.
-func (b *Benchmark) Check(at Place) error {
-	for i := range b.experiments {
-		e := &b.experiments[i]
-		if at.InstanceType != "" {
-			// The price is that of the instance that is paid for, whichever one the config was written for.
-			e.instanceType = at.InstanceType
-			e.instances = 1
-		}
-		if what := b.unsupported(*e); what != "" {
-			return e.Errorf("%s needs %s, which a native run lacks\n%s", e.name, what, scriptModeHint)
-		}
-		if at.Host != nil && !b.deploys(*e) && !e.onHost() {
-			return e.Get("ep_name").Errorf(
-				"the server is not on the instance, whose price would be taken for its own\n" +
-					"Measure it with 'inferbench as fmbench'")
-		}
-	}
-	if !b.stepEnabled("run_inference", true) {
-		return b.root.Get("run_steps").Errorf("run_inference is off, so there is nothing to measure")
-	}
-	return b.root.Err()
-}
-
 // Add adds a config's cells.
 func (s *Suite) Add(ctx context.Context, b *Benchmark, at Place) error {
 	if s.ToRun {
-		if err := b.Check(at); err != nil {
+		runnable, err := s.Check(b, at)
+		if !runnable || err != nil {
 			return err
 		}
 	}
@@ -127,6 +105,7 @@ func (s *Suite) Add(ctx context.Context, b *Benchmark, at Place) error {
 	if err != nil {
 		return err
 	}
+	images := s.imageKeys(b, p)
 	before := len(s.cells)
 	for _, e := range b.experiments {
 		shared, err := s.experimentKeys(ctx, b, e, at)
@@ -141,6 +120,7 @@ func (s *Suite) Add(ctx context.Context, b *Benchmark, at Place) error {
 				v := p.payload(b.filters[payload])
 				maps.Copy(v, shared)
 				maps.Copy(v, accuracy)
+				maps.Copy(v, images)
 				v["title"] = title(at, e, payload, concurrency)
 				b.setLoad(v, rows[payload], concurrency)
 				s.cells = append(s.cells, &cell{experiment: e, benchmark: b, payload: payload, dir: at.Dir, values: v})
@@ -180,23 +160,28 @@ func (s *Suite) experimentKeys(ctx context.Context, b *Benchmark, e experiment, 
 			v["model"] = model
 		}
 	} else {
-		model, limited := b.setParameters(v, e)
-		b.setServer(v, e, model)
-		if !limited {
-			s.Warn("%s: the parameters of %s have no output limit, so they get one of %d tokens",
-				b.path, e.name, defaultOutputLimit)
-		}
+		s.setRequests(v, b, e)
 	}
 	if e.instanceType != "" {
 		v["host"] = hostName(e.instanceType, e.instances)
 	}
 	maps.Copy(v, at.Host)
+	if region := at.Host["ec2.region"]; e.onBedrock() && v["region"] == nil && region != nil {
+		v["region"] = region
+	}
+	if e.paidByToken() {
+		delete(v, "usd_per_hour") // The machine only sends the load.
+	}
 	if v["usd_per_hour"] != nil {
 		return v, nil
 	}
 	price, err := s.price(ctx, b, at, e.instanceType)
 	if err != nil {
 		return nil, err
+	}
+	if price.Source != "" && s.ToRun {
+		v["price_source"] = price.Source
+		v["price_date"] = price.Date
 	}
 	switch {
 	case price.PerHour > 0:
@@ -209,6 +194,26 @@ func (s *Suite) experimentKeys(ctx context.Context, b *Benchmark, e experiment, 
 		}
 	}
 	return v, nil
+}
+
+// setRequests sets the plan keys of a supported experiment's server and parameters.
+func (s *Suite) setRequests(v plan.Values, b *Benchmark, e experiment) {
+	if e.onBedrock() {
+		if unsent := b.setBedrock(v, e); unsent != nil {
+			s.Warn("%s: as in FMBench, Bedrock is not sent these: %s", b.path, strings.Join(unsent, ", "))
+		}
+		return
+	}
+	model, limited := b.setParameters(v, e)
+	if !limited {
+		s.Warn("%s: the parameters of %s have no output limit, so they get one of %d tokens",
+			b.path, e.name, defaultOutputLimit)
+	}
+	if e.onSageMaker() {
+		b.setSageMaker(v, e)
+	} else {
+		b.setServer(v, e, model)
+	}
 }
 
 // slo returns the budgets for errors and latency as a plan's SLO.
@@ -231,6 +236,9 @@ func hostName(instanceType string, count int) string {
 
 // Plan returns the suite's cells as a plan whose errors name that file. Each cell has a title of its own.
 func (s *Suite) Plan(file string) (*plan.Plan, error) {
+	if err := s.tellRefusals(); err != nil {
+		return nil, err
+	}
 	documents := make([]plan.Values, len(s.cells))
 	for i, c := range s.cells {
 		documents[i] = c.values

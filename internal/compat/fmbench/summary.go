@@ -146,7 +146,7 @@ func writeSummary(dir string, rows []row) error {
 // It returns the ranking. A file that cannot be written does not keep the others from being tried.
 func (s *Suite) Save(run *compat.Run) (string, error) {
 	rows := s.rowsOf(run.Results)
-	ranked := ranking(rows)
+	ranked := ranking(rows) + s.refusedList()
 	errs := []error{
 		writeSummary(run.Dir, rows),
 		save(filepath.Join(run.Dir, rankingFile), ranked),

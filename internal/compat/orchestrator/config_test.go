@@ -152,3 +152,41 @@ experiments:
 		command(t, standIn, changes...).Wait().Want(2, want)
 	}
 }
+
+func TestFMBenchIsNotRunWithoutARole(t *testing.T) {
+	const refusal = "config.yml:10: post_startup_script: it runs fmbench"
+	run := func(script string, env ...string) *clitest.Process {
+		return command(t, standIn, "fmbench:models/second", "first", "true\n", script).With(env...).Wait()
+	}
+	const stock = "if true; then\n  nohup fmbench --config-file {config_file} > fmbench.log &\nfi\n"
+	run(stock).Want(2, refusal, "FMBENCH_ROLE_ARN")
+	for _, p := range []*clitest.Process{
+		run(stock, "FMBENCH_ROLE_ARN=role", "AWS_ACCESS_KEY_ID="),
+		run("export AWS_PROFILE=own\n"+stock, "AWS_ACCESS_KEY_ID="),
+		run("# fmbench --help\ntail fmbench.log\n", "AWS_ACCESS_KEY_ID="),
+	} {
+		p.Want(2, "no credentials for AWS") // It got as far as the launch.
+	}
+}
+
+func TestANativeRunSaysWhatItLeavesOut(t *testing.T) {
+	const benchmark = `general: {{name: b}}
+s3_read_data: {{source_data_files: [rows.jsonl], prompt_template_file: ask.txt}}
+datasets:
+  filters: [{{max_length_in_tokens: 99, payload_file: all.jsonl}}]
+experiments:
+- {{name: far, inference_script: eks_predictor.py, payload_files: [all.jsonl], concurrency_levels: [1]}}
+- {{name: nova, inference_script: bedrock_predictor.py, ep_name: nova, instance_type: nova,
+   payload_files: [all.jsonl], concurrency_levels: [1]}}
+`
+	const uploads = `remote: /tmp/fmbench-read/source_data/}
+  - {local: post.txt, remote: /tmp/fmbench-read/prompt_template/ask.txt}
+  - {local: startup.txt, remote: /tmp/other/}`
+	native := func(env ...string) *clitest.Process {
+		return command(t, standIn+" --native", "  - fmbench:models/second.yml\n", "", "- <<: *usual", "- deploy: no",
+			"pass\n", benchmark, "true\n", "{input}", "remote: read/source_data/}", uploads).With(env...).Wait()
+	}
+	native().Want(2, "cannot call Bedrock with no role")
+	native("FMBENCH_ROLE_ARN=role", "AWS_ACCESS_KEY_ID=").Want(2,
+		"far needs EKS", "leaves them out: startup.txt\n", "no credentials for AWS")
+}

@@ -31,8 +31,10 @@ type instance struct {
 	launchType   string // the instance type to launch; empty for an instance that exists already
 	configs      []pyconfig.Value
 	uploads      []upload
-	timeout      time.Duration // for each config
-	host         plan.Values   // the plan keys of the host that stands for it
+	// readUploads are those that a native run has looked for.
+	readUploads []upload
+	timeout     time.Duration // for each config
+	host        plan.Values   // the plan keys of the host that stands for it
 	// origins holds the config's value behind each of the host's keys, so that an error can name its line.
 	origins map[string]pyconfig.Value
 }

@@ -4,17 +4,16 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/compat"
 	"github.com/inferbench/inferbench/internal/compat/fmbench"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/server"
 	"github.com/inferbench/inferbench/internal/shell"
 )
 
@@ -38,6 +37,9 @@ func (c *config) nativePlan(ctx context.Context, o compat.Options) (*plan.Plan, 
 		if err != nil {
 			return nil, err
 		}
+		if d.benchmarks == nil {
+			continue // It has nothing that can be run, and is not launched.
+		}
 		c.setFleetKeys(d.at.Host, o)
 		if err := c.setSetup(d.at.Host, in, d.benchmarks); err != nil {
 			return nil, err
@@ -50,6 +52,7 @@ func (c *config) nativePlan(ctx context.Context, o compat.Options) (*plan.Plan, 
 				return nil, err
 			}
 		}
+		c.warnOfUnusedUploads(d)
 	}
 	if err := c.err(); err != nil {
 		return nil, err
@@ -61,15 +64,16 @@ func (c *config) nativePlan(ctx context.Context, o compat.Options) (*plan.Plan, 
 type deployment struct {
 	benchmarks []*fmbench.Benchmark
 	at         fmbench.Place
+	instance   *instance
 }
 
-// readDeployment reads an instance's FMBench configs, and checks that each can run natively there.
+// readDeployment reads an instance's FMBench configs, and keeps those of which something can run natively there.
 func (c *config) readDeployment(ctx context.Context, in *instance) (deployment, error) {
 	values, err := in.placeholders()
 	if err != nil {
 		return deployment{}, err
 	}
-	d := deployment{at: fmbench.Place{
+	d := deployment{instance: in, at: fmbench.Place{
 		Find:         func(name string) (string, bool) { return in.uploaded(path.Join(values["read_tmpdir"], name)) },
 		Host:         in.keys(),
 		InstanceType: in.Get("instance_type").Text(),
@@ -84,10 +88,13 @@ func (c *config) readDeployment(ctx context.Context, in *instance) (deployment, 
 		if err != nil {
 			return deployment{}, err
 		}
-		if err := b.Check(d.at); err != nil {
+		runnable, err := c.Check(b, d.at)
+		if err != nil {
 			return deployment{}, err
 		}
-		d.benchmarks = append(d.benchmarks, b)
+		if runnable {
+			d.benchmarks = append(d.benchmarks, b)
+		}
 	}
 	return d, nil
 }
@@ -108,64 +115,59 @@ func (c *config) setFleetKeys(v plan.Values, o compat.Options) {
 func (in *instance) uploaded(remote string) (string, bool) {
 	for _, u := range slices.Backward(in.uploads) {
 		if path.Clean(u.remote) == remote || path.Join(u.remote, filepath.Base(u.local)) == remote {
+			in.readUploads = append(in.readUploads, u)
 			return u.local, true
 		}
 	}
 	return "upload to " + remote, false
 }
 
-// setSetup sets the keys that prepare a host. A new instance runs its startup script, which installs Docker,
-// and any instance logs in to the registries of its images.
-func (c *config) setSetup(host plan.Values, in *instance, benchmarks []*fmbench.Benchmark) error {
-	startup, err := c.startup(in)
-	if err != nil {
-		return err
-	}
-	var commands []string
-	if startup != "" && in.launchType != "" {
-		// The token is left out of the user data, because the servers get it over SSH.
-		userData, err := fmbench.Cache("startup_script", strings.ReplaceAll(startup, tokenMark, ""))
-		if err != nil {
-			return err
+// warnOfUnusedUploads names the files that no cell reads, since a native run uploads only those.
+func (c *config) warnOfUnusedUploads(d deployment) {
+	var unused []string
+	for _, u := range d.instance.uploads {
+		if !slices.Contains(d.instance.readUploads, u) {
+			unused = append(unused, u.local)
 		}
-		host["ec2.user_data"] = userData
-		commands = append(commands, shell.Join(c.awaitStartup()...))
 	}
-	logins, err := in.registryLogins(benchmarks)
-	if err != nil {
-		return err
+	if unused != nil {
+		c.Warn("a native run does not read these upload_files, and leaves them out: %s", strings.Join(unused, ", "))
 	}
-	commands = slices.Compact(append(commands, logins...))
-	if len(commands) == 0 {
-		return nil
-	}
-	file, err := fmbench.Cache("setup", "#!/bin/sh\nset -e\n"+strings.Join(commands, "\n")+"\n")
-	if err != nil {
-		return err
-	}
-	host["setup"] = []string{file}
-	return nil
 }
 
-var ecrRegistry = regexp.MustCompile(`^\d+\.dkr\.ecr\.([a-z0-9-]+)\.amazonaws\.com(\.cn)?`)
+// setSetup has a new instance run its startup script, which installs Docker.
+func (c *config) setSetup(host plan.Values, in *instance, benchmarks []*fmbench.Benchmark) error {
+	if err := in.checkRegistryRole(benchmarks); err != nil {
+		return err
+	}
+	startup, err := c.startup(in)
+	if err != nil || startup == "" || in.launchType == "" {
+		return err
+	}
+	// The token is left out of the user data, because the servers get it over SSH.
+	host["ec2.user_data"], err = fmbench.Cache("startup_script", strings.ReplaceAll(startup, tokenMark, ""))
+	if err != nil {
+		return err
+	}
+	file, err := fmbench.Cache("setup", "#!/bin/sh\nset -e\n"+shell.Join(c.awaitStartup()...)+"\n")
+	host["setup"] = []string{file}
+	return err
+}
 
-// registryLogins returns a shell command for each image that is in ECR, which logs Docker in to its registry.
-func (in *instance) registryLogins(benchmarks []*fmbench.Benchmark) ([]string, error) {
-	const login = "aws ecr get-login-password --region %s | docker login --username AWS --password-stdin %s"
-	var logins []string
+// hasNoRole reports whether the instance is sure to be without AWS credentials of its own.
+func (in *instance) hasNoRole() bool {
+	return in.launchType != "" && in.host["ec2.instance_profile"] == nil
+}
+
+// checkRegistryRole refuses an instance that could not log in to ECR for its images.
+func (in *instance) checkRegistryRole(benchmarks []*fmbench.Benchmark) error {
 	for _, b := range benchmarks {
 		for _, image := range b.Images() {
-			match := ecrRegistry.FindStringSubmatch(image)
-			if match == nil {
-				continue
-			}
-			if in.launchType != "" && in.host["ec2.instance_profile"] == nil {
-				return nil, in.Errorf("%s needs a role that may pull %s: name its instance profile in FMBENCH_ROLE_ARN",
+			if server.InECR(image) && in.hasNoRole() {
+				return in.Errorf("%s needs a role that may pull %s: name its instance profile in FMBENCH_ROLE_ARN",
 					in.name, image)
 			}
-			registry, region := match[0], match[1]
-			logins = append(logins, fmt.Sprintf(login, region, registry))
 		}
 	}
-	return logins, nil
+	return nil
 }

@@ -82,7 +82,8 @@ func TestLabFleet(t *testing.T) {
 
 func testScripts(t *testing.T, a *labtest.Account) {
 	const twoThatFail = "fmbench_config: [fmbench:hang.yml, first.yml, fmbench:die.yml]\n  fmbench_complete_timeout: 8"
-	p := inLab(t, a, "",
+	p := inLab(t, a, "--fmbench-latest yes",
+		"__fmbench_latest__", "__fmbench_latest__ __fmbench_repo__",
 		"fmbench:models/second.yml", "fmbench:background.yml",
 		"fmbench_config: first.yml", twoThatFail,
 	).With("HF_TOKEN=hf_notarealtoken")
@@ -95,7 +96,7 @@ func testScripts(t *testing.T, a *labtest.Account) {
 	wantResult(t, p, "FMBench-g5.xlarge-1/fmbench_1.log", "-A note=a b REDACTED")
 	wantResult(t, p, "FMBench-g5.2xlarge-3/fmbench_1.log", "mode yes")
 	wantResult(t, p, ".earlier/FMBench-g5.xlarge-1-1/fmbench_1.log", "of last week")
-	wantUserData(t, a, ": hf_notarealtoken True None")
+	wantUserData(t, a, ": hf_notarealtoken True True https://github.com/aws-samples/")
 	wantNothingLeft(t, a, 2)
 }
 

@@ -92,7 +92,7 @@ func (c *config) newJobs(ctx context.Context, dir string) (jobs []*job, fingerpr
 		if err := j.writeIdentity(hash); err != nil {
 			return nil, "", err
 		}
-		j.task.PerHour = cmp.Or(j.task.Plan.USDPerHour, prices.Find(in.launchType).PerHour)
+		j.task.PerHour = cmp.Or(j.task.Plan.USDPerHour, c.hourlyPrice(ctx, in, prices))
 		j.task.Plan.USDPerHour = j.task.PerHour
 		jobs = append(jobs, j)
 	}
@@ -117,6 +117,15 @@ func (j *job) writeIdentity(w io.Writer) error {
 		fmt.Fprintln(w, postStartup, j.c.texts[name.Text()])
 	}
 	return nil
+}
+
+// hourlyPrice prefers AWS's price to that of the orchestrator's own list, which grows stale.
+func (c *config) hourlyPrice(ctx context.Context, in *instance, prices cost.List) float64 {
+	listed := prices.Find(in.launchType).PerHour
+	if listed == 0 || c.Pricing != "" {
+		return listed // Where there is none, the fleet asks AWS.
+	}
+	return cmp.Or(c.AskAWS(ctx, in.launchType, in.region).PerHour, listed)
 }
 
 // prices reads the file of --pricing, or else analytics/pricing.yml if there is one.
@@ -172,9 +181,8 @@ func (c *config) newJob(ctx context.Context, in *instance, dir string) (*job, er
 	if err := j.stageConfigs(ctx, dir); err != nil {
 		return nil, err
 	}
-	if in.launchType != "" && host.EC2.InstanceProfile == "" {
-		c.Warn("the instances get no AWS role; " +
-			"if the scripts call AWS, as FMBench does, name an instance profile in FMBENCH_ROLE_ARN")
+	if err := j.checkRole(); err != nil {
+		return nil, err
 	}
 	if err := j.stageStartup(filepath.Join(dir, "startup_script")); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/inferbench/inferbench/internal/compat/fmbench"
@@ -14,6 +15,8 @@ import (
 
 // tokenMark stands for the Hugging Face token in a startup script.
 const tokenMark = "__HF_TOKEN__"
+
+const upstreamRepo = "https://github.com/aws-samples/foundation-model-benchmarking-tool.git"
 
 // readScript reads the script that a value names. Like Python, it turns Windows line ends into \n.
 func readScript(v pyconfig.Value) (string, error) {
@@ -36,14 +39,14 @@ func (c *config) startup(in *instance) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	latest := "None"
+	latest, repo := "None", "None"
 	if c.latest != "" || c.repo != "" {
-		latest = "True"
+		latest, repo = "True", cmp.Or(c.repo, upstreamRepo)
 	}
 	marks := strings.NewReplacer(
 		"__neuron__", "True",
 		"__fmbench_latest__", latest,
-		"__fmbench_repo__", cmp.Or(c.repo, "None"),
+		"__fmbench_repo__", repo,
 	)
 	return marks.Replace(text), nil
 }
@@ -128,4 +131,31 @@ func (in *instance) checkConfig(name, text, template string) error {
 	}
 	_, err = fmbench.Parse(fmbench.Public(name), text, values)
 	return err
+}
+
+var (
+	runsFMBench = regexp.MustCompile(`(?m)^(?:[^#\n]*[\s;&|(/])?fmbench[ \t]+(?:-|\\$)`)
+	// givesCredentials matches what a script or an upload may do in place of a role.
+	givesCredentials = regexp.MustCompile(`AWS_ACCESS_KEY_ID|AWS_PROFILE|AWS_\w+_FILE|aws +configure|\.aws\b`)
+)
+
+// checkRole refuses to run FMBench without credentials: it asks AWS who it is before it reads its flags.
+func (j *job) checkRole() error {
+	if !j.hasNoRole() {
+		return nil
+	}
+	startup, err := j.c.startup(j.instance)
+	if err != nil {
+		return err
+	}
+	texts := []string{startup, j.template}
+	for _, u := range j.uploads {
+		texts = append(texts, u.remote)
+	}
+	if runsFMBench.MatchString(j.template) && !slices.ContainsFunc(texts, givesCredentials.MatchString) {
+		return j.Get("post_startup_script").Errorf("it runs fmbench, which fails at once without a role\n" +
+			"Name an instance profile in FMBENCH_ROLE_ARN, or pass --native")
+	}
+	j.c.Warn("the instances get no AWS role; if the scripts call AWS, name an instance profile in FMBENCH_ROLE_ARN")
+	return nil
 }

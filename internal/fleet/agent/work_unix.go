@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 )
@@ -175,12 +176,18 @@ func (s Step) run(ctx context.Context, dir string, env map[string]string, watch 
 	}
 	defer log.Close()
 
-	cmd := exec.CommandContext(ctx, s.Argv[0], s.Argv[1:]...)
+	variables := loginEnv(ctx, log)
+	argv := withNewGroups(ctx, s.Argv, variables)
+	underSG := argv != nil
+	if !underSG {
+		argv = s.Argv
+	}
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir = workDir
 	cmd.Stdin = bytes.NewReader(s.Stdin)
 	cmd.Stdout = log
 	cmd.Stderr = log
-	cmd.Env = cmd.Environ()
+	cmd.Env = slices.Concat(cmd.Environ(), variables)
 	for name, value := range env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -196,6 +203,9 @@ func (s Step) run(ctx context.Context, dir string, env map[string]string, watch 
 	}
 	if err == nil || ctx.Err() == nil {
 		return err
+	}
+	if cmd.Process != nil && underSG {
+		awaitGroup(cmd.Process.Pid)
 	}
 	if cmd.Process != nil {
 		// A group keeps its number while any process of it lives, so this cannot hit another.

@@ -10,6 +10,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
 
 	"github.com/inferbench/inferbench/internal/awsauth"
+	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/fleet"
 )
 
@@ -21,6 +22,7 @@ type client struct {
 	region string
 	// overridden says that the endpoint is not AWS's own, so that its addresses may be made up.
 	overridden bool
+	onDemand   func(ctx context.Context, instanceType, region string) (cost.Price, error)
 
 	describeRegions   operation[sdk.DescribeRegionsInput, sdk.DescribeRegionsOutput]
 	describeTypes     operation[sdk.DescribeInstanceTypesInput, sdk.DescribeInstanceTypesOutput]
@@ -30,6 +32,7 @@ type client struct {
 	describeKeys      operation[sdk.DescribeKeyPairsInput, sdk.DescribeKeyPairsOutput]
 	describeInstances operation[sdk.DescribeInstancesInput, sdk.DescribeInstancesOutput]
 	describeVolumes   operation[sdk.DescribeVolumesInput, sdk.DescribeVolumesOutput]
+	describeSpot      operation[sdk.DescribeSpotPriceHistoryInput, sdk.DescribeSpotPriceHistoryOutput]
 	importKey         operation[sdk.ImportKeyPairInput, sdk.ImportKeyPairOutput]
 	createGroup       operation[sdk.CreateSecurityGroupInput, sdk.CreateSecurityGroupOutput]
 	authorize         operation[sdk.AuthorizeSecurityGroupIngressInput, sdk.AuthorizeSecurityGroupIngressOutput]
@@ -67,6 +70,7 @@ func connect(ctx context.Context, region string) (*client, error) {
 	return &client{
 		region:     settings.Region,
 		overridden: strings.TrimSpace(aws.ToString(c.Options().BaseEndpoint)) != "",
+		onDemand:   cost.OnDemand,
 
 		describeRegions:   c.DescribeRegions,
 		describeTypes:     c.DescribeInstanceTypes,
@@ -76,6 +80,7 @@ func connect(ctx context.Context, region string) (*client, error) {
 		describeKeys:      c.DescribeKeyPairs,
 		describeInstances: c.DescribeInstances,
 		describeVolumes:   c.DescribeVolumes,
+		describeSpot:      c.DescribeSpotPriceHistory,
 		importKey:         c.ImportKeyPair,
 		createGroup:       c.CreateSecurityGroup,
 		authorize:         c.AuthorizeSecurityGroupIngress,

@@ -169,6 +169,7 @@ func (f *fake) connect(_ context.Context, region string) (*client, error) {
 	f.serveGroups(c)
 	f.serveInstances(c)
 	f.serveVolumes(c)
+	f.servePrices(c)
 	return c, nil
 }
 

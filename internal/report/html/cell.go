@@ -3,6 +3,7 @@ package html
 import (
 	"fmt"
 
+	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/report"
@@ -144,6 +145,13 @@ func requestCounts(r measure.Requests) string {
 
 func price(c *results.Cell) string {
 	p := c.Cost.Price
+	if p.Source == "" {
+		return amounts(p)
+	}
+	return amounts(p) + " (" + p.Origin() + ")"
+}
+
+func amounts(p cost.Price) string {
 	switch {
 	case p.PerHour > 0:
 		return dollars(p.PerHour) + " an hour"
