@@ -97,6 +97,10 @@ func (u *uploads) addCell(cell plan.Cell) (plan.Cell, error) {
 	if err := u.addKey(&cell); err != nil {
 		return cell, err
 	}
+	for name, value := range cell.SecretVariables() {
+		u.addSecret(name, value)
+	}
+	u.secrets = append(u.secrets, cell.Secrets()...)
 	u.addVariables(cell.Server)
 	for _, class := range cell.Classes() {
 		u.addVariables(class.Server)

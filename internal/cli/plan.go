@@ -92,7 +92,7 @@ func previewCells(cells []plan.Cell) []cellPreview {
 	all := make([]cellPreview, len(cells))
 	for i, c := range cells {
 		params := c.Params()
-		all[i] = cellPreview{Name: c.Name, ID: params.ID(), Params: params, USD: estimatedUSD(c)}
+		all[i] = cellPreview{Name: c.Name, ID: params.ID(), Params: params.Public(), USD: estimatedUSD(c)}
 		if d, known := c.Time(); known {
 			all[i].Seconds = new(d.Seconds())
 		}

@@ -76,7 +76,7 @@ func (o Options) sideOf(runs []archive.Run) (side, error) {
 }
 
 // matchID is the same for the cells that are to be compared with each other.
-func (o Options) matchID(p plan.Params) string { return o.withoutIgnored(p).ID() }
+func (o Options) matchID(p plan.Params) string { return o.withoutIgnored(p).Public().ID() }
 
 func (o Options) withoutIgnored(p plan.Params) plan.Params {
 	p = maps.Clone(p)

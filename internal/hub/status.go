@@ -7,9 +7,12 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 // A statusError is a reply other than the file.
@@ -35,7 +38,8 @@ func newStatusError(resp *http.Response, hasToken bool) *statusError {
 	message := fmt.Sprintf("%s answered %d %s", host, resp.StatusCode, http.StatusText(resp.StatusCode))
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 4<<10)) // the status is enough
 	if reason := cmp.Or(resp.Header.Get("X-Error-Message"), gjson.GetBytes(body, "error").Str); reason != "" {
-		message += fmt.Sprintf(" (%.300q)", reason)
+		token := strings.TrimPrefix(resp.Request.Header.Get("Authorization"), "Bearer ")
+		message += fmt.Sprintf(" (%.300q)", secret.New(token).Scrub(reason))
 	}
 	switch resp.StatusCode {
 	case http.StatusUnauthorized, http.StatusForbidden:

@@ -191,13 +191,13 @@ func (keys keySet) flags(root reflect.Value, moved map[string]any) []string {
 			continue
 		}
 		flag := "--" + k.Flag
+		words := []string{flag, Format(v)}
 		if given, ok := moved[k.Name+movedFlags]; ok {
-			args = append(args, texts(given)...)
+			words = texts(given)
 		} else if w, ok := k.valueAsGiven(root, moved).(flagWriter); ok {
-			args = append(args, w.toFlags(flag)...)
-		} else {
-			args = append(args, flag, Format(v))
+			words = w.toFlags(flag)
 		}
+		args = append(args, maskWords(words, k, v)...)
 	}
 	return args
 }

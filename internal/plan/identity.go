@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 // Params are the values that make a cell what it is. Most keys are left out at
@@ -151,7 +153,7 @@ func nameCells(cells []Cell, params []Params) {
 	for i := range cells {
 		c := &cells[i]
 		if c.Title != "" && titles[c.Title] == 1 {
-			c.Name = c.Title
+			c.Name = secret.Mask("", c.Title)
 		} else {
 			c.Name = cmp.Or(params[i].Describe(names), "default")
 		}
@@ -162,7 +164,11 @@ func nameCells(cells []Cell, params []Params) {
 func (p Params) Describe(names []string) string {
 	var parts []string
 	for _, name := range names {
-		if text := p.Text(name); text != "" {
+		text := p.Text(name)
+		if public, secrets := masked(lastWord(name), p[name]); secrets != nil && name != mixKey {
+			text = Format(public)
+		}
+		if text != "" {
 			parts = append(parts, name+"="+text)
 		}
 	}

@@ -36,10 +36,14 @@ func (d *document) stored(keys keySet, names standIns) *yaml.Node {
 }
 
 // redact puts a ${VAR} in the place of whatever may be secret in a document, or in an item of a list.
+// Where the key takes no ${VAR}, it masks the secret.
 func (keys keySet) redact(root *yaml.Node, names standIns) {
 	keys.visit(root, func(k *Key, n *yaml.Node) {
 		if r, ok := k.zero().(redacter); ok {
 			r.redact(n, names)
+		}
+		if k.Name == "env" {
+			redactEnv(n, names)
 		}
 		for _, item := range yamlfile.Items(n) {
 			switch {
@@ -50,6 +54,7 @@ func (keys keySet) redact(root *yaml.Node, names standIns) {
 			}
 		}
 	})
+	maskNode("", root)
 }
 
 // usePaths reports whether anything in a document may be relative to its folder.

@@ -163,7 +163,7 @@ func (c Cell) ServerValues() map[string]any {
 	if values["args"] == nil {
 		values["args"] = map[string]any{}
 	}
-	return values
+	return Params(values).Public()
 }
 
 func (c Cell) serverValues(wanted func(*Key) bool) map[string]any {

@@ -12,14 +12,16 @@ import (
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/term"
 )
 
-// Inert keeps a spreadsheet from taking text as a formula.
+// Inert keeps a spreadsheet from taking text as a formula, and a terminal from taking any of it as an escape code.
 func Inert(text string) string {
 	if _, err := strconv.ParseFloat(text, 64); err == nil {
 		return text
 	}
-	if strings.IndexAny(strings.TrimLeft(text, " "), "=+-@\t\r") == 0 {
+	text = term.Clean(text)
+	if strings.IndexAny(strings.TrimLeft(text, " "), "=+-@") == 0 {
 		return "'" + text
 	}
 	return text

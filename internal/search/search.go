@@ -39,7 +39,9 @@ type Search struct {
 // New returns a search that has run no probe.
 func New(cell plan.Cell) *Search {
 	params := cell.Params()
-	found := results.Search{Index: cell.Index, Name: cell.Name, ID: params.ID(), Params: params, Key: cell.Load.Search}
+	found := results.Search{
+		Index: cell.Index, Name: cell.Name, ID: params.ID(), Params: params.Public(), Key: cell.Load.Search,
+	}
 	return &Search{cell: cell, planner: newPlanner(cell.Load), found: found}
 }
 

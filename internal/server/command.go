@@ -22,12 +22,12 @@ func (l *launch) ownCommand() ([]string, error) {
 		l.served = l.Model
 	}
 	for i, arg := range args {
-		args[i] = l.fill(arg, func(value string) string { return value })
+		args[i] = l.fill(arg, func(value, _ string) string { return value })
 	}
 	if l.Command == "" {
 		return args, nil
 	}
-	script := l.fill(strings.TrimSpace(l.Command), shell.Quote)
+	script := l.fill(strings.TrimSpace(l.Command), l.inScript)
 	for _, arg := range args {
 		script += " " + shell.Quote(arg)
 	}
@@ -61,16 +61,33 @@ func uses(text, placeholder string) bool {
 
 var placeholder = regexp.MustCompile(`\$?\{(port|host|model|tensor_parallel)\}`)
 
-// fill replaces the placeholders in text with their escaped values.
-func (l *launch) fill(text string, escape func(string) string) string {
+// fill replaces the placeholders in text with their escaped values. Escape is also given the text before each.
+func (l *launch) fill(text string, escape func(value, before string) string) string {
 	values := map[string]string{
 		"{port}": l.port, "{host}": l.host, "{model}": l.model,
 		"{tensor_parallel}": strconv.Itoa(max(1, int(l.TensorParallel))),
 	}
-	return placeholder.ReplaceAllStringFunc(text, func(name string) string {
-		if name[0] == '$' { // the shell's own variable
-			return name
+	var filled strings.Builder
+	copied := 0
+	for _, at := range placeholder.FindAllStringIndex(text, -1) {
+		value, ours := values[text[at[0]:at[1]]] // one with a $ is the shell's own variable
+		if ours {
+			filled.WriteString(text[copied:at[0]] + escape(value, text[:at[0]]))
+			copied = at[1]
 		}
-		return escape(values[name])
-	})
+	}
+	return filled.String() + text[copied:]
+}
+
+// modelVariable holds a model's name that is not safe to write into a script.
+const modelVariable = "INFERBENCH_MODEL"
+
+// inScript returns what stands for a value after that much of a script. Only a model's name can need quotes. It goes in
+// a variable, which the shell never runs as code, whatever quotes the user has put around it.
+func (l *launch) inScript(value, before string) string {
+	if shell.Quote(value) == value {
+		return value
+	}
+	l.variables = append(l.variables, variable{name: modelVariable, value: value, secret: true})
+	return shell.Expansion(modelVariable, before)
 }

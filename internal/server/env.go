@@ -13,7 +13,7 @@ import (
 // A variable is one that the server has beyond, or instead of, our own.
 type variable struct {
 	name, value string
-	secret      bool // it holds something from our environment
+	secret      bool // it holds something from our environment, or what looks like a secret
 }
 
 func (v variable) String() string { return v.name + "=" + v.value }
@@ -21,7 +21,8 @@ func (v variable) String() string { return v.name + "=" + v.value }
 // readEnv fills in the plan's env, and gathers the secrets that the server may print.
 func (l *launch) readEnv() error {
 	var err error
-	hidden := ambientSecrets(l.Header)
+	written := plan.Cell{Server: l.Server}.Secrets()
+	hidden := append(ambientSecrets(l.Header), written...)
 	for _, arg := range l.Env {
 		v := variable{name: arg.Name}
 		v.value = plan.Variable.ReplaceAllStringFunc(strings.Join(arg.Values, ","), func(reference string) string {
@@ -34,6 +35,7 @@ func (l *launch) readEnv() error {
 			hidden = append(hidden, value)
 			return value
 		})
+		v.secret = v.secret || slices.ContainsFunc(written, func(s string) bool { return strings.Contains(v.value, s) })
 		l.variables = append(l.variables, v)
 	}
 	l.job.Secrets = secret.New(hidden...)

@@ -5,6 +5,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 var secretName = regexp.MustCompile(`(?i)(^|_)(token|api_?key|secret|password|access_key)$`)
@@ -14,7 +16,7 @@ func ambientSecrets(header http.Header) []string {
 	var values []string
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
-		if secretName.MatchString(name) {
+		if secretName.MatchString(name) || secret.Named(name, value) {
 			values = append(values, strings.TrimSpace(value))
 		}
 	}

@@ -21,7 +21,7 @@ func (c *Client) ForClass(class plan.ClassCell) (*Client, error) {
 	// Only an engine's list is whole: providers and gateways leave deployments and aliases out.
 	if class.Server.CheckModel && c.engine.Version != "" && c.listed != nil && !c.listed.Has(own.model) {
 		return nil, fmt.Errorf("%s has no model %q; it lists %.500s\nUse one of those, or pass --check-model=false",
-			c, own.model, strings.Join(c.listed, ", "))
+			c, own.model, c.Scrub(strings.Join(c.listed, ", ")))
 	}
 	return &own, nil
 }

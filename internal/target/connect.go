@@ -89,7 +89,7 @@ func (c *Client) findModel(ctx context.Context, s plan.Server) (string, error) {
 		c.unlisted = true // Providers and gateways leave deployments and aliases out.
 	case listed != nil && !listed.Has(s.Model):
 		return "", fmt.Errorf("%s has no model %q; it lists %.500s\nUse one of those, or pass --check-model=false",
-			c, s.Model, strings.Join(listed, ", "))
+			c, s.Model, c.Scrub(strings.Join(listed, ", ")))
 	}
 	return s.Model, nil
 }
@@ -102,8 +102,8 @@ func (c *Client) notes() []results.Finding {
 	return []results.Finding{{Warning: measure.Warning{
 		Code:    "model_unlisted",
 		Verdict: measure.Valid,
-		Message: fmt.Sprintf("the server does not list the model %q, but only %.200s", c.model,
-			strings.Join(c.listed, ", ")),
+		Message: fmt.Sprintf("the server does not list the model %q, but only %.200s", c.Scrub(c.model),
+			c.Scrub(strings.Join(c.listed, ", "))),
 		Fix: "That is usual for a deployment or an alias. Otherwise check --model.",
 	}}}
 }

@@ -35,7 +35,7 @@ func (c *Client) authorize(cell plan.Cell) error {
 	if component := cell.Server.InferenceComponent; component != "" {
 		c.header.Set("X-Amzn-SageMaker-Inference-Component", component)
 	}
-	keys := []string{key}
+	keys := append(cell.Secrets(), key)
 	var secrets []string
 
 	if user := c.base.User; user != nil {

@@ -91,7 +91,7 @@ func NewResult(cell plan.Cell) results.Cell {
 	return results.Cell{
 		Name:    cell.Name,
 		ID:      params.ID(),
-		Params:  params,
+		Params:  params.Public(),
 		Inputs:  cell.Digests,
 		Method:  results.Method,
 		Index:   cell.Index,

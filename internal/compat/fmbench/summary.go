@@ -14,6 +14,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/compat"
 	"github.com/inferbench/inferbench/internal/measure"
+	"github.com/inferbench/inferbench/internal/report"
 	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/store"
 )
@@ -133,7 +134,7 @@ func writeSummary(dir string, rows []row) error {
 		}
 		var line []string
 		for _, c := range r.columns() {
-			line = append(line, c.value)
+			line = append(line, report.Inert(c.value))
 		}
 		lines = append(lines, line)
 	}

@@ -213,5 +213,8 @@ func tail(path string, count int) string {
 	size, _ := file.Seek(0, io.SeekEnd)
 	text, _ := io.ReadAll(io.NewSectionReader(file, max(0, size-maxBytes), maxBytes))
 	lines := strings.FieldsFunc(string(text), func(r rune) bool { return r == '\n' || r == '\r' })
+	if size > maxBytes && len(lines) > 0 {
+		_, lines[0], _ = strings.Cut(lines[0], " ") // its first word may be half a secret, which no scrubber would know
+	}
 	return strings.TrimSpace(strings.Join(lines[max(0, len(lines)-count):], "\n"))
 }
