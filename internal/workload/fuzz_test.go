@@ -50,7 +50,7 @@ func FuzzScriptsCanBeSent(f *testing.F) {
 		}
 		for _, turn := range s.Turns {
 			if len(s.Turns) != spec.Turns.Max || len(turn.Messages) == 0 || turn.Output < 0 || turn.Output > 1e7 {
-				t.Fatalf("%d turns were asked for: %+v", spec.Turns, s)
+				t.Fatalf("%d turns were asked for: %+v", spec.Turns.Max, s)
 			}
 			request := api.Request{Messages: turn.Messages, Fields: s.Fields}
 			if _, err := spec.protocol().Encode(api.Options{}, request); err != nil {

@@ -65,7 +65,10 @@ func mediaMark(m api.Message) string {
 		return ""
 	}
 	hash := sha256.New()
-	fmt.Fprintf(hash, "%s%s", blocks, images)
+	fmt.Fprintf(hash, "%s", blocks)
+	for _, image := range images {
+		hash.Write(image.Base64)
+	}
 	return fmt.Sprintf("%.4x", hash.Sum(nil))
 }
 

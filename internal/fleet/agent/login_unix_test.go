@@ -33,7 +33,7 @@ func TestAStepHasWhatTheSetUpGaveTheUser(t *testing.T) {
 	t.Setenv("PATH", home+":"+os.Getenv("PATH"))
 	run := func(script string) string {
 		step := Step{Argv: []string{"sh", "-c", script}, Stdin: []byte("the order"), Log: "log"}
-		if err := step.run(t.Context(), home, map[string]string{"OWN": "the job's"}); err != nil {
+		if err := step.run(t.Context(), home, map[string]string{"OWN": "the job's"}, func(int) {}); err != nil {
 			t.Fatal(err)
 		}
 		log, _ := os.ReadFile(filepath.Join(home, "log"))
