@@ -33,6 +33,16 @@ var chatAdvice = []struct{ words, advice string }{
 	{"unexpected tokens remaining in message header", pastTurn},
 }
 
+const handlerFault = "The model's handler failed, which is no overload: " +
+	"see its traceback in the server's log, and check the body and its content type."
+
+// handlerAdvice is for faults of a TorchServe handler, which come with the status of an overload.
+var handlerAdvice = []struct{ words, advice string }{
+	{"Prediction failed", handlerFault},
+	{"Invalid model predict output", handlerFault},
+	{"number of batch response mismatched", "The handler does not answer whole batches: use a batch size of 1."},
+}
+
 var statusAdvice = map[int]string{
 	http.StatusUnauthorized: "Put the server's key in OPENAI_API_KEY (ANTHROPIC_API_KEY for that protocol), " +
 		"or name its place with --api-key-env or --api-key-file.",
@@ -46,7 +56,7 @@ var statusAdvice = map[int]string{
 
 // Advice suggests what to do about a refusal with that status and message. It is empty where nothing is known.
 func Advice(status int, message string) string {
-	for _, known := range slices.Concat(chatAdvice, serviceAdvice) {
+	for _, known := range slices.Concat(chatAdvice, handlerAdvice, serviceAdvice) {
 		if strings.Contains(message, known.words) {
 			return known.advice
 		}

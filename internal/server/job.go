@@ -32,6 +32,7 @@ type job struct {
 	Scratch string            // made first, and removed last
 	Files   map[string]string // to write in it
 	Folders []string          // to make
+	Links   map[string]string // to make, and the files that they lead to
 	Docker  string            // the program, where the server is in a container
 }
 

@@ -25,6 +25,7 @@ type launch struct {
 	localPort      int    // where we reach the server
 	managementPort int    // where we reach its management API, if it has one
 	unload         func() // undoes the preset's ready, before the server is stopped
+	overridden     string // what ready changed of the model's own settings
 
 	modelPath     string // absolute; empty where the model is a name
 	modelIsFolder bool
@@ -191,6 +192,11 @@ func (l *launch) abs(path string) string {
 
 // scratch returns a folder that lasts as long as the server.
 func (l *launch) scratch() string {
+	// A server makes sockets in it, and the path of a socket may have about 100 bytes.
+	const longest = 80
 	l.job.Scratch = l.abs(filepath.Join(os.TempDir(), l.job.ID))
+	if len(l.job.Scratch) > longest {
+		l.job.Scratch = filepath.Join("/tmp", l.job.ID)
+	}
 	return l.job.Scratch
 }

@@ -91,8 +91,8 @@ func TestCommandLines(t *testing.T) {
 			server: plan.Server{
 				Command: "x {host}:{port} {model} {tensor_parallel} ${port}\n", Model: "it's", Args: args("a=$b; c"),
 			},
-			command: `/bin/sh -c x 127.0.0.1:1234 'it'\''s' 1 ${port} -a '$b; c'`,
-			env:     "PORT=1234",
+			command: `/bin/sh -c x 127.0.0.1:1234 "${INFERBENCH_MODEL}" 1 ${port} -a '$b; c'`,
+			env:     "PORT=1234 INFERBENCH_MODEL=it's",
 		},
 		{
 			server: plan.Server{Engine: "llama.cpp", Image: "i", Model: "Tiny.gguf"},

@@ -48,6 +48,8 @@ type Server struct {
 	Startup time.Duration
 	// LeftOut has the flags of our own choosing that this version of the engine does not know.
 	LeftOut []string
+	// Overridden says which settings of the model's own gave way to the plan's, if any did.
+	Overridden string
 
 	port     int
 	guard    *guard
@@ -112,6 +114,7 @@ func Start(ctx context.Context, spec Spec) (*Server, error) {
 	}
 	s.Startup = time.Since(began)
 	s.unload = l.unload
+	s.Overridden = l.overridden
 	return s, nil
 }
 

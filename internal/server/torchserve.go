@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -70,7 +72,56 @@ func configureTorchServe(l *launch) ([]string, error) {
 		l.setDefault("LOG_LOCATION", filepath.Join(scratch, "logs"))
 		l.setDefault("METRICS_LOCATION", filepath.Join(scratch, "logs"))
 	}
+	if err := l.addWorkflowNodes(store); err != nil {
+		return nil, err
+	}
+	if err := l.pinTorchServeConfig(config); err != nil {
+		return nil, err
+	}
 	return append(words, "--model-store", store, "--workflow-store", store, "--ts-config", config), nil
+}
+
+// pinTorchServeConfig deals with a variable that beats --ts-config. The file that it names would replace ours, and so
+// might open a server that has no auth to the network.
+func (l *launch) pinTorchServeConfig(config string) error {
+	const name = "TS_CONFIG_FILE"
+	theirs, _ := l.lookupEnv(name)
+	reachesServer := l.Image == "" || l.given(name)
+	if theirs != "" && reachesServer && l.TorchServe.Properties == "" {
+		return fmt.Errorf("%s is set, and would replace the properties that keep the server on loopback: "+
+			"give that file as torchserve.properties, or unset the variable", name)
+	}
+	l.set(name, config)
+	return nil
+}
+
+// addWorkflowNodes puts in the server's store the archives that lie beside a local workflow, and that it names.
+func (l *launch) addWorkflowNodes(store string) error {
+	if !l.Workflow() || l.modelPath == "" {
+		return nil
+	}
+	l.job.Links = map[string]string{}
+	names := torchserve.NodeFiles(l.modelPath)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		file := filepath.Join(filepath.Dir(l.modelPath), name)
+		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() {
+			return fmt.Errorf("model: the workflow needs %s, which is not beside %s", name, l.Model)
+		}
+		if l.Image != "" {
+			l.volumes = append(l.volumes, file+":"+store+"/"+name+":ro")
+		} else {
+			l.job.Links[filepath.Join(store, name)] = file
+		}
+	}
+	return nil
+}
+
+// pinProperty returns the line that sets a property. It sets the variable too, which with enable_envvars_config
+// would beat that line.
+func (l *launch) pinProperty(name, value string) string {
+	l.set("TS_"+strings.ToUpper(name), value)
+	return name + "=" + value + "\n"
 }
 
 // torchServeProperties returns the user's properties and then our addresses, since a later line wins.
@@ -105,8 +156,10 @@ func (l *launch) torchServeProperties() (string, error) {
 		if strings.HasSuffix(name, "_address") {
 			inside = "http://" + net.JoinHostPort(l.host, inside)
 		}
-		text += name + "=" + inside + "\n"
+		text += l.pinProperty(name, inside)
 	}
+	text += l.pinProperty("grpc_inference_address", loopback)
+	text += l.pinProperty("grpc_management_address", loopback)
 	return text, nil
 }
 
@@ -148,7 +201,9 @@ func registerInTorchServe(ctx context.Context, l *launch, _ client) error {
 	if err := (client{url: manager.URL}).awaitHealth(ctx, "/models"); err != nil {
 		return err
 	}
-	if err := manager.Register(ctx, archive); err != nil {
+	var err error
+	l.overridden, err = manager.Register(ctx, archive)
+	if err != nil {
 		return err
 	}
 	l.unload = func() {

@@ -124,6 +124,11 @@ func (w *watchdog) makeFiles() error {
 	for _, folder := range w.Folders {
 		_ = os.MkdirAll(folder, 0o777) // the server says so if it needs one
 	}
+	for link, file := range w.Links {
+		if err := os.Symlink(file, link); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

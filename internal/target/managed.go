@@ -55,6 +55,9 @@ func (p *Pool) startAndConnect(ctx context.Context, cell plan.Cell, dirs Dirs) (
 		if flags := p.engine.copies[0].LeftOut; len(flags) > 0 {
 			p.engine.notes = append(p.engine.notes, flagsUnknown(flags))
 		}
+		if what := p.engine.copies[0].Overridden; what != "" {
+			p.engine.notes = append(p.engine.notes, settingsOverridden(what))
+		}
 	}
 	first := p.engine.copies[0]
 	cell.Server.URL = first.URL

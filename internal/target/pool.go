@@ -127,7 +127,7 @@ func (p *Pool) Open(ctx context.Context, cell plan.Cell, dirs Dirs) (Target, err
 		if err != nil {
 			return nil, err
 		}
-		return followLog(ctx, &torchServe{Target: t}, filepath.Join(dirs.Run, store.ServerLog), s, dirs)
+		return followLog(ctx, newTorchServe(t, s), filepath.Join(dirs.Run, store.ServerLog), s, dirs)
 	case s.Managed():
 		return p.openManaged(ctx, cell, dirs)
 	case s.IsTorchServe():

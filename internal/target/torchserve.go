@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/interrupt"
+	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/results"
 	"github.com/inferbench/inferbench/internal/telemetry"
 	"github.com/inferbench/inferbench/internal/torchserve"
 )
@@ -22,7 +27,32 @@ type torchServe struct {
 	Target
 	// unregister is set where the model was registered for this cell alone.
 	unregister func(context.Context)
+	notes      []results.Finding
 }
+
+func newTorchServe(t Target, s plan.Server) *torchServe {
+	opened := &torchServe{Target: t}
+	if strings.HasPrefix(s.Path, "/wfpredict/") {
+		opened.notes = append(opened.notes, results.Finding{Warning: measure.Warning{
+			Code:    "workflow_pooled",
+			Verdict: measure.Valid,
+			Message: "the latency is the whole workflow's, and any times from the server's log pool all its nodes",
+			Fix:     "To see one node's own times, measure its model.",
+		}})
+	}
+	return opened
+}
+
+func settingsOverridden(what string) results.Finding {
+	return results.Finding{Warning: measure.Warning{
+		Code:    "settings_overridden",
+		Verdict: measure.Valid,
+		Message: what,
+		Fix:     "To measure it as packed, give those values as torchserve's workers, batch_size and batch_delay.",
+	}}
+}
+
+func (t *torchServe) Health() []results.Finding { return slices.Concat(t.notes, t.Target.Health()) }
 
 // Metrics is nil, because TorchServe's metrics are not at the address that serves requests.
 func (t *torchServe) Metrics() telemetry.Source { return nil }
@@ -109,7 +139,7 @@ func openTorchServe(ctx context.Context, cell plan.Cell, dirs Dirs, note func(st
 		return nil, unusable(err)
 	}
 	s := cell.Server
-	t := &torchServe{Target: running{client, s}}
+	t := newTorchServe(running{client, s}, s)
 	if s.Registers() {
 		note("Registering the model for " + cell.Name)
 		if err := t.register(ctx, cell, note); err != nil {
@@ -133,11 +163,14 @@ func (t *torchServe) register(ctx context.Context, cell plan.Cell, note func(str
 	if err := manager.Vacant(ctx); err != nil {
 		return err
 	}
-	err = manager.Register(ctx, archiveURL(cell, client))
-	if errors.As(err, new(torchserve.RefusedError)) {
-		return err
+	overridden, err := manager.Register(ctx, archiveURL(cell, client))
+	if overridden != "" {
+		t.notes = append(t.notes, settingsOverridden(overridden))
 	}
-	// After any other error, such as our own time limit, the registration may still go through.
+	if torchserve.Answered(err, http.StatusConflict) || torchserve.Answered(err, http.StatusMethodNotAllowed) {
+		return err // Whatever has that name is not ours.
+	}
+	// The server keeps a model whose workers did not start, and one may yet arrive after our own time limit.
 	cleared := interrupt.Leaves(ctx, "The cell's model may still be registered with its TorchServe.")
 	t.unregister = func(ctx context.Context) {
 		defer cleared()

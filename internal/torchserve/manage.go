@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -55,42 +54,29 @@ func (e RefusedError) Error() string {
 	return fmt.Sprintf("TorchServe answered %d: %.500s", e.Status, e.Message)
 }
 
-// Register returns once the workers have loaded the archive, which is a URL as the server sees it.
-func (m Manager) Register(ctx context.Context, archive string) error {
-	query := url.Values{"url": {archive}}
-	settings := m.Server.TorchServe
-	if m.Server.Workflow() {
-		query.Set("workflow_name", plan.TorchServeName)
-	} else {
-		query.Set("model_name", plan.TorchServeName)
-		query.Set("initial_workers", strconv.Itoa(settings.Workers))
-		query.Set("batch_size", strconv.Itoa(settings.BatchSize))
-		query.Set("max_batch_delay", strconv.FormatInt(settings.BatchDelay.Milliseconds(), 10))
-		query.Set("synchronous", "true")
-	}
-	if err := m.call(ctx, http.MethodPost, m.collection()+"?"+query.Encode()); err != nil {
-		return fmt.Errorf("register %s: %w", plan.PublicURL(archive), err)
-	}
-	return nil
-}
-
-// Unregister removes what Register added.
+// Unregister removes what Register added, or what a failed one left behind.
 func (m Manager) Unregister(ctx context.Context) error {
-	if err := m.call(ctx, http.MethodDelete, m.entry()); err != nil {
+	if _, err := m.call(ctx, http.MethodDelete, m.entry(), nil); err != nil && !Answered(err, http.StatusNotFound) {
 		return fmt.Errorf("unregister %s: %w", plan.TorchServeName, err)
 	}
 	return nil
 }
 
+// Answered reports whether an error is the management API's answer with that status.
+func Answered(err error, status int) bool {
+	refused, ok := errors.AsType[RefusedError](err)
+	return ok && refused.Status == status
+}
+
 // Vacant checks that nothing is registered under our name. If something were, the server would accept a second
 // version of it, and go on serving the first.
 func (m Manager) Vacant(ctx context.Context) error {
-	err := m.call(ctx, http.MethodGet, m.entry())
+	_, err := m.call(ctx, http.MethodGet, m.entry(), nil)
 	if err == nil {
 		return fmt.Errorf("TorchServe already has %s, which this run did not register: "+
 			"unregister it, or measure it with model: %s", m.entry(), plan.TorchServeName)
 	}
-	if refused, ok := errors.AsType[RefusedError](err); ok && refused.Status == http.StatusNotFound {
+	if Answered(err, http.StatusNotFound) {
 		return nil
 	}
 	return err
@@ -105,29 +91,30 @@ func (m Manager) collection() string {
 
 func (m Manager) entry() string { return m.collection() + "/" + plan.TorchServeName }
 
-func (m Manager) call(ctx context.Context, method, path string) error {
+func (m Manager) call(ctx context.Context, method, path string, query url.Values) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(m.URL, "/")+path, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	request.URL.RawQuery = query.Encode()
 	if m.Key != "" {
 		request.Header.Set("Authorization", "Bearer "+m.Key)
 	}
 	response, err := m.Transport.RoundTrip(request)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, 16<<20))
 	if response.StatusCode == http.StatusOK {
-		return nil
+		return body, err
 	}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10)) // the status alone will do
 	message := cmp.Or(
 		gjson.GetBytes(body, "message").Str,
 		strings.TrimSpace(string(body)),
 		http.StatusText(response.StatusCode),
 	)
-	return RefusedError{response.StatusCode, secret.AnyLength(m.Key).Scrub(message)}
+	return nil, RefusedError{response.StatusCode, secret.Mask("", secret.AnyLength(m.Key).Scrub(message))}
 }
 
 // FileURL is how the server is told of an archive on its own disk, which it copies to its store.

@@ -127,7 +127,7 @@ func (c command) serve() error {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 	folder := os.Getenv(home)
-	s := &server{folder: folder, log: os.Stdout, modelAPI: c.modelAPI, path: c.path}
+	s := &server{folder: folder, store: c.store, log: os.Stdout, modelAPI: c.modelAPI, path: c.path}
 	options, err := os.ReadFile(filepath.Join(folder, optionsFile))
 	if err != nil {
 		return err
@@ -135,7 +135,7 @@ func (c command) serve() error {
 	if err := json.Unmarshal(options, &s.Options); err != nil {
 		return err
 	}
-	config, err := os.ReadFile(c.path(c.config))
+	config, err := os.ReadFile(c.path(cmp.Or(os.Getenv("TS_CONFIG_FILE"), c.config)))
 	if err != nil {
 		return err
 	}
@@ -147,7 +147,14 @@ func (c command) serve() error {
 	defer func() { _ = os.Remove(pidFile) }() // its process is checked too
 
 	properties := torchserve.Properties(string(config))
+	if socket := filepath.Join(os.TempDir(), ".ts.sock.9000"); len(socket) > 107 && c.mounts == nil {
+		return errors.New("OSError: AF_UNIX path too long")
+	}
 	for _, name := range slices.Sorted(maps.Keys(properties)) {
+		value, inEnvironment := os.LookupEnv("TS_" + strings.ToUpper(name))
+		if inEnvironment && properties["enable_envvars_config"] == "true" {
+			properties[name] = value
+		}
 		note(folder, "property "+name+"="+properties[name])
 	}
 	s.queueSize, _ = strconv.Atoi(properties["job_queue_size"]) // 0 is the default

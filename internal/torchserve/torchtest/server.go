@@ -11,11 +11,14 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"testing"
 	"time"
+
+	ts "github.com/inferbench/inferbench/internal/torchserve"
 )
 
 const maxRequest = 6553500
@@ -23,6 +26,7 @@ const maxRequest = 6553500
 type server struct {
 	Options
 	folder    string
+	store     string
 	log       io.Writer
 	path      func(string) string
 	modelAPI  bool
@@ -48,7 +52,7 @@ func Serve(t testing.TB, o Options, models ...string) Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &server{Options: o, folder: folder, log: log, modelAPI: true, path: command{}.path}
+	s := &server{Options: o, folder: folder, log: log, modelAPI: !o.NoModelAPI, path: command{}.path}
 	keyFile := filepath.Join(folder, "key_file.json")
 	if err := s.writeKeys(keyFile); err != nil {
 		t.Fatal(err)
@@ -156,12 +160,15 @@ func (s *server) management() http.Handler {
 		})
 		mux.HandleFunc("GET /"+kind+"/{name}", func(w http.ResponseWriter, r *http.Request) {
 			if m := s.find(w, kind, r.PathValue("name")); m != nil {
-				fmt.Fprintf(w, `[{"modelName":%q,"modelVersion":"1.0",`+
-					`"minWorkers":%d,"maxWorkers":%[2]d,"batchSize":%d,"maxBatchDelay":%d}]`,
-					m.name, m.workers, m.batchSize, m.delay.Milliseconds())
+				_ = json.NewEncoder(w).Encode([]map[string]any{{
+					"modelName": m.name, "modelVersion": "1.0", "minWorkers": m.workers, "maxWorkers": m.workers,
+					"batchSize": m.batchSize, "maxBatchDelay": m.delay.Milliseconds(),
+					"workers": slices.Repeat([]map[string]string{{"status": "READY"}}, m.workers),
+				}})
 			}
 		})
 	}
+	mux.HandleFunc("PUT /models/{name}", s.scale)
 	mux.HandleFunc("GET /models", func(w http.ResponseWriter, _ *http.Request) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -172,6 +179,20 @@ func (s *server) management() http.Handler {
 		_ = json.NewEncoder(w).Encode(map[string]any{"models": listed})
 	})
 	return s.wrap(s.keys.management, mux)
+}
+
+func (s *server) scale(w http.ResponseWriter, r *http.Request) {
+	note(s.folder, r.Method+" "+r.URL.RequestURI())
+	m := s.find(w, "models", r.PathValue("name"))
+	if m == nil {
+		return
+	}
+	workers, _ := strconv.Atoi(r.URL.Query().Get("min_worker"))
+	if !s.Unscalable {
+		s.remove("models/" + m.name)
+		s.add("models/"+m.name, &model{name: m.name, workers: workers, batchSize: m.batchSize, delay: m.delay})
+	}
+	succeed(w, "Workers scaled to %d for model: %s", workers, m.name)
 }
 
 func (s *server) register(w http.ResponseWriter, kind string, query url.Values) {
@@ -185,9 +206,9 @@ func (s *server) register(w http.ResponseWriter, kind string, query url.Values) 
 	archive := query.Get("url")
 	m := &model{
 		name:      name,
-		workers:   number("initial_workers", 0),
-		batchSize: number("batch_size", 1),
-		delay:     time.Duration(number("max_batch_delay", 100)) * time.Millisecond,
+		workers:   cmp.Or(s.Archive.MinWorkers, number("initial_workers", 0)),
+		batchSize: number("batch_size", cmp.Or(s.Archive.BatchSize, 1)),
+		delay:     time.Duration(number("max_batch_delay", cmp.Or(s.Archive.MaxBatchDelay, 100))) * time.Millisecond,
 	}
 	if kind == "workflows" {
 		m = &model{name: name + "__node", workers: 1, batchSize: 1}
@@ -197,10 +218,16 @@ func (s *server) register(w http.ResponseWriter, kind string, query url.Values) 
 		fail(w, http.StatusBadRequest, "BadRequest", "Parameter url is required.")
 	case s.Refuse != "" && strings.Contains(archive, s.Refuse):
 		fail(w, http.StatusBadRequest, "DownloadArchive", Refusal+" from: "+archive)
+	case kind == "workflows" && s.NoWorkflows:
+		fail(w, http.StatusBadRequest, "BadRequest", "Registering new workflows is disabled.")
+	case kind == "workflows" && s.missingNode(archive) != "":
+		fail(w, http.StatusInternalServerError, "Workflow", "Model not found at: "+s.missingNode(archive))
 	case !s.has(archive):
 		fail(w, http.StatusNotFound, "ModelNotFound", "Model not found at: "+archive)
 	case !s.add(kind+"/"+name, m):
 		fail(w, http.StatusConflict, "ConflictStatus", "Model version 1.0 is already registered for model "+name)
+	case s.FailLoad:
+		fail(w, http.StatusInternalServerError, "InternalServer", "Failed to start workers for model "+name)
 	case kind == "workflows":
 		succeed(w, "Workflow %s has been registered and scaled successfully.", name)
 	default:
@@ -215,6 +242,16 @@ func (s *server) has(archive string) bool {
 		_, err = os.Stat(s.path(u.Path))
 	}
 	return err == nil
+}
+
+// missingNode returns a file that a workflow names, and that is not in the store.
+func (s *server) missingNode(archive string) string {
+	for _, name := range ts.NodeFiles(s.path(strings.TrimPrefix(archive, "file://"))) {
+		if _, err := os.Stat(s.path(filepath.Join(s.store, name))); err != nil {
+			return name
+		}
+	}
+	return ""
 }
 
 func (s *server) add(key string, m *model) bool {

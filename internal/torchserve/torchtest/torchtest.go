@@ -29,6 +29,15 @@ type Options struct {
 	VaryLength bool
 	// Refuse refuses to register, with 400 and the message Refusal, an archive whose URL holds this text.
 	Refuse string
+	// Archive holds the settings that every archive was packed with. Its workers beat those of a registration, and its
+	// batch applies where a registration gives none.
+	Archive struct{ MinWorkers, BatchSize, MaxBatchDelay int }
+	// Unscalable answers a request to scale with 200, and changes nothing.
+	Unscalable bool
+	// FailLoad makes the workers fail to start, which leaves the model registered.
+	FailLoad bool
+	// NoModelAPI is a running server without --enable-model-api, and NoWorkflows one built from the last sources.
+	NoModelAPI, NoWorkflows bool
 	// Silent accepts connections and never answers.
 	Silent bool
 }
