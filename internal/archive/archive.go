@@ -58,10 +58,17 @@ const maxDepth = 6
 
 // Read returns the runs at or below the paths, each once, the oldest first.
 func Read(paths []string, foreign []Reader) ([]Run, error) {
+	return ReadPast(paths, foreign, nil)
+}
+
+// ReadPast is Read for a history, in which a run that cannot be read need not spoil the rest. It passes over such a run
+// in a folder of runs, and gives skip the reason. A run that a path names itself must still be whole.
+func ReadPast(paths []string, foreign []Reader, skip func(error)) ([]Run, error) {
+	w := walk{foreign, skip}
 	var runs []Run
 	seen := map[string]bool{}
 	for _, root := range paths {
-		found, err := find(root, foreign, 0)
+		found, err := w.find(root, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -83,8 +90,14 @@ func Read(paths []string, foreign []Reader) ([]Run, error) {
 	return runs, nil
 }
 
+// A walk goes through folders for runs.
+type walk struct {
+	foreign []Reader
+	skip    func(error) // nil if every run must be read
+}
+
 // find returns the runs at or below a path, which is depth folders below one that the user named.
-func find(path string, foreign []Reader, depth int) ([]Run, error) {
+func (w walk) find(path string, depth int) ([]Run, error) {
 	info, err := os.Stat(path)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && depth > 0:
@@ -95,16 +108,16 @@ func find(path string, foreign []Reader, depth int) ([]Run, error) {
 		return nil, err
 	}
 	if info.IsDir() {
-		return findInFolder(path, foreign, depth)
+		return w.findInFolder(path, depth)
 	}
-	return readFile(path, foreign, depth == 0)
+	return readFile(path, w.foreign, depth == 0)
 }
 
-func findInFolder(dir string, foreign []Reader, depth int) ([]Run, error) {
+func (w walk) findInFolder(dir string, depth int) ([]Run, error) {
 	// A folder that can be listed only in part is still a run, if its results are in that part.
 	entries, err := os.ReadDir(dir)
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == store.ResultsFile }) {
-		return readFile(filepath.Join(dir, store.ResultsFile), foreign, true)
+		return readFile(filepath.Join(dir, store.ResultsFile), w.foreign, true)
 	}
 	if err != nil || depth >= maxDepth {
 		return nil, err
@@ -114,9 +127,12 @@ func findInFolder(dir string, foreign []Reader, depth int) ([]Run, error) {
 		if strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
-		found, err := find(filepath.Join(dir, entry.Name()), foreign, depth+1)
-		if err != nil {
+		found, err := w.find(filepath.Join(dir, entry.Name()), depth+1)
+		if err != nil && w.skip == nil {
 			return nil, err
+		}
+		if err != nil {
+			w.skip(err)
 		}
 		runs = append(runs, found...)
 	}
@@ -148,6 +164,9 @@ func readFile(path string, foreign []Reader, mustBeRun bool) ([]Run, error) {
 		return nil, nil
 	}
 	r, err := store.ReadResults(path)
+	if errors.Is(err, store.ErrDamaged) && filepath.Base(path) == store.ResultsFile {
+		return nil, fmt.Errorf("%w; resuming its run with the same --out makes it again", err)
+	}
 	if err != nil {
 		return nil, err
 	}

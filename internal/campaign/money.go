@@ -2,6 +2,8 @@ package campaign
 
 import (
 	"cmp"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -139,7 +141,19 @@ func (c *Campaign) allowance() spend.Allowance {
 // openBudget reads what earlier processes have spent. To resume a run under the cap that stopped it would only replace
 // the figures of its last cell with those of a few requests.
 func (c *Campaign) openBudget(folder *store.Folder) error {
-	budget, err := spend.Open(folder.Path(store.SpendFile), c.allowance())
+	path := folder.Path(store.SpendFile)
+	budget, err := spend.Open(path, c.allowance())
+	if _, damaged := errors.AsType[*json.SyntaxError](err); damaged {
+		if c.allowance().Limited {
+			return fmt.Errorf("%w\nWithout it --max-usd cannot hold. Delete the file, and give as the cap "+
+				"only what may still be spent", err)
+		}
+		c.options.Watcher.Alert(path + " was damaged, so what this run spent before now is not counted.")
+		if err := folder.SetAside(store.SpendFile); err != nil {
+			return err
+		}
+		budget, err = spend.Open(path, c.allowance())
+	}
 	if err != nil {
 		return err
 	}

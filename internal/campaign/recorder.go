@@ -229,7 +229,7 @@ func (r *recorder) spend() *results.Spend {
 func (r *recorder) save() error {
 	began := time.Now()
 	all := r.results()
-	err := r.folder.SaveJSON(store.ResultsFile, all)
+	err := r.folder.SaveResults(all)
 	if len(all.Cells) > manyCells {
 		r.nextSave = time.Now().Add(10 * time.Since(began))
 	}

@@ -86,7 +86,7 @@ func (g *Regrade) Run(ctx context.Context) (*results.Results, error) {
 	r := g.results
 	r.PriceProbes()
 	r.QualityFalls = compare.QualityFalls(archive.Run{Results: r, Path: g.folder.Dir})
-	return r, errors.Join(err, g.folder.SaveJSON(store.ResultsFile, r))
+	return r, errors.Join(err, g.folder.SaveResults(r))
 }
 
 func (g *Regrade) regrade(ctx context.Context, c *results.Cell) error {

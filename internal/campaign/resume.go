@@ -24,7 +24,7 @@ const anotherFolder = "Name another folder with --out"
 // anything other than the new ones would be.
 func (c *Campaign) resume(planText []byte) error {
 	r := c.recorder
-	before, err := store.ReadResults(r.folder.Dir)
+	before, kept, err := r.folder.Recover(c.options.Watcher.Alert)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -33,10 +33,6 @@ func (c *Campaign) resume(planText []byte) error {
 	}
 	_, err = os.Stat(r.folder.Path(store.HostsDir))
 	hadRemotes := err == nil
-	kept, err := r.folder.Cells()
-	if err != nil {
-		return err
-	}
 	maps.DeleteFunc(kept, func(_ string, c results.Cell) bool { return !c.Finished })
 	dropBrokenInterleavings(kept)
 
@@ -66,9 +62,7 @@ func (c *Campaign) resume(planText []byte) error {
 	if err := c.checkSameHere(); err != nil {
 		return err
 	}
-	if err := r.restore(before); err != nil {
-		return err
-	}
+	r.restore(before)
 	c.announceResume(before, sameFingerprint)
 	return nil
 }
@@ -194,7 +188,7 @@ func hardwareChange(was, is telemetry.Hardware) string {
 }
 
 // restore puts the kept cells back in their places, under the plan's present SLO.
-func (r *recorder) restore(before *results.Results) error {
+func (r *recorder) restore(before *results.Results) {
 	r.run.ID = before.Run.ID
 	r.run.Started = before.Run.Started
 	r.run.Label = cmp.Or(r.run.Label, before.Run.Label)
@@ -206,7 +200,8 @@ func (r *recorder) restore(before *results.Results) error {
 	for _, stored := range slices.SortedFunc(maps.Values(r.kept), byStart) {
 		kept, err := r.underPlansSLO(stored)
 		if err != nil {
-			return fmt.Errorf("judge %s by the new SLO: %w", stored.Name, err)
+			r.measureAgain(stored, err)
+			continue
 		}
 		if s := r.byIndex[kept.Index]; s != nil {
 			kept.TakePriceFlags(s.Flags())
@@ -224,7 +219,15 @@ func (r *recorder) restore(before *results.Results) error {
 		}
 	}
 	r.restoreTuning(before)
-	return nil
+}
+
+// measureAgain gives up a kept cell whose records could not be judged by a new SLO.
+func (r *recorder) measureAgain(c results.Cell, why error) {
+	r.watcher.Alert(fmt.Sprintf("%s is measured again, since the new SLO needs its records: %v", c.Name, why))
+	delete(r.kept, c.ID)
+	if i := slices.IndexFunc(r.run.Hosts, named(c.Host)); i >= 0 {
+		r.run.Hosts[i].Done = false
+	}
 }
 
 // restoreEarlySearches deals with the searches of releases that stored no blocks. No search can retrace their steps,
@@ -254,7 +257,7 @@ func (c *Campaign) announceResume(before *results.Results, inputsChecked bool) {
 	switch {
 	case c.tunes():
 		c.announceTuning()
-	case before.Run.Complete && allFinished(before.Cells):
+	case before.Run.Complete && allFinished(before.Cells) && len(r.kept) >= len(before.Cells):
 		watcher.Alert(fmt.Sprintf(
 			"Nothing is measured: %s already holds this whole run, from %s. For a new one, name another --out.",
 			r.folder.Dir, before.Run.Started.Local().Format(time.DateTime)))

@@ -67,7 +67,7 @@ It exits with 3 for a regression, 4 where it cannot decide, and 1 for an invalid
 		if asJSON {
 			format = "json"
 		}
-		c, err := comparePaths(args, between, o)
+		c, err := a.comparePaths(args, between, o)
 		if err != nil {
 			return err
 		}
@@ -77,12 +77,12 @@ It exits with 3 for a regression, 4 where it cannot decide, and 1 for an invalid
 }
 
 // comparePaths compares two sides, or with a key the cells of one run.
-func comparePaths(paths []string, between string, o compare.Options) (*compare.Comparison, error) {
+func (a *app) comparePaths(paths []string, between string, o compare.Options) (*compare.Comparison, error) {
 	if (between != "") != (len(paths) == 1) {
 		return nil, errors.New("compare takes either a base and a new run, or one run and --between KEY")
 	}
 	if between == "" {
-		base, next, err := readSides(paths[0], paths[1])
+		base, next, err := a.readSides(paths[0], paths[1])
 		if err != nil {
 			return nil, err
 		}
@@ -137,11 +137,12 @@ func parseThreshold(text string) (float64, error) {
 }
 
 // readSides reads both sides. If the base is a history that already holds the new run, only the runs before that count.
-func readSides(basePath, newPath string) (base, next []archive.Run, err error) {
-	base, err = archive.Read([]string{basePath}, readers)
+func (a *app) readSides(basePath, newPath string) (base, next []archive.Run, err error) {
+	base, err = archive.ReadPast([]string{basePath}, readers, a.noteSkipped)
 	if err != nil {
 		return nil, nil, err
 	}
+	// No run of this side is passed over, since it might be the one that has the regression.
 	next, err = archive.Read([]string{newPath}, readers)
 	if err != nil {
 		return nil, nil, err

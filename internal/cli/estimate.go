@@ -11,7 +11,7 @@ import (
 // priceCells sets the cells' token prices, and warns of a cap that lacks them. A plan can be listed without its files.
 func (a *app) priceCells(cells []plan.Cell) {
 	if err := campaign.SetTokenPrices(cells); err != nil {
-		fmt.Fprintln(a.log, "The cost of tokens is not estimated:", err)
+		fmt.Fprintln(a.log, "The cost of tokens is not estimated:", shown(err.Error()))
 	} else if warning := campaign.CapWarning(cells); warning != "" {
 		fmt.Fprintln(a.log, warning)
 	}

@@ -117,15 +117,23 @@ func TestReportRefusesRecordsThatAreNotWhole(t *testing.T) {
 	clitest.Run(t, "report", vllmResults(t, 1, 10), "--slo", "e2e_p50=1s").Want(2, "another tool's file")
 }
 
+// asFirstRelease takes out what the records give, but that release did not work out.
+func asFirstRelease(cells []results.Cell) []results.Cell {
+	for i := range cells {
+		cells[i].Slowest = nil
+	}
+	return cells
+}
+
 func TestSchema1IsJudgedAgainAndKeepsItsVerdicts(t *testing.T) {
 	dir, _ := filepath.Abs("testdata/schema1")
 	stored := clitest.Run(t, "report", dir, "--json").Results()
 
 	// Its plain cells had this SLO, so nothing of them may change.
 	same := clitest.Run(t, "report", dir, "--slo", "ttft_p50=1s", "--json").Want(0, "keep their stored verdict")
-	clitest.WantSame(t, "the plain cells", same.Results().Cells[:2], stored.Cells[:2])
+	clitest.WantSame(t, "the plain cells", asFirstRelease(same.Results().Cells[:2]), stored.Cells[:2])
 	same = clitest.Run(t, "report", dir, "--slo", "error_rate=0", "--json")
-	clitest.WantSame(t, "the probes", same.Results().Cells[2:], stored.Cells[2:])
+	clitest.WantSame(t, "the probes", asFirstRelease(same.Results().Cells[2:]), stored.Cells[2:])
 	clitest.WantSame(t, "the search", same.Results().Searches, stored.Searches)
 
 	strict := clitest.Run(t, "report", dir, "--slo", "ttft_p99=1us", "--json").Want(0).Results()

@@ -158,7 +158,7 @@ func (a *app) readRuns(paths []string, o reportOptions) ([]archive.Run, error) {
 			return nil, err
 		}
 	}
-	runs, err := archive.Read(paths, readers)
+	runs, err := archive.ReadPast(paths, readers, a.noteSkipped)
 	if err != nil {
 		return nil, err
 	}
@@ -178,6 +178,8 @@ func (a *app) readRuns(paths []string, o reportOptions) ([]archive.Run, error) {
 	}
 	return runs, nil
 }
+
+func (a *app) noteSkipped(why error) { fmt.Fprintln(a.log, "A run is left out:", shown(why.Error())) }
 
 func (a *app) rejudge(runs []archive.Run, slo plan.SLO) error {
 	for _, r := range runs {

@@ -152,6 +152,8 @@ func TestSchema1AlwaysOpens(t *testing.T) {
 	if err := errors.Join(json.Unmarshal(text, &stored), json.Unmarshal(again, &kept)); err != nil {
 		t.Fatal(err)
 	}
+	// That release did not know the simulated engine by its URL.
+	stored.(map[string]any)["run"].(map[string]any)["simulated"] = true
 	wantWithin(t, "results", stored, kept)
 	clitest.Run(t, "plan", filepath.Join(dir, store.PlanFile), "--model", "sim", "--json").
 		Want(0, r.Cells[0].ID, r.Cells[1].ID, r.Searches[0].ID)

@@ -9,8 +9,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -33,6 +35,10 @@ func Main(m *testing.M) {
 	if os.Getenv(asProgram) != "" || hiddenCommand {
 		os.Setenv(asProgram, "1") //nolint:errcheck // The name is valid.
 		cli.Main()
+	}
+	// Under nohup the processes would inherit its ignoring of hang-ups, which they do not if it is handled here.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	}
 	os.Exit(m.Run())
 }

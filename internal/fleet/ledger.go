@@ -31,7 +31,12 @@ type ledger struct {
 
 func readLedger(dir string) (*ledger, error) {
 	l := &ledger{path: filepath.Join(dir, "lease.json")}
-	if err := store.ReadJSON(l.path, l); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := store.ReadJSON(l.path, l)
+	if errors.Is(err, store.ErrDamaged) {
+		return nil, fmt.Errorf("%w\nIt may have named a machine that still runs. "+
+			"Look with 'inferbench fleet ls', end any with 'inferbench fleet reap', and then delete the file", err)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	return l, nil

@@ -2,10 +2,8 @@ package plan
 
 import (
 	"maps"
-	"os"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 	"go.yaml.in/yaml/v3"
@@ -16,20 +14,6 @@ import (
 
 // A user may write a secret into any text, such as a command or a model's URL. It is used as it was given, and counts
 // towards the cell's id, but is masked in all that is stored or shown.
-
-// secretVariables hold what a shell may have filled in to any text.
-var secretVariables = sync.OnceValue(func() map[string]string { return secret.Variables(os.Environ()) })
-
-// secretsIn returns the secrets in one text, which has that name.
-func secretsIn(name, text string) []string {
-	found := secret.Find(name, text)
-	for _, value := range secretVariables() {
-		if strings.Contains(text, value) {
-			found = append(found, value)
-		}
-	}
-	return found
-}
 
 // eachText calls f for each text in a value, with the name of the field or the flag that it belongs to.
 func eachText(name string, n *yaml.Node, f func(name string, text *yaml.Node)) {
@@ -61,7 +45,7 @@ func eachText(name string, n *yaml.Node, f func(name string, text *yaml.Node)) {
 // maskNode masks the secrets in a value, and returns them.
 func maskNode(name string, n *yaml.Node) (found []string) {
 	eachText(name, n, func(name string, text *yaml.Node) {
-		if secrets := secretsIn(name, text.Value); secrets != nil {
+		if secrets := secret.Find(name, text.Value); secrets != nil {
 			text.SetString(secret.Mask(name, text.Value, secrets...))
 			found = append(found, secrets...)
 		}
@@ -132,7 +116,7 @@ func (c Cell) Secrets() []string {
 // Only a host that has them too can tell that those are secrets.
 func (c Cell) SecretVariables() map[string]string {
 	secrets := c.Secrets()
-	variables := maps.Clone(secretVariables())
+	variables := maps.Clone(secret.Variables())
 	maps.DeleteFunc(variables, func(_, value string) bool { return !slices.Contains(secrets, value) })
 	return variables
 }
@@ -140,20 +124,37 @@ func (c Cell) SecretVariables() map[string]string {
 // redactEnv puts a ${VAR} in the place of each secret of a server's env, so that the stored plan can be run.
 func redactEnv(env *yaml.Node, names standIns) {
 	eachText("", env, func(name string, text *yaml.Node) {
-		if secretsIn(name, text.Value) != nil {
+		if secret.Find(name, text.Value) != nil {
 			text.SetString(names.reference("env_"+name, text.Value))
 		}
 	})
 }
 
 // checkNothingMasked refuses a stored plan until its secrets have been given again.
-func (d *document) checkNothingMasked() error {
-	var err error
-	eachText("", d.root, func(_ string, text *yaml.Node) {
+func checkNothingMasked(root *yaml.Node) *parseError {
+	var err *parseError
+	eachText("", root, func(_ string, text *yaml.Node) {
 		if err == nil && strings.Contains(text.Value, secret.Masked) {
 			err = errorAtNode(text, "a secret was not stored with the plan: give it again in the place of %s",
 				secret.Masked)
 		}
 	})
 	return err
+}
+
+func (c *Cell) checkNames() *keyError {
+	for _, given := range [][2]string{{"host", c.Host.Name}, {"plan_name", c.PlanName}, {"salt", c.Salt}} {
+		if err := checkPublicName(given[0], given[1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkPublicName refuses a name that holds a secret. A name is in every record and path, where it cannot be masked.
+func checkPublicName(key, name string) *keyError {
+	if secret.Find("", name) != nil {
+		return invalid(key, "it is shown in the results, so it must not hold a secret")
+	}
+	return nil
 }

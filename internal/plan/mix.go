@@ -173,6 +173,9 @@ func (c *Cell) resolveClasses() *keyError {
 		if !className.MatchString(class.Name) {
 			return invalid(mixKey, "class %d needs a name of up to 64 letters, digits, - and _", i+1)
 		}
+		if err := checkPublicName(mixKey, class.Name); err != nil {
+			return err
+		}
 		if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, class.Name) }) {
 			return invalid(mixKey, "two classes are called %s: give each a name of its own", class.Name)
 		}

@@ -59,6 +59,9 @@ func documentFromFile(path string, root *yaml.Node) (*document, error) {
 	if v := yamlfile.Get(root, version); v != nil && v.Value != "1" {
 		return nil, d.locate(errorAtNode(v, "version: this inferbench reads plans of version 1, not %q", v.Value))
 	}
+	if err := checkNothingMasked(root); err != nil {
+		return nil, d.locate(err)
+	}
 	if from := yamlfile.Get(root, pathsFrom); from != nil {
 		d.dir = Cell{Dir: d.dir}.Path(from.Value)
 	}

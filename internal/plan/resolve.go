@@ -12,6 +12,7 @@ func invalid(key, format string, args ...any) *keyError {
 // resolve fills in the defaults that depend on other keys, and checks the keys against each other.
 func (c *Cell) resolve() *keyError {
 	steps := []func() *keyError{
+		c.checkNames,
 		c.resolveHost,
 		c.resolveServer,
 		c.resolveClasses,

@@ -48,8 +48,11 @@ func TestInert(t *testing.T) {
 	for _, text := range []string{"", "a=b", "-1.5", "+3", "1e-3", "x@y"} {
 		checkText(t, Inert(text), text)
 	}
-	for _, text := range []string{"=1+1", "+A1", "-2+3", "@SUM(A1)", "  =1", "\t=1", "\r=1"} {
+	for _, text := range []string{"=1+1", "+A1", "-2+3", "@SUM(A1)", "  =1"} {
 		checkText(t, Inert(text), "'"+text)
+	}
+	for _, text := range []string{"\t=1", "\r=1", "\x1b=1"} {
+		checkText(t, Inert(text), "' =1")
 	}
 }
 

@@ -48,7 +48,8 @@ func TuningAnswers(r *results.Results) []TuningAnswer {
 			a.Sentence = "No setting has met the SLO so far."
 		}
 		a.add("It took %s and %s, in a space of %.0f settings.",
-			counted(t.Starts(), "start", "starts"), plan.ShortDuration(time.Duration(t.Seconds())*time.Second), t.Settings)
+			counted(t.Starts(), "start", "starts"), plan.ShortDuration(time.Duration(t.Seconds())*time.Second),
+			t.Settings)
 		for _, group := range results.Failures(t.Steps) {
 			a.Failures = append(a.Failures, describeFailures(group))
 		}

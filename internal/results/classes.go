@@ -6,6 +6,7 @@ import (
 	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 func classSpecsOf(cell plan.Cell) []measure.ClassSpec {
@@ -14,7 +15,7 @@ func classSpecsOf(cell plan.Cell) []measure.ClassSpec {
 		specs = append(specs, measure.ClassSpec{
 			Name:     c.Class,
 			Share:    c.Share,
-			Model:    c.OwnModel,
+			Model:    secret.Mask("", c.OwnModel),
 			Workload: SpecOf(c.Cell).Workload,
 		})
 	}

@@ -2,9 +2,11 @@ package secret
 
 import (
 	"net/url"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Masked stands in for a secret that was found in a user's text. Unlike Redacted, no text of a user's would hold it,
@@ -83,6 +85,11 @@ func Find(name, text string) []string {
 			found = append(found, value)
 		}
 	}
+	for _, value := range Variables() {
+		if strings.Contains(text, value) {
+			add(value)
+		}
+	}
 	findNamed(text, add)
 	for _, match := range userInfo.FindAllStringSubmatch(text, -1) {
 		user, password, hasPassword := strings.Cut(match[1], ":")
@@ -99,8 +106,10 @@ func Find(name, text string) []string {
 			add(plain)
 		}
 	}
-	for _, match := range slices.Concat(scheme.FindAllStringSubmatch(text, -1), issued.FindAllStringSubmatch(text, -1)) {
-		add(match[1])
+	for _, form := range []*regexp.Regexp{scheme, issued} {
+		for _, match := range form.FindAllStringSubmatch(text, -1) {
+			add(match[1])
+		}
 	}
 	return found
 }
@@ -133,16 +142,16 @@ func Mask(name, text string, known ...string) string {
 	return strings.NewReplacer(pairs...).Replace(text)
 }
 
-// Variables returns the variables of an environment that are named like secrets, and whose values are too long to
-// turn up in a text by chance.
-func Variables(environ []string) map[string]string {
+// Variables returns those of our environment that are named like secrets, and whose values are too long to turn up
+// in a text by chance. A shell may have filled them in to any text.
+var Variables = sync.OnceValue(func() map[string]string {
 	const longEnough = 12
 	found := map[string]string{}
-	for _, entry := range environ {
+	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
 		if len(value) >= longEnough && Named(name, value) {
 			found[name] = value
 		}
 	}
 	return found
-}
+})

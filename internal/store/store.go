@@ -26,6 +26,7 @@ import (
 const (
 	PlanFile    = "plan.yaml"
 	ResultsFile = "results.json"
+	RunFile     = "run.json"
 	ReportFile  = "report.html"
 	lockFile    = ".inferbench.lock"
 	SpendFile   = "spend.json"
@@ -107,21 +108,6 @@ func (f *Folder) SaveCell(c results.Cell) error {
 	return f.SaveJSON(filepath.Join(c.Dir, CellFile), c)
 }
 
-// Cells returns the cells that have been saved, by their IDs.
-func (f *Folder) Cells() (map[string]results.Cell, error) {
-	cells := map[string]results.Cell{}
-	entries, _ := os.ReadDir(f.Path(CellsDir)) // a new run has none
-	for _, entry := range entries {
-		var c results.Cell
-		if err := ReadJSON(f.Path(CellsDir, entry.Name(), CellFile), &c); err == nil {
-			cells[c.ID] = c
-		} else if entry.IsDir() && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	return cells, nil
-}
-
 // ReadResults reads a run's folder, or its results.json.
 func ReadResults(path string) (*results.Results, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
@@ -152,7 +138,7 @@ func ReadJSON(path string, v any) error {
 		return err
 	}
 	if err := json.Unmarshal(text, v); err != nil {
-		return fmt.Errorf("%s is cut off or damaged: %w", path, err)
+		return fmt.Errorf("%s is %w: %w", path, ErrDamaged, err)
 	}
 	return nil
 }

@@ -56,7 +56,7 @@ func TestAStepHasWhatTheSetUpGaveTheUser(t *testing.T) {
 	}()
 	const savesWhenStopped = `trap 'sleep 0.3; >saved; exit' TERM; >began; while sleep 0.1; do :; done`
 	slow := Step{Argv: []string{"sh", "-c", savesWhenStopped}, Log: "log"}
-	if err := slow.run(ctx, home, nil); err == nil || !exists(filepath.Join(home, "saved")) {
+	if err := slow.run(ctx, home, nil, func(int) {}); err == nil || !exists(filepath.Join(home, "saved")) {
 		t.Errorf("a step that was stopped had no time to save its work: %v", err)
 	}
 }
