@@ -38,7 +38,8 @@ func openWindow(t *testing.T, columns int, env []string, args ...string) window 
 	p := clitest.Command(t, args...).With(env...)
 	script := shell.Join(p.Args...) + `; echo "exit $?"; stty -a | grep -o ' -*echo '; sleep 600`
 	start := w.command("new-session", "-d", "-x", fmt.Sprint(columns), "-y", "40", "sh", "-c", "trap : INT; "+script)
-	start.Env, start.Dir = append(p.Env, "LANG=C.UTF-8"), p.Dir
+	start.Env = p.With("LANG=C.UTF-8").Env
+	start.Dir = p.Dir
 	if out, err := start.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}

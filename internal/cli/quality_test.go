@@ -284,7 +284,7 @@ func TestQualityThatFallsWithLoadIsSaidAndBoundsTheBestCell(t *testing.T) {
 // judgeOf returns the flag for a judge. Its verdict is given the row, and whether the reply is right.
 func judgeOf(t *testing.T, keys string, verdict func(n int, right bool) clitest.Answer) string {
 	url := clitest.Serve(t, clitest.Chat(func(prompt string, _ gjson.Result) clitest.Answer {
-		asked := gjson.Parse(prompt[strings.Index(prompt, "{"):])
+		asked := gjson.Parse(prompt[max(0, strings.Index(prompt, "{")):])
 		right := numberIn(asked.Get("reply").Str) == numberIn(asked.Get("references.0").Str)
 		return verdict(numberIn(asked.Get("question").Str), right)
 	}))

@@ -30,11 +30,9 @@ var defaultGates = [][]string{
 	},
 }
 
-// gated returns the metrics that were asked for. By default they are the first of each default gate that the cell has,
+// gatedIn returns the metrics that were asked for. By default they are the first of each default gate that a cell has,
 // and the figures that its SLO judges.
-func (o Options) gated(c *results.Cell) []string { return o.gatedIn(c, c) }
-
-// gatedIn takes the default gates from the base, and the SLO from the new cell if that has one.
+// It takes the default gates from the base, and the SLO from the new cell if that has one.
 func (o Options) gatedIn(base, next *results.Cell) []string {
 	if o.Metrics != nil {
 		return withoutScores(o.Metrics)

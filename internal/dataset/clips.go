@@ -174,7 +174,7 @@ func readClips(path string, file *parquet.File, name string, yield func(Clip) bo
 	object := []byte("{}")
 	for row := 1; int64(row) <= file.NumRows(); row++ {
 		where := Row{Path: path, Line: row}.Where()
-		sound, err := sounds.take()
+		sound, err := sounds.takeFirst()
 		if err == nil && others != nil {
 			object, err = others.appendStruct(object[:0])
 		}

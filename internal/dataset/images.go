@@ -78,7 +78,7 @@ func readImages(path string, file *parquet.File, name string, yield func(Image) 
 	defer values.close()
 	for row := 1; int64(row) <= file.NumRows(); row++ {
 		where := Row{Path: path, Line: row}.Where()
-		value, err := values.take()
+		value, err := values.takeFirst()
 		if err != nil {
 			return fmt.Errorf("%s: %w", where, err)
 		}
@@ -115,12 +115,16 @@ func binaryColumn(root *parquet.Column, name, kind, plural string) (*parquet.Col
 	return nil, fmt.Errorf("%s; the columns are %s", problem, strings.Join(names, ", "))
 }
 
-// imageBytes returns the column if it holds one binary value a row, or such a field named bytes in it, or nil.
+// imageBytes returns the column if it holds binary values, or such a field named bytes in it, or nil.
+// Of a list of those, each row's first is read.
 func imageBytes(column *parquet.Column) *parquet.Column {
+	if list := column.Column("list"); list != nil && len(list.Columns()) == 1 {
+		column = list.Columns()[0]
+	}
 	if !column.Leaf() {
 		column = column.Column("bytes")
 	}
-	if column == nil || !column.Leaf() || column.MaxRepetitionLevel() > 0 {
+	if column == nil || !column.Leaf() || column.MaxRepetitionLevel() > 1 {
 		return nil
 	}
 	isBinary := logical(column.Type()) == nil && column.Type().Kind() == parquet.ByteArray

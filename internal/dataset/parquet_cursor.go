@@ -40,6 +40,16 @@ func (c *cursor) take() (parquet.Value, error) {
 	return value, err
 }
 
+// takeFirst takes the first value of the next row, and so passes over the rest of the last row's list.
+func (c *cursor) takeFirst() (parquet.Value, error) {
+	for {
+		value, err := c.take()
+		if err != nil || value.RepetitionLevel() == 0 {
+			return value, err
+		}
+	}
+}
+
 // advance takes one step towards more values: in this page, the next, or the next row group.
 func (c *cursor) advance() error {
 	switch {

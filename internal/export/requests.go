@@ -182,7 +182,7 @@ func Check(runs []archive.Run) error {
 				return fmt.Errorf("%s is another tool's file, which has no record of each request", run.Path)
 			}
 			dir := filepath.Join(run.Path, c.Dir)
-			if c.Requests.Sent > 0 && !(filepath.IsLocal(c.Dir) && store.Has(dir, store.RecordsFile)) {
+			if c.Requests.Sent > 0 && (!filepath.IsLocal(c.Dir) || !store.Has(dir, store.RecordsFile)) {
 				return fmt.Errorf("a table of requests needs the whole folder of a run, and %s has no %s",
 					dir, store.RecordsFile)
 			}

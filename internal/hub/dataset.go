@@ -21,14 +21,23 @@ const listName = "files.json"
 // owner/name/config/split, for its Parquet files in order, or
 // owner/name/path/of/file.ext.
 func (c *Client) Dataset(ctx context.Context, spec string) ([]string, error) {
-	paths, err := c.dataset(ctx, spec)
+	paths, err := c.dataset(ctx, spec, false)
 	if err != nil {
 		return nil, fmt.Errorf("get the dataset %s: %w", spec, err)
 	}
 	return paths, nil
 }
 
-func (c *Client) dataset(ctx context.Context, spec string) ([]string, error) {
+// FirstFile returns the local path of the first Parquet file of a split, and fetches no other.
+func (c *Client) FirstFile(ctx context.Context, split string) (string, error) {
+	paths, err := c.dataset(ctx, split, true)
+	if err != nil {
+		return "", fmt.Errorf("get the dataset %s: %w", split, err)
+	}
+	return paths[0], nil
+}
+
+func (c *Client) dataset(ctx context.Context, spec string, onlyFirst bool) ([]string, error) {
 	parts := strings.Split(spec, "/")
 	maybeSplit := len(parts) == 4
 	maybeFile := len(parts) > 2 && path.Ext(spec) != ""
@@ -44,6 +53,10 @@ func (c *Client) dataset(ctx context.Context, spec string) ([]string, error) {
 	if paths := cachedSplit(dir); paths != nil {
 		return paths, nil
 	}
+	first := shardPaths(dir, 1)
+	if onlyFirst && isFile(first[0]) {
+		return first, nil
+	}
 	var fileErr error
 	if maybeFile {
 		// A split's name may hold a dot too, as in train.clean, so a missing file may yet be a split.
@@ -56,6 +69,10 @@ func (c *Client) dataset(ctx context.Context, spec string) ([]string, error) {
 	urls, list, err := c.list(ctx, r, name)
 	if err != nil {
 		return nil, cmp.Or(fileErr, err)
+	}
+	if onlyFirst {
+		discard(list) // It would mark the split as whole.
+		return first, c.save(ctx, c.rebase(urls[0]), spec+" (its first file)", first[0])
 	}
 	return c.saveSplit(ctx, spec, urls, list, dir)
 }

@@ -64,6 +64,6 @@ func vllmProgram(t testing.TB) string {
 func socketDir(t testing.TB) string {
 	dir, err := os.MkdirTemp("", "vllm")
 	must(t, err)
-	t.Cleanup(func() { os.RemoveAll(dir) })
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	return dir
 }

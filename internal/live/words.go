@@ -167,7 +167,7 @@ func cellEnded(screen term.Screen, c *results.Cell) string {
 		parts = append(parts, fmt.Sprintf("%d failed", c.Requests.Failed))
 	}
 	for _, incident := range c.Incidents[:min(1, len(c.Incidents))] {
-		parts = append(parts, screen.Paint(term.Yellow, "incident: "+oneLine(string(incident.Kind))))
+		parts = append(parts, screen.Paint(term.Yellow, "incident: "+oneLine(incident.Kind)))
 	}
 	return oneLine(c.Name) + ": " + strings.Join(parts, ", ")
 }

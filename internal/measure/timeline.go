@@ -71,7 +71,7 @@ type countWindow struct {
 	arrived, waited float64 // the measured successes that were due in it, and their waits for the first output
 }
 
-func (w *countWindow) merge(later *countWindow) {
+func (w *countWindow) Merge(later *countWindow) {
 	w.addFailures(later.failed, later.failures)
 	w.busy += later.busy
 	w.tokens += later.tokens
@@ -95,7 +95,7 @@ func (w *countWindow) addFailures(count int, when timeRange) {
 
 type latencyWindow [len(timedLatencies)]sketch
 
-func (w *latencyWindow) merge(later *latencyWindow) {
+func (w *latencyWindow) Merge(later *latencyWindow) {
 	for i := range w {
 		w[i].merge(&later[i])
 	}

@@ -8,7 +8,7 @@ const firstStep record.Micros = 15625
 // A window is what happened in one step of a repeat. Two neighbours can be merged into one.
 type window[W any] interface {
 	*W
-	merge(later *W)
+	Merge(later *W)
 }
 
 // windows divide a repeat into equal steps from its start. There are never more than most of them, because the step
@@ -35,7 +35,7 @@ func (w *windows[W, P]) halve() {
 		if i%2 == 0 {
 			w.all[i/2] = w.all[i]
 		} else {
-			P(&w.all[i/2]).merge(&w.all[i])
+			P(&w.all[i/2]).Merge(&w.all[i])
 		}
 	}
 	w.all = w.all[:(len(w.all)+1)/2]

@@ -50,7 +50,7 @@ var priceFlags = []string{
 func (c *Cell) TakePriceFlags(other []string) {
 	was, rest := splitPriceFlags(c.Flags)
 	if is, _ := splitPriceFlags(other); !slices.Equal(was, is) {
-		c.Flags = append(rest, is...)
+		c.Flags = slices.Concat(rest, is)
 	}
 }
 

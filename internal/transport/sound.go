@@ -39,7 +39,7 @@ func (c *connection) receiveSound(protocol *api.Protocol, handle func(load.Stamp
 func (c *connection) readSamples(handle func(load.Stamp, []api.Event)) error {
 	for {
 		_, err := c.sound.Peek(1)
-		if err == io.EOF { //nolint:errorlint // Only a clean end.
+		if err == io.EOF { // Only a clean end.
 			return nil
 		}
 		if err != nil {

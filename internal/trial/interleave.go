@@ -65,7 +65,7 @@ func (r *Runner) takeTurns(ctx context.Context, cells []*interleavedCell, rivals
 				return fmt.Errorf("%s: %w", c.Cell.Name, err)
 			}
 			if ctx.Err() != nil {
-				return nil
+				return nil //nolint:nilerr // The cells say that they were interrupted.
 			}
 		}
 	}

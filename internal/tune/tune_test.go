@@ -142,7 +142,7 @@ func TestExcludedSettingsAreNeverStarted(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, step := range sim.saved.Steps {
-		if step.Setting["args.a0"] == "13" && strings.Contains("11 12 13", step.Setting["args.a1"]) {
+		if step.Setting["args.a0"] == "13" && slices.Contains([]string{"11", "12", "13"}, step.Setting["args.a1"]) {
 			t.Errorf("%s was started", step.Name)
 		}
 	}

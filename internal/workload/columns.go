@@ -117,8 +117,12 @@ func (c columns) unread() []string {
 	return names
 }
 
+// need finds a column that must be there, or what dots lead to inside one, as in turns.0.
 func (c columns) need(name string) (gjson.Result, error) {
 	value := c.find(name)
+	if column, path, nested := strings.Cut(name, "."); nested && !value.Exists() {
+		value = decoded(c.find(column)).Get(path)
+	}
 	if !value.Exists() {
 		return gjson.Result{}, fmt.Errorf("no column %q; there are: %.500s", name, strings.Join(c.names, ", "))
 	}

@@ -3,6 +3,7 @@ package mmmu
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -67,7 +68,7 @@ func (o options) setVLLM(v plan.Values) error {
 func (o options) sequences() int {
 	var count int
 	for _, arg := range o.engineFlags {
-		if strings.HasPrefix(arg.Name, "--max-num-s") && strings.HasPrefix("--max-num-seqs", arg.Name) {
+		if slices.Contains([]string{"--max-num-seqs", "--max-num-seq", "--max-num-se", "--max-num-s"}, arg.Name) {
 			count, _ = strconv.Atoi(strings.Join(arg.Words, " ")) // vLLM itself refuses any other value.
 		}
 	}

@@ -7,9 +7,9 @@ import (
 	"strings"
 )
 
-// check refuses the values that the plan cannot see to be wrong, and any flag that would have no effect.
+// check refuses the values that the plan cannot see to be wrong.
 func (o *options) check() error {
-	for _, check := range []func() error{o.checkServer, o.checkDataset, o.checkLoad, o.checkUnused} {
+	for _, check := range []func() error{o.checkServer, o.checkDataset, o.checkLoad, o.checkRefused} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -21,8 +21,7 @@ func (o *options) checkServer() error {
 	b, known := backends[o.backend]
 	switch {
 	case !known:
-		return fmt.Errorf("--backend: %q is not supported: use openai, vllm, openai-chat or openai-embeddings",
-			o.backend)
+		return fmt.Errorf("--backend: %q is not supported: use one of %s", o.backend, backendNames())
 	case o.flags.Changed("endpoint-type") && backends[o.endpointType] != b:
 		return errors.New("--endpoint-type: disagrees with --backend")
 	case o.endpoint != "" && endpointAPI(o.endpoint) != b.api:
@@ -44,16 +43,16 @@ func endpointAPI(path string) string {
 }
 
 func (o *options) checkDataset() error {
+	kind, known := datasetKinds[o.dataset]
 	switch {
-	case o.dataset != "random" && o.dataset != "sharegpt":
-		return fmt.Errorf("--dataset-name: %q is not supported: use random or sharegpt, or 'inferbench run --dataset'",
-			o.dataset)
-	case o.dataset == "sharegpt" && o.datasetPath == "":
-		return errors.New("--dataset-path: missing: name the ShareGPT file")
-	case o.inputLen < 1:
-		return errors.New("--random-input-len: must be 1 or more")
-	case o.outputLen < 1:
-		return errors.New("--random-output-len: must be 1 or more")
+	case !known:
+		return fmt.Errorf("--dataset-name: %q is not supported: use one of %s", o.dataset, datasetNames())
+	case kind.needsPath != "" && o.datasetPath == "":
+		return errors.New("--dataset-path: missing: name " + kind.needsPath)
+	case (o.dataset == "random-rerank") != (o.api() == "rerank"):
+		return errors.New("--dataset-name: random-rerank goes with --backend vllm-rerank, and nothing else does")
+	case o.flags.Changed("sharegpt-output-len") && o.number("sharegpt-output-len") < 1:
+		return errors.New("--sharegpt-output-len: must be 1 or more")
 	case math.IsNaN(o.rangeRatio) || o.rangeRatio < 0 || o.rangeRatio >= 1:
 		return errors.New("--random-range-ratio: must be from 0, for fixed lengths, to below 1")
 	}
@@ -76,39 +75,6 @@ func (o *options) checkLoad() error {
 		return errors.New("--ramp-up-start-rps: a ramp needs a first rate of 1 or more")
 	case o.rampTo < o.rampFrom:
 		return errors.New("--ramp-up-end-rps: a ramp needs a last rate, no lower than its first")
-	}
-	return nil
-}
-
-// checkUnused refuses the flags that the other flags leave without effect.
-func (o *options) checkUnused() error {
-	random := o.dataset == "random"
-	ramped := o.ramp != ""
-	randomFlags := []string{"random-input-len", "random-output-len", "random-range-ratio", "random-prefix-len"}
-	outputFlags := append([]string{"random-output-len", "sharegpt-output-len", "ignore-eos"}, samplingFlags...)
-	fileFlags := []string{"save-detailed", "result-dir", "result-filename"}
-	return errors.Join(
-		o.refuseUnless(o.baseURL == "", "cannot go with --base-url", "host", "port"),
-		o.refuseUnless(random, "needs --dataset-name random", randomFlags...),
-		o.refuseUnless(!random, "needs --dataset-name sharegpt", "dataset-path", "sharegpt-output-len"),
-		o.refuseUnless(o.generates(), "does not apply to embeddings", outputFlags...),
-		o.refuseUnless(ramped, "needs --ramp-up-strategy", "ramp-up-start-rps", "ramp-up-end-rps"),
-		o.refuseUnless(ramped || o.paced(), "needs a finite --request-rate", "burstiness"),
-		o.refuseUnless(o.saving(), "needs --save-result or --append-result", fileFlags...),
-	)
-}
-
-// refuseUnless refuses the named flags unless they apply. A flag that is given its default value passes,
-// because scripts often spell defaults out.
-func (o *options) refuseUnless(apply bool, problem string, names ...string) error {
-	if apply {
-		return nil
-	}
-	for _, name := range names {
-		flag := o.flags.Lookup(name)
-		if flag.Value.String() != flag.DefValue {
-			return fmt.Errorf("--%s: %s", name, problem)
-		}
 	}
 	return nil
 }

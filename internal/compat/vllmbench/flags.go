@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -22,6 +23,7 @@ var backends = map[string]backend{
 	"vllm":              {"completions", "/v1/completions"},
 	"openai-chat":       {"chat", "/v1/chat/completions"},
 	"openai-embeddings": {"embeddings", "/v1/embeddings"},
+	"vllm-rerank":       {"rerank", "/v1/rerank"},
 }
 
 // samplingFlags are the flags that become fields of the request.
@@ -31,20 +33,25 @@ var samplingFlags = []string{
 
 type options struct {
 	flags *argparse.Parser
+	// notes are for the user, about flags that do something else here, or nothing.
+	notes []string
 
 	// The server.
 	backend, endpointType, baseURL, host, endpoint string
 	model, servedName, tokenizer                   string
 	port, readySeconds                             int
 	insecure                                       bool
-	headers                                        []string
+	headers, adapters                              []string
 
 	// The workload.
-	dataset, datasetPath, extraBody                   string
-	prompts, seed                                     int
-	inputLen, outputLen, prefixLen, shareGPTOutputLen int
-	rangeRatio                                        float64
-	ignoreEOS                                         bool
+	dataset, datasetPath                 string
+	extraBody, templateArgs, mediaLimits argparse.Object
+	prompts, seed                        int
+	rangeRatio                           float64
+	ignoreEOS                            bool
+	// tok and prepared are set once the flags are known to be good. The second is a file that was made or fetched.
+	tok      promptTokenizer
+	prepared string
 
 	// The load.
 	rate, burstiness        float64
@@ -68,6 +75,7 @@ func parse(args []string, help io.Writer) (*options, error) {
 	o := &options{flags: p}
 	o.declareServer()
 	o.declareTraffic()
+	o.declareDatasets()
 	var metrics, percentiles string
 	var goodput, metadata []string
 	p.StringVar(&metrics, "percentile-metrics", "",
@@ -84,6 +92,8 @@ func parse(args []string, help io.Writer) (*options, error) {
 	p.StringVar(&o.label, "label", "", "a name for this run")
 	p.BoolVar(&o.quiet, "disable-tqdm", false, "show no progress")
 	p.StringVar(&o.out, "out", "", "inferbench's run `folder` (default runs/<time>)")
+	p.Own("out")
+	o.declareLeftOut()
 
 	others, err := p.Read(args, help)
 	if err != nil {
@@ -95,9 +105,10 @@ func parse(args []string, help io.Writer) (*options, error) {
 	if p.Changed("endpoint-type") && !p.Changed("backend") {
 		o.backend = o.endpointType
 	}
-	if err := o.check(); err != nil {
+	if err := errors.Join(o.spreadLengths(), o.check()); err != nil {
 		return nil, err
 	}
+	o.noteIgnored()
 	return o, errors.Join(
 		o.readMetrics(metrics),
 		o.readPercentiles(percentiles),
@@ -108,7 +119,7 @@ func parse(args []string, help io.Writer) (*options, error) {
 
 func (o *options) declareServer() {
 	p := o.flags
-	p.StringVar(&o.backend, "backend", "openai", "openai, vllm, openai-chat or openai-embeddings")
+	p.StringVar(&o.backend, "backend", "openai", "one of "+backendNames())
 	p.StringVar(&o.endpointType, "endpoint-type", "", "an older name of --backend")
 	p.StringVar(&o.baseURL, "base-url", "", "the server's address, in place of --host and --port")
 	p.StringVar(&o.host, "host", "127.0.0.1", "the server's host")
@@ -120,26 +131,23 @@ func (o *options) declareServer() {
 	p.IntVar(&o.readySeconds, "ready-check-timeout-sec", 0, "wait this long for the server to come up")
 	p.StringVar(&o.model, "model", "", "the model (default: the first that the server lists)")
 	p.StringVar(&o.servedName, "served-model-name", "", "the name to send, where it is not --model")
+	p.StringArrayVar(&o.adapters, "lora-modules", nil, "LoRA adapters as `NAME...`, which share the requests equally")
+	p.Bool("profile", false, "run the server's profiler during the load")
 	p.StringVar(&o.tokenizer, "tokenizer", "",
 		"a tokenizer's path or id (default: the model's, else the server's /tokenize)")
 }
 
 func (o *options) declareTraffic() {
 	p := o.flags
-	p.StringVar(&o.dataset, "dataset-name", "random", "random or sharegpt")
-	p.StringVar(&o.datasetPath, "dataset-path", "", "the ShareGPT `file`")
 	p.IntVar(&o.prompts, "num-prompts", 1000, "requests to measure")
 	p.IntVar(&o.seed, "seed", 0, "fixes lengths, order and arrival times")
-	p.IntVar(&o.inputLen, "random-input-len", 1024, "tokens in a prompt, with the tokenizer's special ones")
-	p.IntVar(&o.outputLen, "random-output-len", 128, "tokens in a reply")
-	p.Float64Var(&o.rangeRatio, "random-range-ratio", 0, "vary both lengths by up to this share, either way")
-	p.IntVar(&o.prefixLen, "random-prefix-len", 0, "tokens of a shared prefix before each prompt")
-	p.IntVar(&o.shareGPTOutputLen, "sharegpt-output-len", 0, "tokens in a reply (default: the row's own)")
 	p.BoolVar(&o.ignoreEOS, "ignore-eos", false, "ask for the whole length; always on for random")
 	for _, flag := range samplingFlags {
 		p.Float64(flag, 0, "sent with each request, if given")
 	}
-	p.StringVar(&o.extraBody, "extra-body", "", "`JSON` to merge into each request")
+	p.Int("logprobs", 0, "log probabilities to ask for with each token")
+	p.Var(&o.extraBody, "extra-body", "fields to merge into each request")
+	p.Var(&o.templateArgs, "chat-template-kwargs", "arguments for the server's chat template")
 	p.Float64Var(&o.rate, "request-rate", math.Inf(1), "requests a second; inf sends all at once")
 	p.Float64Var(&o.burstiness, "burstiness", 1, "1 is Poisson, less is burstier, inf is even")
 	p.IntVar(&o.maxConcurrency, "max-concurrency", 0, "the most requests in flight (default: no limit)")
@@ -149,7 +157,27 @@ func (o *options) declareTraffic() {
 	p.IntVar(&o.rampTo, "ramp-up-end-rps", 0, "the ramp's last rate")
 }
 
-func (o *options) generates() bool { return o.backend != "openai-embeddings" }
+func backendNames() string { return strings.Join(slices.Sorted(maps.Keys(backends)), ", ") }
+
+func (o *options) text(flag string) string { return o.flags.Lookup(flag).Value.String() }
+
+func (o *options) number(flag string) int {
+	n, _ := o.flags.GetInt(flag) // It was declared so.
+	return n
+}
+
+// isSet reports whether a flag has another value than its default.
+func (o *options) isSet(flag string) bool { return o.text(flag) != o.flags.Lookup(flag).DefValue }
+
+// api returns the protocol to send in. We fill in no chat template, so prompts that need one go as chat.
+func (o *options) api() string {
+	if backends[o.backend].api == "completions" && o.templated() {
+		return "chat"
+	}
+	return backends[o.backend].api
+}
+
+func (o *options) generates() bool { return o.api() == "completions" || o.api() == "chat" }
 func (o *options) saving() bool    { return o.saveResult || o.appending }
 func (o *options) paced() bool     { return !math.IsInf(o.rate, 1) }
 

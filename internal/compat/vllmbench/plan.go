@@ -2,7 +2,6 @@ package vllmbench
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -16,9 +15,9 @@ import (
 )
 
 // plan returns a plan of the measured cell. With --num-warmups, a cell for the warm-up comes before it.
-func (o *options) plan(tok promptTokenizer) (*plan.Plan, error) {
+func (o *options) plan() (*plan.Plan, error) {
 	v := plan.Values{"seed": o.seed, "requests": o.prompts, "warmup": 0, "timeout": "6h"}
-	if err := errors.Join(o.setServer(v), o.setWorkload(v, tok), o.setBody(v)); err != nil {
+	if err := errors.Join(o.setServer(v), o.setWorkload(v), o.setBody(v)); err != nil {
 		return nil, err
 	}
 	if o.flags.Changed("max-concurrency") {
@@ -50,7 +49,12 @@ func (o *options) theirFlags() map[string]string {
 		"--ramp-to":       "--ramp-up-end-rps",
 		"--prefix-tokens": "--random-prefix-len",
 		"--input-tokens":  "--random-input-len",
-		"--output-tokens": "--" + o.dataset + "-output-len",
+		"--output-tokens": "--" + o.lengthFlag("output"),
+		"--batch-size":    "--random-batch-size",
+	}
+	if o.dataset == "prefix_repetition" {
+		theirs["--prefix-tokens"] = "--prefix-repetition-prefix-len"
+		theirs["--input-tokens"] = "--prefix-repetition-suffix-len"
 	}
 	if o.baseURL == "" {
 		theirs["--url"] = "--host"
@@ -70,13 +74,16 @@ func (o *options) url() string {
 
 func (o *options) setServer(v plan.Values) error {
 	v["url"] = o.url()
-	v["api"] = backends[o.backend].api
+	v["api"] = o.api()
 	v["check_model"] = false
 	if model := cmp.Or(o.servedName, o.model); model != "" {
 		v["model"] = model
 	}
 	if o.endpoint != "" {
 		path := "/" + strings.TrimPrefix(o.endpoint, "/")
+		if o.api() != endpointAPI(path) {
+			path = strings.TrimSuffix(path, "completions") + "chat/completions"
+		}
 		if strings.HasSuffix(o.url(), "/v1") && !strings.HasPrefix(path, "/v1/") {
 			path = "/v1" + path // This leaves a plan no doubt of where to post.
 		}
@@ -99,41 +106,15 @@ func (o *options) setServer(v plan.Values) error {
 	return nil
 }
 
-func (o *options) setWorkload(v plan.Values, tok promptTokenizer) error {
-	if tok.source != "" {
-		v["tokenizer"] = tok.source
+func (o *options) setWorkload(v plan.Values) error {
+	if o.tok.source != "" {
+		v["tokenizer"] = o.tok.source
 	}
-	if o.dataset == "sharegpt" {
-		v["dataset"] = o.datasetPath
-		v["reuse_rows"] = true
-		v["ignore_eos"] = o.ignoreEOS
-		if o.flags.Changed("sharegpt-output-len") {
-			v["output_tokens"] = o.shareGPTOutputLen
-		}
-		return nil
+	if err := datasetKinds[o.dataset].set(o, v); err != nil {
+		return err
 	}
-	if o.inputLen <= tok.special {
-		return fmt.Errorf("--random-input-len: must be above the %d special tokens that the tokenizer adds",
-			tok.special)
-	}
-	v["input_tokens"] = o.lengthsAround(o.inputLen - tok.special)
-	if o.generates() {
-		v["output_tokens"] = o.lengthsAround(o.outputLen)
-	}
-	if o.prefixLen != 0 {
-		v["prefix_tokens"] = o.prefixLen
-	}
+	o.setAdapters(v)
 	return nil
-}
-
-// lengthsAround returns the lengths within the range ratio of n, as a plan writes them.
-func (o *options) lengthsAround(n int) any {
-	if o.rangeRatio == 0 {
-		return n
-	}
-	shortest := max(1, math.Floor(float64(n)*(1-o.rangeRatio)))
-	longest := math.Ceil(float64(n) * (1 + o.rangeRatio))
-	return fmt.Sprintf("%.0f..%.0f", shortest, longest)
 }
 
 func (o *options) setBody(v plan.Values) error {
@@ -142,52 +123,26 @@ func (o *options) setBody(v plan.Values) error {
 		// vLLM sends this too. Without it, a model's own default penalty would slow the sampling.
 		body["repetition_penalty"] = 1
 	}
+	if o.flags.Changed("logprobs") && o.api() == "completions" {
+		body["logprobs"] = o.number("logprobs")
+	}
+	if o.templateArgs != nil && o.api() == "chat" {
+		body["chat_template_kwargs"] = map[string]any(o.templateArgs)
+	}
 	for _, flag := range samplingFlags {
 		value, _ := o.flags.GetFloat64(flag)
 		if math.IsNaN(value) || math.IsInf(value, 0) {
 			return fmt.Errorf("--%s: must be a finite number", flag)
 		}
-		if o.flags.Changed(flag) {
+		if o.flags.Changed(flag) && o.generates() {
 			body[strings.ReplaceAll(flag, "-", "_")] = value
 		}
 	}
-	if o.extraBody != "" {
-		var extra map[string]any
-		decoder := json.NewDecoder(strings.NewReader(o.extraBody))
-		decoder.UseNumber()
-		err := decoder.Decode(&extra)
-		// A decoder ignores any text after the first value, and json.Valid does not.
-		if err != nil || !json.Valid([]byte(o.extraBody)) {
-			return errors.New(`--extra-body: must be a JSON object, such as {"min_tokens": 8}`)
-		}
-		maps.Copy(body, extra)
-	}
+	maps.Copy(body, o.extraBody)
 	if len(body) > 0 {
-		v["extra_body"] = withNumbers(body)
+		v["extra_body"] = body
 	}
 	return nil
-}
-
-// withNumbers turns each json.Number, which a plan would take for text, into a number.
-// Whole numbers become integers, so that a 64-bit seed keeps all its digits.
-func withNumbers(v any) any {
-	switch v := v.(type) {
-	case map[string]any:
-		for key, value := range v {
-			v[key] = withNumbers(value)
-		}
-	case []any:
-		for i, value := range v {
-			v[i] = withNumbers(value)
-		}
-	case json.Number:
-		if whole, err := v.Int64(); err == nil {
-			return whole
-		}
-		number, _ := v.Float64() // An overflow gives an infinity, which the plan refuses.
-		return number
-	}
-	return v
 }
 
 func (o *options) setArrivals(v plan.Values) {

@@ -24,16 +24,12 @@ func (o *options) awaitServer(ctx context.Context, log io.Writer) error {
 	timeout := time.Duration(min(o.readySeconds, 1e9)) * time.Second
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	address := strings.TrimSuffix(plan.PublicURL(o.url()), "/v1")
+	address := o.root()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address+"/v1/models", nil)
 	if err != nil {
 		return err
 	}
-	transport := &http.Transport{
-		Proxy:             http.ProxyFromEnvironment,
-		TLSClientConfig:   &tls.Config{InsecureSkipVerify: o.insecure},
-		DisableKeepAlives: true,
-	}
+	transport := o.transport()
 	cause := ping(transport, request)
 	if cause == nil {
 		return nil
@@ -54,6 +50,17 @@ func (o *options) awaitServer(ctx context.Context, log io.Writer) error {
 		if ctx.Err() == nil {
 			cause = err
 		}
+	}
+}
+
+// root returns the server's address without secrets, and without the /v1 that only some of its routes have.
+func (o *options) root() string { return strings.TrimSuffix(plan.PublicURL(o.url()), "/v1") }
+
+func (o *options) transport() http.RoundTripper {
+	return &http.Transport{
+		Proxy:             http.ProxyFromEnvironment,
+		TLSClientConfig:   &tls.Config{InsecureSkipVerify: o.insecure},
+		DisableKeepAlives: true,
 	}
 }
 

@@ -17,6 +17,15 @@ import (
 type promptTokenizer struct {
 	source  string // a path or a model's id
 	special int    // how many special tokens it adds to a prompt
+	loaded  *tokenizer.Tokenizer
+}
+
+// count estimates where there is no tokenizer.
+func (t promptTokenizer) count(text string) int {
+	if t.loaded == nil {
+		return tokenizer.Estimate(text)
+	}
+	return len(t.loaded.Encode(text))
 }
 
 // modelTokenizerTimeout bounds the search for the model's tokenizer, which the user did not ask for.
@@ -62,5 +71,5 @@ func loadTokenizer(ctx context.Context, source string) (promptTokenizer, error) 
 	if err != nil {
 		return promptTokenizer{}, err
 	}
-	return promptTokenizer{source: source, special: loaded.Added()}, nil
+	return promptTokenizer{source: source, special: loaded.Added(), loaded: loaded}, nil
 }

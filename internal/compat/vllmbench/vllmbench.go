@@ -5,6 +5,7 @@ package vllmbench
 import (
 	"context"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/compat"
@@ -26,15 +27,17 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 	if err != nil {
 		return err
 	}
-	// The plan is first made without its tokenizer, so that bad flags are reported before any download.
-	if _, err := o.plan(promptTokenizer{}); err != nil {
+	// The plan is first made without its tokenizer and files, so that bad flags are reported before any download.
+	if _, err := o.plan(); err != nil {
 		return err
 	}
-	tok, err := o.findTokenizer(ctx, env.Log)
-	if err != nil {
+	for _, note := range o.notes {
+		fmt.Fprintln(env.Log, note)
+	}
+	if err := o.prepare(ctx, env.Log); err != nil {
 		return err
 	}
-	p, err := o.plan(tok)
+	p, err := o.plan()
 	if err != nil {
 		return err
 	}
@@ -48,11 +51,30 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 		fmt.Fprintln(env.Log, "This ramp is exponential in time. "+
 			"vLLM's is in the request's number, and stays longer at the low rates.")
 	}
+	stopProfile, err := o.startProfile(ctx, env.Log)
+	if err != nil {
+		return err
+	}
+	defer stopProfile()
 	r, err := env.Run(ctx, p, compat.Options{Out: o.out, Label: o.label, Quiet: o.quiet})
 	if err != nil {
 		return err
 	}
 	return o.report(r, time.Now(), env)
+}
+
+// prepare finds the tokenizer, and makes or fetches the dataset's file.
+func (o *options) prepare(ctx context.Context, log io.Writer) error {
+	var err error
+	o.tok, err = o.findTokenizer(ctx, log)
+	switch {
+	case err != nil:
+	case o.dataset == "sonnet":
+		o.prepared, err = o.writeSonnets()
+	case o.dataset == "hf":
+		o.prepared, err = o.fetchFirstFile(ctx)
+	}
+	return err
 }
 
 // report prints the summary of the measured cell, and saves its result if that was asked for.
