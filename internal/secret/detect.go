@@ -24,8 +24,13 @@ var (
 	// likelyName is a name whose value is secret if it also looks like a key.
 	likelyName = regexp.MustCompile(`(?i)(key|token|auth|credentials?|signature)$`)
 	keyLike    = regexp.MustCompile(`^[\w.~+/=-]{12,}$`)
-	// publicName is a name that ends like those, but belongs to models and caches.
-	publicName = regexp.MustCompile(`(?i)(^|[-_])(bos|eos|pad|unk|stop|start|end|cache|host|topology)[-_]?(key|token)$`)
+	// publicName is a name that ends like those, but belongs to models, caches and routers.
+	publicName = regexp.MustCompile(`(?i)(^|[-_])(bos|eos|pad|unk|sep|mask|image|stop|start|end|` +
+		`cache|host|topology|routing|partition|object|config)[-_]?(key|token)$`)
+	// count is a number under a name such as MAX_TOKEN, written as name=value.
+	count = regexp.MustCompile(`(?i)(^|[-_])(max|min|num|per)[-_][\w-]+=\d+$`)
+	// modelID is a model or a path under a name such as MODEL_KEY, written likewise.
+	modelID = regexp.MustCompile(`(?i)(^|[-_])model[-_]?key=[\w.-]+/[\w./-]+$`)
 	// secretParameter is any parameter of a query that may help to sign it.
 	secretParameter = regexp.MustCompile(`(?i)key|token|secret|pass|sig|cred|auth|^code$`)
 	// notLiteral is a value that only says where the secret is, or that there is none.
@@ -60,11 +65,17 @@ func Named(name, value string) bool {
 		return false
 	case sureName.MatchString(name):
 		return true
-	case publicName.MatchString(name):
+	case publicName.MatchString(name), isSetting(name, value):
 		return false
 	}
 	looksLikeKey := keyLike.MatchString(value) && strings.ContainsAny(value, "0123456789") && !isLabel(value)
 	return sureVariable.MatchString(name) || likelyName.MatchString(name) && looksLikeKey
+}
+
+// isSetting reports whether a value shows that its name only sounds like a secret's.
+func isSetting(name, value string) bool {
+	pair := name + "=" + value
+	return count.MatchString(pair) || modelID.MatchString(pair)
 }
 
 // isLabel reports whether a value is like one of Kubernetes' label keys, such as node.k8s.io/pool.
@@ -100,7 +111,8 @@ func Find(name, text string) []string {
 		}
 	}
 	for _, match := range query.FindAllStringSubmatch(text, -1) {
-		if secretParameter.MatchString(match[1]) && !strings.HasSuffix(match[1], "SignedHeaders") {
+		isPublic := strings.HasSuffix(match[1], "SignedHeaders") || isSetting(match[1], match[2])
+		if secretParameter.MatchString(match[1]) && !isPublic {
 			add(match[2])
 			plain, _ := url.QueryUnescape(match[2]) // a server may quote it so
 			add(plain)

@@ -11,6 +11,7 @@ func TestMaskFindsSecrets(t *testing.T) {
 		`serve --password "%"`, "KEY='%' serve", `{"api_key": "%"}`, `"{\"client_secret\":\"%\"}"`,
 		"curl -H 'X-Api-Key: %'", "curl -H 'Authorization: Bearer %'", "Authorization: Basic %",
 		"https://me:%@host/m", "https://%@host/m", "/v1/x?a=1&code=%", "s3.example/m.mar?X-Amz-Signature=%&b=2",
+		"MODEL_KEY=%", "MAX_TOKEN=%",
 	} {
 		got := Mask("", strings.ReplaceAll(form, "%", "s3cr3t-0f-0urs"))
 		if want := strings.ReplaceAll(form, "%", Masked); got != want || Mask("", got) != got {
@@ -29,6 +30,8 @@ func TestMaskLeavesSettings(t *testing.T) {
 		"-e HF_TOKEN --ipc host", "GOOGLE_APPLICATION_CREDENTIALS=/etc/keys/a.json", "--ssl-keyfile server-2024.pem",
 		"https://host/m?revision=20240101&X-Amz-SignedHeaders=host", "ssh://ubuntu@host", "The password: {answer}",
 		`{"key": "node.k8s.io/pool"}`, "OPENAI_API_KEY=EMPTY", "meta-llama/Llama-3.1-8B-Instruct",
+		"-e MAX_NEW_TOKEN=4096 -e NUM_PASS=1000", "/generate?max_tokens=1000", `{"routing_key": "tenant-0001-alpha"}`,
+		"MODEL_KEY=meta-llama/Llama-3.1-8B", "IMAGE_TOKEN=<image>",
 	} {
 		if got := Mask("", text); got != text {
 			t.Errorf("%s became %s", text, got)
