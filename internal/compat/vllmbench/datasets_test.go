@@ -85,8 +85,9 @@ func TestSonnet(t *testing.T) {
 		fmt.Fprintf(&poem, "line %02d of poem\r\n\r\n", i) // four tokens, by the estimate
 	}
 	s := serve(t, clitest.Engine(t))
-	saved(t, 0, s.url, "--dataset-name sonnet --num-prompts 4 --sonnet-input-len 60 --sonnet-prefix-len 24 "+
+	p, _ := saved(t, 0, s.url, "--dataset-name sonnet --num-prompts 4 --sonnet-input-len 60 --sonnet-prefix-len 24 "+
 		"--sonnet-output-len 2 --dataset-path "+clitest.File(t, "poem.txt", poem.String()))
+	p.Want(0, "lengths are estimates")
 	prompts := tally(s, func(r request) string { return r.body.Get("messages.0.content").Str })
 	for prompt := range prompts {
 		shared := strings.Contains(prompt, ":\nline 00 of poem\nline 01 of poem\n")

@@ -53,8 +53,11 @@ func (o *options) findTokenizer(ctx context.Context, log io.Writer) (promptToken
 		}
 		why, _, _ = strings.Cut(err.Error(), "\n")
 	}
-	fmt.Fprintf(log, "No tokenizer (%s): using the server's /tokenize, or an estimate if it has none.\n",
-		term.Clean(why))
+	instead := "using the server's /tokenize, or an estimate if it has none"
+	if o.dataset == "sonnet" { // Its prompts are made before the server is reached.
+		instead = "the sonnets' lengths are estimates, and may be far from --sonnet-input-len"
+	}
+	fmt.Fprintf(log, "No tokenizer (%s): %s.\n", term.Clean(why), instead)
 	return promptTokenizer{}, nil
 }
 
