@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/inferbench/inferbench/internal/clitest"
 	"github.com/inferbench/inferbench/internal/plan"
 )
@@ -112,6 +114,30 @@ func TestSecretsWrittenIntoFlagsReachNoOutput(t *testing.T) {
 		wantNothingPlanted(t, clitest.Run(t, "plan", format, "--engine", "vllm", "--image", "vllm", "--requests", "2",
 			"--model", "https://bucket.example/m?X-Amz-Signature="+planted, "--docker-args=--env=HF_TOKEN="+planted,
 		).Want(0))
+	}
+}
+
+func TestCellsThatDifferOnlyInASecretStayApart(t *testing.T) {
+	url := clitest.Serve(t, clitest.Engine(t))
+	measure := func(keys ...string) *clitest.Process {
+		var documents []string
+		for _, key := range keys {
+			documents = append(documents, "version: 1\nworkload: {extra_body: {api_key: "+planted+key+"}}\n")
+		}
+		file := clitest.File(t, "plan.yaml", strings.Join(documents, "---\n"))
+		return clitest.Run(t, "run", file, "--url", url, "--requests", "2", "--output-tokens", "2",
+			"--out", "run", "--json")
+	}
+	base, next := measure("a", "b"), measure("c", "b")
+	wantNothingPlanted(t, base)
+	cells := base.Results().Cells
+	if cells[0].Name == cells[1].Name {
+		t.Errorf("both are called %s", cells[0].Name)
+	}
+	p := clitest.Run(t, "compare", filepath.Join(base.Dir, "run"), filepath.Join(next.Dir, "run"), "--json")
+	// Only b is on both sides.
+	if names := gjson.Get(p.Out, "cells.#.name").Array(); len(names) != 3 {
+		t.Errorf("compared %v: %s", names, p.Log)
 	}
 }
 

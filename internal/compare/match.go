@@ -48,12 +48,13 @@ func (o Options) sideOf(runs []archive.Run) (side, error) {
 	s := side{cells: map[string][]measurement{}}
 	for _, r := range runs {
 		names := map[string]string{}
+		matchID := o.matcher(r)
 		for i := range r.Cells {
 			c := &r.Cells[i]
 			if c.IsProbe() {
 				continue
 			}
-			id := o.matchID(c.Params)
+			id := matchID(c.ID, c.Params)
 			if other, twice := names[id]; twice {
 				return s, fmt.Errorf("with --ignore, the cells %q and %q of %s cannot be told apart",
 					other, c.Name, r.Path)
@@ -64,8 +65,9 @@ func (o Options) sideOf(runs []archive.Run) (side, error) {
 	}
 	listed := map[string]bool{}
 	for _, r := range archive.Current(runs) {
+		matchID := o.matcher(r)
 		for _, c := range r.Cells {
-			id := o.matchID(c.Params)
+			id := matchID(c.ID, c.Params)
 			if !c.IsProbe() && !listed[id] {
 				listed[id] = true
 				s.current = append(s.current, id)
@@ -75,8 +77,34 @@ func (o Options) sideOf(runs []archive.Run) (side, error) {
 	return s, nil
 }
 
-// matchID is the same for the cells that are to be compared with each other.
-func (o Options) matchID(p plan.Params) string { return o.withoutIgnored(p).Public().ID() }
+// matcher returns what gives a run's cells and searches their matchIDs, which are the same for those that are to be
+// compared with each other. A secret may change between runs, so it counts only where nothing else tells two apart.
+func (o Options) matcher(r archive.Run) func(id string, p plan.Params) string {
+	owners := map[string]string{}
+	twins := map[string]bool{}
+	note := func(id string, p plan.Params) {
+		public := p.Public().ID()
+		if other, taken := owners[public]; taken && other != id {
+			twins[id] = true
+			twins[other] = true
+		}
+		owners[public] = id
+	}
+	for _, c := range r.Cells {
+		if !c.IsProbe() {
+			note(c.ID, c.Params)
+		}
+	}
+	for _, s := range r.Searches {
+		note(s.ID, s.Params)
+	}
+	return func(id string, p plan.Params) string {
+		if twins[id] {
+			return id
+		}
+		return o.withoutIgnored(p).Public().ID()
+	}
+}
 
 func (o Options) withoutIgnored(p plan.Params) plan.Params {
 	p = maps.Clone(p)

@@ -62,14 +62,16 @@ func (s search) reachedLimit() bool { return s.Above == nil }
 func (o Options) searchesOf(runs []archive.Run) (current []string, all map[string][]search) {
 	all = map[string][]search{}
 	for _, r := range runs {
+		matchID := o.matcher(r)
 		for _, result := range r.Searches {
-			id := o.matchID(result.Params)
+			id := matchID(result.ID, result.Params)
 			all[id] = append(all[id], newSearch(r, result))
 		}
 	}
 	for _, r := range archive.Current(runs) {
+		matchID := o.matcher(r)
 		for _, result := range r.Searches {
-			if id := o.matchID(result.Params); !slices.Contains(current, id) {
+			if id := matchID(result.ID, result.Params); !slices.Contains(current, id) {
 				current = append(current, id)
 			}
 		}

@@ -158,6 +158,16 @@ func nameCells(cells []Cell, params []Params) {
 			c.Name = cmp.Or(params[i].Describe(names), "default")
 		}
 	}
+	// Cells that differ only in a secret would have one name.
+	uses := map[string]int{}
+	for _, c := range cells {
+		uses[c.Name]++
+	}
+	for i := range cells {
+		if c := &cells[i]; uses[c.Name] > 1 && strings.Contains(c.Name, secret.Masked) {
+			c.Name += " id=" + params[i].ID()
+		}
+	}
 }
 
 // Describe writes those parameters that have a value, as in "model=m concurrency=8".
