@@ -180,6 +180,47 @@ func TestAFreezeIsOneStall(t *testing.T) {
 	}
 }
 
+// timedOutIn returns a stream of requests that take 100 ms each, to a server that answers none during a freeze.
+func timedOutIn(freeze timeRange, every, timeout, until record.Micros) []*record.Record {
+	var records []*record.Record
+	for sent := record.Micros(0); sent < until; sent += every {
+		r := &record.Record{Due: sent, Sent: sent, Input: 100}
+		for at, token := sent, 0; token < 10 && r.Error == ""; token++ {
+			at += 10 * ms
+			if freeze.first < at && at < freeze.last {
+				at = freeze.last
+			}
+			if at > sent+timeout {
+				r.Error, r.End = record.Timeout, sent+timeout
+				continue
+			}
+			if r.First > 0 {
+				r.Gaps = append(r.Gaps, at-r.End)
+			}
+			r.First, r.End = cmp.Or(r.First, at), at
+			r.Output++
+		}
+		records = append(records, r)
+	}
+	return records
+}
+
+func TestTimeoutsDoNotEndAStall(t *testing.T) {
+	for _, c := range []struct {
+		every, until record.Micros
+		lasts        float64
+	}{{50 * ms, 60_000 * ms, 5}, {700 * ms, 60_000 * ms, 5}, {50 * ms, 31_000 * ms, 3.95}} {
+		records := timedOutIn(timeRange{28_020 * ms, 33_020 * ms}, c.every, 1000*ms, c.until)
+		found := resultOf(pacedChat(), records...).Incidents
+		stalls := slices.DeleteFunc(found, func(i Incident) bool { return i.Kind != Stall })
+		if len(stalls) != 1 {
+			t.Errorf("%+v has the stalls %+v", c, stalls)
+			continue
+		}
+		wantIncident(t, stalls[0], Stall, 28, c.lasts, 0.1)
+	}
+}
+
 func TestAFreezeOfTheClientIsNamedAsOurs(t *testing.T) {
 	e := soaks()[2]
 	e.freeze = timeRange{31_000 * ms, 32_500 * ms}

@@ -42,6 +42,8 @@ func (s *spell) merge(other spell) {
 // activity holds a repeat's spells in their order, and so the exact times of the silences between them.
 type activity struct {
 	spells []spell
+	// timedOut holds, in the same way, the waits that the client gave up on. Their ends are no output.
+	timedOut []spell
 	// bridged is the longest silence that is forgotten. It doubles when there are too many spells.
 	bridged record.Micros
 }
@@ -49,6 +51,19 @@ type activity struct {
 // add takes a request's chunks and its end, whether or not it succeeded.
 func (a *activity) add(r *record.Record) {
 	a.bridged = max(a.bridged, minStall/stallFactor)
+	if r.Error == record.Timeout && r.First == 0 {
+		a.timedOut = a.insert(a.timedOut, spell{timeRange: timeRange{r.Sent, r.End}, pausedFrom: r.End, input: r.Input})
+	} else {
+		a.addOutput(r)
+	}
+	for max(len(a.spells), len(a.timedOut)) > maxSpells {
+		a.bridged *= 2
+		a.spells = a.coarsened(a.spells)
+		a.timedOut = a.coarsened(a.timedOut)
+	}
+}
+
+func (a *activity) addOutput(r *record.Record) {
 	at := firstOutput(r)
 	current := spell{timeRange: timeRange{at, at}, waitedFrom: r.Sent, pausedFrom: at, input: r.Input, output: r.Output}
 	if r.Hidden > 0 { // The server was at work, unseen.
@@ -56,7 +71,7 @@ func (a *activity) add(r *record.Record) {
 	}
 	next := func(gap record.Micros) {
 		if gap > a.bridged {
-			a.insert(current)
+			a.spells = a.insert(a.spells, current)
 			current = spell{timeRange: timeRange{at + gap, at + gap}, waitedFrom: at, pausedFrom: at}
 		}
 		at += gap
@@ -65,33 +80,32 @@ func (a *activity) add(r *record.Record) {
 	for _, gap := range r.Gaps {
 		next(gap)
 	}
-	if silentTail(r) > 0 {
+	switch {
+	case r.Error == record.Timeout && r.End-at > a.bridged:
+		a.timedOut = a.insert(a.timedOut, spell{timeRange: timeRange{at, r.End}, pausedFrom: at})
+	case silentTail(r) > 0:
 		current.last = r.End
-	} else {
+	default:
 		next(max(0, r.End-at))
 	}
-	a.insert(current)
-	for len(a.spells) > maxSpells {
-		a.coarsen()
-	}
+	a.spells = a.insert(a.spells, current)
 }
 
-func (a *activity) insert(s spell) {
-	from := sort.Search(len(a.spells), func(i int) bool { return a.spells[i].last+a.bridged >= s.first })
+func (a *activity) insert(spells []spell, s spell) []spell {
+	from := sort.Search(len(spells), func(i int) bool { return spells[i].last+a.bridged >= s.first })
 	to := from
-	for ; to < len(a.spells) && a.spells[to].first-a.bridged <= s.last; to++ {
-		s.merge(a.spells[to])
+	for ; to < len(spells) && spells[to].first-a.bridged <= s.last; to++ {
+		s.merge(spells[to])
 	}
-	a.spells = slices.Replace(a.spells, from, to, s)
+	return slices.Replace(spells, from, to, s)
 }
 
-func (a *activity) coarsen() {
-	spells := a.spells
-	a.spells = nil
-	a.bridged *= 2
+func (a *activity) coarsened(spells []spell) []spell {
+	var fewer []spell
 	for _, s := range spells {
-		a.insert(s)
+		fewer = a.insert(fewer, s)
 	}
+	return fewer
 }
 
 // A silence is a time in which requests waited and none got anything.
@@ -108,23 +122,42 @@ func (r timeRange) overlap(other timeRange) record.Micros {
 }
 
 func (a *activity) silences() []silence {
+	// The last spell is followed by one that never comes, since the repeat may have ended in a silence.
+	const never = math.MaxInt64
+	later := spell{timeRange: timeRange{never, never}, waitedFrom: never, pausedFrom: never} // all from this one on
+	spells := append(slices.Clip(a.spells), later)
 	var all []silence
-	var later spell // all the spells from this one on
-	for i, s := range slices.Backward(a.spells) {
-		if i == len(a.spells)-1 {
-			later = s
-		}
+	for i, s := range slices.Backward(spells) {
 		later.merge(s)
-		from := later.waitedFrom
+		gap := timeRange{0, s.first}
 		if i > 0 {
-			from = max(from, a.spells[i-1].last)
+			gap.first = spells[i-1].last
 		}
-		if from < s.first {
-			all = append(all, silence{timeRange{from, s.first}, later.pausedFrom <= from, s})
-		}
+		from := max(later.waitedFrom, gap.first)
+		all = append(all, a.silencesIn(gap, silence{timeRange{from, s.first}, later.pausedFrom <= from, s})...)
 	}
 	slices.Reverse(all)
-	return all
+	return slices.DeleteFunc(all, func(s silence) bool { return s.length() <= 0 })
+}
+
+// silencesIn joins the waits that timed out between two spells to the one that the second answered, where they
+// touch it. The latest comes first.
+func (a *activity) silencesIn(gap timeRange, answered silence) []silence {
+	from := sort.Search(len(a.timedOut), func(i int) bool { return a.timedOut[i].last > gap.first })
+	to := sort.Search(len(a.timedOut), func(i int) bool { return a.timedOut[i].first >= gap.last })
+	found := []silence{answered}
+	for _, wait := range slices.Backward(a.timedOut[from:to]) {
+		when := timeRange{max(wait.first, gap.first), min(wait.last, gap.last)}
+		midReply := wait.pausedFrom <= when.first
+		next := &found[len(found)-1]
+		if when.last+a.bridged < next.first {
+			found = append(found, silence{when, midReply, wait})
+			continue
+		}
+		next.first = min(next.first, when.first)
+		next.midReply = next.midReply || midReply
+	}
+	return found
 }
 
 // typicalRequest returns the median time of a request, or 0 if none succeeded.
