@@ -68,9 +68,18 @@ func whereTimeWent(c *results.Cell, limit metric.Limit) string {
 	if limit.Latency.BetweenTokens() {
 		return inDecoding(c)
 	}
+	if limit.Latency == metric.Underrun {
+		return "The sound came more slowly than it plays."
+	}
+	if limit.Latency.IsRatio() { // It is no time, but a request's whole time for each second of sound.
+		limit.Latency = metric.E2E
+	}
 	took := statisticNear(c.Latency(limit.Latency), limit)
 	if judgedFromDue(c, limit) && statisticNear(c.Latency(limit.Latency.FromDue()), limit) > 2*took {
 		return "Most of the time went before the requests were sent: they waited for a slot, or the client was late."
+	}
+	if limit.Latency == metric.TTFA { // The quickest request is timed to its end, so it bounds nothing here.
+		return "The server does not say whether the time went in a queue or in making the first sound."
 	}
 	if c.TTFT == nil {
 		return beforeOutput(c, took, "the work on the request")
@@ -115,11 +124,11 @@ func beforeOutput(c *results.Cell, wait float64, work string) string {
 	if c.TTFT == nil {
 		longest = max(longest, *c.Quickest*spreadOf(c.Tokens.OutputPerRequest, least))
 	}
-	cached := c.Prefix != nil || c.Images != nil // The quickest may then have had little to do.
+	uneven := c.Prefix != nil || c.Images != nil || c.Audio != nil // The quickest may then have had little to do.
 	switch {
 	case *c.Quickest > wait/2:
 		return "Most of the time went in " + work + " or the network: even " + quickest
-	case longest < wait/2 && !cached:
+	case longest < wait/2 && !uneven:
 		return "Most of the time went in a queue, behind other requests or a stall: " + quickest
 	}
 	return "The server does not say whether the time went in a queue or in " + work + "; " + quickest

@@ -14,6 +14,9 @@ func TestAMissSaysWhereTheTimeWent(t *testing.T) {
 	means := func(queue, prefill float64) *witness.Account {
 		return &witness.Account{Queue: witness.Pair{Server: &queue}, Prefill: witness.Pair{Server: &prefill}}
 	}
+	ofSound := func(c *results.Cell) {
+		c.TTFT, c.E2E, c.Quickest, c.Audio = nil, summary(2000), new(200.0), &measure.Audio{}
+	}
 	// TTFT is 800 ms at p99, and prompts are of one length unless a case says otherwise.
 	for want, c := range map[string]struct {
 		limit  string
@@ -32,6 +35,11 @@ func TestAMissSaysWhereTheTimeWent(t *testing.T) {
 		}},
 		"The time went in the decoding.": {"e2e_p99", func(c *results.Cell) { c.E2E = summary(2000) }},
 		"ms, so it is 60.0% over.":       {"tpot_p99", func(*results.Cell) {}},
+
+		// The quickest request is a twentieth of the slow ones, so the work alone does not explain them.
+		"whether the time went in a queue or in the work": {"rtf_p99", ofSound},
+		"in making the first sound":                       {"ttfa_p99", ofSound},
+		"more slowly than it plays":                       {"underrun_p99", ofSound},
 	} {
 		cell := cellAt(1, 2)
 		cell.TTFT = summary(400)
