@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"time"
 
@@ -43,6 +44,9 @@ func csvText(value any) string {
 	case string:
 		return report.Inert(value)
 	case float64:
+		if math.IsInf(value, 1) {
+			return "inf" // A spreadsheet would take +Inf for a formula.
+		}
 		return strconv.FormatFloat(value, 'f', -1, 64)
 	case time.Time:
 		return value.Format("2006-01-02T15:04:05.000000Z")

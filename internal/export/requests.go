@@ -151,7 +151,7 @@ func paramColumns(runs []archive.Run) []column {
 	return columns
 }
 
-// paramColumn is of numbers if all its values are.
+// paramColumn is of numbers if all its values are. A name such as 3.10 or 007 is none, since it would be changed.
 func paramColumn(name string, cells []*results.Cell) column {
 	texts, numbers := map[*results.Cell]any{}, map[*results.Cell]any{}
 	for _, c := range cells {
@@ -159,7 +159,8 @@ func paramColumn(name string, cells []*results.Cell) column {
 		if value != "" {
 			texts[c] = value
 		}
-		if number, err := strconv.ParseFloat(value, 64); err == nil {
+		number, err := strconv.ParseFloat(value, 64)
+		if err == nil && (plan.Format(number) == value || value == "inf") {
 			numbers[c] = number
 		}
 	}
