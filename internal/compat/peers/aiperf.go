@@ -71,7 +71,7 @@ func readAIPerf(path string) ([]*results.Results, error) {
 			Fix:     "Run it again.",
 		})
 	}
-	return runOf(cell), nil
+	return runOf(path, cell)
 }
 
 func aiperfParams(config gjson.Result) plan.Params {

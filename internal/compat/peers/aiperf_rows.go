@@ -57,7 +57,7 @@ func readAIPerfRows(path string) ([]*results.Results, error) {
 	if rows.ended == 0 {
 		return nil, fmt.Errorf("%s holds no request of the profiling phase", path)
 	}
-	return runOf(cellOf(plan.Params{"tool": "aiperf"}, time.Unix(0, rows.began), rows.figures())), nil
+	return runOf(path, cellOf(plan.Params{"tool": "aiperf"}, time.Unix(0, rows.began), rows.figures()))
 }
 
 // aiperfRows adds up the requests of a file.

@@ -48,7 +48,7 @@ func readGuideLLM(path string) ([]*results.Results, error) {
 	if cells == nil {
 		return nil, fmt.Errorf("%s holds no benchmark", path)
 	}
-	return runOf(cells...), nil
+	return runOf(path, cells...)
 }
 
 func guideLLMParams(doc, benchmark gjson.Result) plan.Params {

@@ -4,6 +4,7 @@ package peers
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -18,11 +19,18 @@ import (
 // maxFileBytes leaves room for GuideLLM's files, which hold every request's text.
 const maxFileBytes = 512 << 20
 
+// notFinite matches a field whose value Python wrote as NaN or Infinity, which are not JSON.
+var notFinite = regexp.MustCompile(`([^\\]":\s*)(?:NaN|-?Infinity)(\s*[,}])`)
+
 func readJSON(path string) (gjson.Result, error) {
 	text, err := textfile.Read(path, maxFileBytes)
 	if err != nil {
 		return gjson.Result{}, err
 	}
+	if gjson.ValidBytes(text) {
+		return gjson.ParseBytes(text), nil
+	}
+	text = notFinite.ReplaceAll(text, []byte("${1}null${2}"))
 	if !gjson.ValidBytes(text) {
 		return gjson.Result{}, fmt.Errorf("%s is not whole JSON: it may have been cut short", path)
 	}
@@ -116,11 +124,15 @@ func cellOf(params plan.Params, started time.Time, f measure.Figures) results.Ce
 	return cell
 }
 
-func runOf(cells ...results.Cell) []*results.Results {
+// runOf refuses a cell whose figures could not be read, which would otherwise be valid and empty.
+func runOf(path string, cells ...results.Cell) ([]*results.Results, error) {
 	run := results.New(results.Run{Started: cells[0].Started, Complete: true})
 	for i, cell := range cells {
+		if cell.Requests.OK > 0 && cell.E2E == nil {
+			return nil, fmt.Errorf("%s has requests that succeeded, but no number for their request_latency", path)
+		}
 		cell.Index = i
 		run.Cells = append(run.Cells, cell)
 	}
-	return []*results.Results{run}
+	return []*results.Results{run}, nil
 }

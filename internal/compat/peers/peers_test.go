@@ -132,7 +132,8 @@ func TestGuideLLMsNamesAreMapped(t *testing.T) {
 	early := `{"benchmarks": [{"type_": "generative_benchmark", "args": {"strategy": {"type_": "concurrent",
 "streams": 4}}, "worker": {"backend_model": "m"}, "request_loader": {"data": "prompt_tokens=256,output_tokens=128"},` +
 		guideLLMTotals + strings.Replace(guideLLMMetrics, "TOTALS", "", 1) + `}]}`
-	for _, text := range []string{recent, early} {
+	notFinite := strings.Replace(recent, `"duration"`, `"slope": NaN, "limit": -Infinity, "duration"`, 1)
+	for _, text := range []string{recent, early, notFinite} {
 		c := cellsAt(t, folder(t, "benchmarks.json", text))[0]
 		want(t, "map[concurrency:4 input_tokens:256 model:m output_tokens:128 tool:guidellm]", c.Params)
 		want(t, "<nil> 9 <nil> 1250 3000", c.TTFT, c.TPOT.P50, c.ITL, c.E2E.P50, c.E2E.P99)
@@ -149,6 +150,7 @@ func TestBadFilesAreNamed(t *testing.T) {
 		{"a.json", summary[:600], "a.json is not whole JSON"},
 		{"a.json", strings.Replace(summary, `"1.4"`, `"2.0"`, 1), "version 2.0"},
 		{"a.json", strings.Replace(summary, `"ms"`, `"furlongs"`, 1), `time_to_first_token has the unit "furlongs"`},
+		{"a.json", strings.Replace(summary, `"avg": 0.5`, `"avg": "0.5"`, 1), "no number for their request_latency"},
 		{"a.jsonl", rows() + `{"metadata": {"req`, "a.jsonl:5: this is not a whole record"},
 		{"b.json", `{"metadata": {"version": 3, "guidellm_version": "9"}, "benchmarks": []}`, "version 3"},
 		{"b.json", `{"metadata": {"guidellm_version": "1"}, "benchmarks": [{}]}`, "benchmark 1 has no request_totals"},
