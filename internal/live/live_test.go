@@ -69,6 +69,24 @@ cells finished: 1, missed the SLO: 1, not valid: 1, about 15s left in all`
 	}
 }
 
+func TestTimeoutsDoNotEndASilence(t *testing.T) {
+	var l load
+	for second := range 4 {
+		l = l.next(trial.Status{
+			Place:    trial.Place{Cell: "c"},
+			Elapsed:  time.Duration(second+1) * time.Second,
+			InFlight: 8,
+			Tokens:   100,
+			Totals:   trial.Totals{OK: 10, Failed: second},
+			Errors:   map[string]int{"timeout": second},
+			Recent:   []trial.Reading{{Name: "ttft_p50", Value: 20}},
+		})
+	}
+	if got := l.silence(); got != 3*time.Second {
+		t.Errorf("nothing has come for %v, want 3s", got)
+	}
+}
+
 func TestNoLineOutgrowsItsWindow(t *testing.T) {
 	_, out := frozenBoard()
 	for width := range 100 {

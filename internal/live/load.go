@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/record"
 	"github.com/inferbench/inferbench/internal/trial"
 )
 
@@ -20,7 +21,7 @@ const (
 type load struct {
 	trial.Status
 	history []trial.Status
-	// moved is when a token last came, or a request last ended.
+	// moved is when a token last came, or a request was last answered.
 	moved time.Duration
 }
 
@@ -31,7 +32,7 @@ func (l load) next(news trial.Status) load {
 	if news.Place != l.Place || news.Elapsed < l.Elapsed {
 		l = load{history: []trial.Status{{}}}
 	}
-	if news.Tokens != l.Tokens || news.Done()+news.Warmups != l.Done()+l.Warmups || news.InFlight == 0 {
+	if news.Tokens != l.Tokens || answered(news) != answered(l.Status) || news.InFlight == 0 {
 		l.moved = news.Elapsed
 	}
 	l.Status = news
@@ -41,6 +42,9 @@ func (l load) next(news trial.Status) load {
 	}
 	return l
 }
+
+// answered counts the requests that have ended, without those that the client gave up on.
+func answered(s trial.Status) int { return s.Done() + s.Warmups - s.Errors[record.Timeout] }
 
 // silence is how long requests have waited with nothing coming, or 0 where that is no longer than is usual.
 func (l load) silence() time.Duration {
