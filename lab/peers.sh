@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the real `vllm bench serve` and our stand-in for it against llama-server.
+# Runs the real `vllm bench serve` and our mock for it against llama-server.
 # It fails unless our result has every key of theirs, and the same request and
 # output token totals. Then it runs lab/raw.sh. CI does not run it.
 #

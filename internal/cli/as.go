@@ -42,7 +42,7 @@ var readers = []archive.Reader{
 func (a *app) asCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "as TOOL",
-		Short:   "Stand in for another tool, with its own flags and output files",
+		Short:   "Run as a drop-in for another tool, with its own flags and output files",
 		Example: "  inferbench as vllm-bench-serve --base-url http://localhost:8000 --num-prompts 200 --save-result",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cmd.Help() },

@@ -100,3 +100,25 @@ func TestCompletionAndVersion(t *testing.T) {
 	clitest.Run(t, "completion", "bash").Want(0, "complete ")
 	clitest.Run(t, "__complete", "run", "--engine", "").Want(0, "llama.cpp")
 }
+
+func TestEachWarningHasAHeading(t *testing.T) {
+	code := regexp.MustCompile(`(?:Code: +|\.warn\()"(\w+)"`)
+	page := pages(t)[repository+"/docs/verdicts.md"]
+	sources, _ := filepath.Glob(repository + "/internal/*/*.go")
+	found := 0
+	for _, source := range sources {
+		text, _ := os.ReadFile(source)
+		for _, match := range code.FindAllStringSubmatch(string(text), -1) {
+			if strings.HasSuffix(source, "_test.go") {
+				break
+			}
+			found++
+			if !hasAnchor(page, match[1]) {
+				t.Errorf("%s: the manual does not explain %s", source, match[1])
+			}
+		}
+	}
+	if found < 30 {
+		t.Errorf("only %d warnings were found", found)
+	}
+}

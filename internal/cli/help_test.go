@@ -99,9 +99,9 @@ func (c *command) defines(flag string) bool {
 	if flag == "--help" || slices.Contains(c.flags, flag) {
 		return true
 	}
-	// The stand-ins for other tools take _ and - alike.
-	isStandIn := strings.HasPrefix(c.name(), "as ")
-	return isStandIn && slices.ContainsFunc(c.flags, func(defined string) bool {
+	// The drop-ins for other tools take _ and - alike.
+	isDropIn := strings.HasPrefix(c.name(), "as ")
+	return isDropIn && slices.ContainsFunc(c.flags, func(defined string) bool {
 		return strings.ReplaceAll(defined, "_", "-") == strings.ReplaceAll(flag, "_", "-")
 	})
 }

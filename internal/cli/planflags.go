@@ -84,8 +84,14 @@ const (
 	topLevel = "top"
 )
 
+// commonFlags are those that most runs need. The help leads with them.
+var commonFlags = []string{
+	"url", "engine", "model", "input-tokens", "output-tokens", "dataset",
+	"concurrency", "rate", "duration", "slo", "search", "out",
+}
+
 var usageSections = []struct{ annotation, heading string }{
-	{"", "Flags"},
+	{"", "Flags of this command"},
 	{"load", "Load"},
 	{topLevel, "SLO, repeats and money"},
 	{"workload", "Workload"},
@@ -98,10 +104,18 @@ func usageBySection(cmd *cobra.Command) error {
 	out := cmd.OutOrStderr()
 	width := term.Open(os.Stdout).Width()
 	fmt.Fprintf(out, "Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
+	var common pflag.FlagSet
+	for _, name := range commonFlags {
+		if f := cmd.Flags().Lookup(name); f != nil {
+			common.AddFlag(f)
+		}
+	}
+	fmt.Fprintf(out, "\nMost runs need only these:\n%s", common.FlagUsagesWrapped(width))
 	for _, section := range usageSections {
 		var flags pflag.FlagSet
 		cmd.Flags().VisitAll(func(f *pflag.Flag) {
-			if strings.Join(f.Annotations[sectionAnnotation], "") == section.annotation {
+			inSection := strings.Join(f.Annotations[sectionAnnotation], "") == section.annotation
+			if inSection && common.Lookup(f.Name) == nil {
 				flags.AddFlag(f)
 			}
 		})

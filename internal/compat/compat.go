@@ -1,4 +1,4 @@
-// Package compat holds what the stand-ins for other tools share. Each stand-in is a package below this one,
+// Package compat holds what the drop-ins for other tools share. Each drop-in is a package below this one,
 // which turns that tool's flags and config into a plan, and the results into that tool's files.
 package compat
 

@@ -100,7 +100,7 @@ func WarnOfFailures(r *measure.Result) {
 }
 
 // CheckWritable makes each folder, and checks that a file can be written in it.
-// A stand-in calls it to find out before the load, and not after it, that its files have nowhere to go.
+// A drop-in calls it to find out before the load, and not after it, that its files have nowhere to go.
 func CheckWritable(dirs ...string) error {
 	for _, dir := range dirs {
 		if err := os.MkdirAll(dir, 0o777); err != nil {

@@ -112,7 +112,7 @@ func TestCancelWhileLoading(t *testing.T) {
 func TestNothingOutlivesItsOwner(t *testing.T) {
 	for name, c := range map[string]struct {
 		signal    syscall.Signal
-		mode      string // the stand-in engine's
+		mode      string // the mock engine's
 		awaitFile string // appears when the time has come to send the signal
 		image     string
 	}{

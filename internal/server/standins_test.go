@@ -25,7 +25,7 @@ import (
 
 var self, _ = os.Executable()
 
-// TestMain lets the test binary play each part. A stand-in leaves its notes in its working directory.
+// TestMain lets the test binary play each part. A mock leaves its notes in its working directory.
 func TestMain(m *testing.M) {
 	server.Watchdog()
 	server.Grace(200 * time.Millisecond)
@@ -132,7 +132,7 @@ func ollama() {
 	panic(http.ListenAndServe(os.Getenv("OLLAMA_HOST"), http.HandlerFunc(handler)))
 }
 
-// standInDocker puts a docker on the PATH that notes its calls in dir, and runs the stand-in engine.
+// standInDocker puts a docker on the PATH that notes its calls in dir, and runs the mock engine.
 func standInDocker(t *testing.T, dir string) {
 	script := `#!/bin/sh
 cd '` + dir + `'

@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 	clitest.Main(m)
 }
 
-// command runs a plan beside m.mar, w.war and a body, with a stand-in's folder on the PATH.
+// command runs a plan beside m.mar, w.war and a body, with a mock's folder on the PATH.
 func command(t *testing.T, folder, server, rest string) *clitest.Process {
 	t.Helper()
 	p := clitest.Command(t, "run", "plan.yaml", "--json", "--out", "out").With("PATH="+folder, "TMPDIR="+t.TempDir())
@@ -49,7 +49,7 @@ func measured(t *testing.T, p *clitest.Process, c results.Cell) ts.Events {
 	return events
 }
 
-// wantCalls checks that the calls of the stand-in have these phrases, in this order.
+// wantCalls checks that the calls of the mock have these phrases, in this order.
 func wantCalls(t *testing.T, folder string, phrases ...string) {
 	t.Helper()
 	all := strings.Join(torchtest.Calls(folder), "\n") + "\n"

@@ -1,4 +1,4 @@
-// Package fmbench stands in for FMBench: its config becomes a plan, and the results become its summary.
+// Package fmbench is a drop-in for FMBench: its config becomes a plan, and the results become its summary.
 package fmbench
 
 import (
@@ -51,7 +51,7 @@ func (s *Suite) SaveAfter(f compat.File) {
 func run(ctx context.Context, args []string, env compat.Env) error {
 	s := &Suite{ToRun: true, Log: env.Log}
 	var o compat.Options
-	p := argparse.New("fmbench", "Stand in for "+short+".")
+	p := argparse.New("fmbench", "A drop-in for "+short+".")
 	file := p.String("config-file", "", "a config: a `path`, a URL or an fmbench: name")
 	pairs := p.StringArrayP("placeholder", "A", nil, "fill a placeholder, as `key=value`")
 	tmpDir := p.String("tmp-dir", "", "the `folder` that holds fmbench-read (default: the system's temporary one)")

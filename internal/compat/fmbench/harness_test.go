@@ -58,7 +58,7 @@ func dataRow(language string, words int) string {
 }
 
 // command prepares a run whose data has one short row in English, and three long ones.
-// Two of the long ones come from a stand-in for LongBench, which is served with FMBench's prices and template.
+// Two of the long ones come from a mock for LongBench, which is served with FMBench's prices and template.
 func command(t *testing.T, args ...string) *clitest.Process {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/datasets/THUDM/LongBench/resolve/main/data.zip", func(w http.ResponseWriter, _ *http.Request) {

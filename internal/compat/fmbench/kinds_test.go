@@ -16,7 +16,7 @@ import (
 	"github.com/inferbench/inferbench/internal/store"
 )
 
-// onAWS prepares a run of the test config, with those changes, whose AWS is a stand-in.
+// onAWS prepares a run of the test config, with those changes, whose AWS is a mock.
 func onAWS(t *testing.T, aws *hostedtest.Service, endpoint, container string, changes ...string) *clitest.Process {
 	file := config(t, changes...)
 	args := withPlaceholders(endpoint, container, "as", "fmbench", "--config-file", file, "--out", "out")

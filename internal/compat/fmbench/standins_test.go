@@ -22,7 +22,7 @@ import (
 
 const djlImage = "763104351884.dkr.ecr." + hostedtest.Region + ".amazonaws.com/djl-inference:0.29.0"
 
-// The test binary is also the stand-in for docker, which keeps its notes in the home folder.
+// The test binary is also the mock for docker, which keeps its notes in the home folder.
 func init() {
 	if filepath.Base(os.Args[0]) != "docker" {
 		return
@@ -34,7 +34,7 @@ func init() {
 	os.Exit(0)
 }
 
-// withTools returns a PATH that has the stand-in for docker, and shell scripts by their names.
+// withTools returns a PATH that has the mock for docker, and shell scripts by their names.
 func withTools(t *testing.T, scripts map[string]string) string {
 	bin := t.TempDir()
 	if err := os.Symlink(must(os.Executable()), filepath.Join(bin, "docker")); err != nil {

@@ -1,4 +1,4 @@
-// Package mmmu stands in for mmmu_bench.py: the throughput of a vision model on
+// Package mmmu is a drop-in for mmmu_bench.py: the throughput of a vision model on
 // MMMU-Pro's screenshots, with a chosen share of them repeated.
 package mmmu
 
@@ -47,7 +47,7 @@ type options struct {
 
 func parse(args []string, help io.Writer) (options, error) {
 	var o options
-	p := argparse.New(name, "Stand in for "+short+".\nWithout --url it starts vLLM, and gives it every other flag.")
+	p := argparse.New(name, "A drop-in for "+short+".\nWithout --url it starts vLLM, and gives it every other flag.")
 	p.StringVar(&o.url, "url", "", "a running server's address (default: start vLLM)")
 	p.IntVar(&o.prompts, "num-prompts", 1000, "requests to send")
 	p.IntVar(&o.outputLen, "output-len", 128, "the most tokens in a reply")

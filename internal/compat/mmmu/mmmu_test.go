@@ -167,7 +167,7 @@ func TestOnlyCompletedRequestsCount(t *testing.T) {
 }
 
 func TestStartsVLLM(t *testing.T) {
-	// A stand-in for vllm records its arguments, and serves the simulated engine.
+	// A mock for vllm records its arguments, and serves the simulated engine.
 	bin := gputest.Install(t, 4)
 	recorded := filepath.Join(t.TempDir(), "args")
 	program, _ := os.Executable()

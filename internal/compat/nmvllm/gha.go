@@ -41,7 +41,7 @@ func export(_ context.Context, args []string, env compat.Env) error {
 		{metricType: smallerIsBetter, flag: "smaller-is-better-metrics-output-file-path"},
 		{metricType: observation, flag: "observation-metrics-output-file-path"},
 	}
-	p := argparse.New(ghaName, "Stand in for "+ghaShort+".")
+	p := argparse.New(ghaName, "A drop-in for "+ghaShort+".")
 	dir := p.StringP("input-directory", "i", "", "the `folder` of result files")
 	for _, output := range outputs {
 		p.StringVar(&output.path, output.flag, "", "the `file` for metrics of the type "+output.metricType)

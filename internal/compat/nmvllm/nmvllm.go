@@ -1,4 +1,4 @@
-// Package nmvllm stands in for nm-vllm's benchmark runner: its config becomes a
+// Package nmvllm is a drop-in for nm-vllm's benchmark runner: its config becomes a
 // plan, and the results become its result files and their export for charts.
 package nmvllm
 
@@ -45,7 +45,7 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 	s := suite{log: env.Log}
 	var options compat.Options
 	var dir string
-	p := argparse.New(name, "Stand in for "+short+".")
+	p := argparse.New(name, "A drop-in for "+short+".")
 	p.StringVarP(&s.file, "input-config-file", "i", "", "a config, or a .txt `file` that lists configs")
 	p.StringVarP(&dir, "output-directory", "o", "", "the `folder` for the result files")
 	apiServer := p.Bool("api-server", false,

@@ -1,4 +1,4 @@
-// Package orchestrator stands in for the FMBench orchestrator: its instances become
+// Package orchestrator is a drop-in for the FMBench orchestrator: its instances become
 // hosts of the fleet, which run either the user's scripts (script mode) or a plan (--native).
 package orchestrator
 
@@ -98,7 +98,7 @@ func run(ctx context.Context, args []string, env compat.Env) error {
 
 // readFlags reads the command line into the config's settings and the options. The help goes to out.
 func (c *config) readFlags(args []string, out io.Writer, o *compat.Options) error {
-	p := argparse.New(name, "Stand in for "+short+".")
+	p := argparse.New(name, "A drop-in for "+short+".")
 	p.StringVar(&c.mainFile, "config-file", "configs/config.yml", "the `file` that lists the instances")
 	p.StringVar(&c.infraFile, "infra-config-file", defaultInfraFile,
 		"the `file` of run steps, security group and key pair")

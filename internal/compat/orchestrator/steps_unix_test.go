@@ -12,7 +12,7 @@ import (
 
 func TestStartupScriptIsNotLeftWithItsToken(t *testing.T) {
 	steps, _ := filepath.Abs("steps.sh")
-	// Each case is the body of a stand-in for sudo.
+	// Each case is the body of a mock for sudo.
 	for name, sudo := range map[string]string{
 		"no sudo": "exit 1",
 		"stopped": `[ "$2" = true ] || kill -TERM $PPID`,

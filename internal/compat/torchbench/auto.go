@@ -95,7 +95,7 @@ type autoFlags struct {
 
 func readAutoFlags(args []string, env compat.Env) (*autoFlags, error) {
 	flags := &autoFlags{}
-	p := newParser(autoName, "Stand in for "+autoShort+".")
+	p := newParser(autoName, "A drop-in for "+autoShort+".")
 	p.StringVar(&flags.input, "input", "", "the suite's `file`")
 	p.String("skip", "true", "skip installing TorchServe: true or false; inferbench never installs it")
 	p.String("skip_upload", "false", "run neither metrics_cmd nor report_cmd: true or false")

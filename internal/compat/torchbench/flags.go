@@ -78,7 +78,7 @@ func (p parser) acceptDashOrUnderscore() {
 
 // readSettings reads benchmark-ab's command line. A flag overrides the JSON config, and that overrides the test plan.
 func readSettings(args []string, o *runOptions, env compat.Env) (settings, error) {
-	p := newParser(abName, "Stand in for "+abShort+".\nOne word may name a test plan: "+testPlanNames()+".")
+	p := newParser(abName, "A drop-in for "+abShort+".\nOne word may name a test plan: "+testPlanNames()+".")
 	for _, option := range options {
 		if len(option.short) == 1 {
 			p.StringP(option.name, option.short, option.defaultValue, option.help)

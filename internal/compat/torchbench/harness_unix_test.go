@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 
 const properties = "job_queue_size=1000\n"
 
-// A checkout is a working directory with a stand-in for TorchServe on the PATH.
+// A checkout is a working directory with a mock for TorchServe on the PATH.
 type checkout struct {
 	*testing.T
 	dir, standIn string

@@ -32,7 +32,7 @@ const (
 )
 
 func update(_ context.Context, args []string, env compat.Env) error {
-	p := newParser(updateName, "Stand in for "+updateShort+".")
+	p := newParser(updateName, "A drop-in for "+updateShort+".")
 	from := p.String("input_dir", defaultReports, "the `folder` of the run to add")
 	dir := p.String("output_dir", defaultArtifacts, "the store's `folder`")
 	if err := p.parse(args, 0, env.Out); err != nil {

@@ -1,4 +1,4 @@
-// Package torchbench stands in for TorchServe's benchmark scripts: their flags and suites
+// Package torchbench is a drop-in for TorchServe's benchmark scripts: their flags and suites
 // become a plan, and a run's records become their reports.
 package torchbench
 

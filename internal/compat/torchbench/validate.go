@@ -34,7 +34,7 @@ var validatedColumns = []string{
 }
 
 func validate(_ context.Context, args []string, env compat.Env) error {
-	p := newParser(validateName, "Stand in for "+validateShort+".\n"+
+	p := newParser(validateName, "A drop-in for "+validateShort+".\n"+
 		"It exits with 3 for a regression, and 4 if a cell of the latest past run is missing.")
 	artifacts := p.String("input-artifacts-dir", defaultArtifacts,
 		"the `folder` of past runs, each <run>/<cell>/"+reportFile)

@@ -71,7 +71,7 @@ type options struct {
 }
 
 func parse(args []string, help io.Writer) (*options, error) {
-	p := argparse.New(name, "Stand in for "+short+".\nA flag that is not listed here is refused.")
+	p := argparse.New(name, "A drop-in for "+short+".\nA flag that is not listed here is refused.")
 	o := &options{flags: p}
 	o.declareServer()
 	o.declareTraffic()

@@ -1,4 +1,4 @@
-// Package vllmbench stands in for 'vllm bench serve': its flags become a plan,
+// Package vllmbench is a drop-in for 'vllm bench serve': its flags become a plan,
 // and the run's records become its summary and its result file.
 package vllmbench
 

@@ -19,7 +19,7 @@ for arg; do
 	*) echo "Invalid combination of input arguments."; exit 2 ;;
 	esac
 done
-[ "$format" = csv,noheader,nounits ] || { echo "The stand-in knows only csv,noheader,nounits."; exit 2; }
+[ "$format" = csv,noheader,nounits ] || { echo "The mock knows only csv,noheader,nounits."; exit 2; }
 [ $cards -gt 0 ] || { echo "No devices were found"; exit 6; }
 IFS=, i=0
 while [ $i -lt $cards ]; do
@@ -54,7 +54,7 @@ func Install(t testing.TB, gpus int) (dir string) {
 func Script(t testing.TB, text string) (dir string) {
 	t.Helper()
 	if runtime.GOOS == "windows" {
-		t.Skip("the stand-in nvidia-smi is a shell script")
+		t.Skip("the mock nvidia-smi is a shell script")
 	}
 	dir = t.TempDir()
 	if err := os.WriteFile(filepath.Join(dir, "nvidia-smi"), []byte(text), 0o755); err != nil {

@@ -181,7 +181,7 @@ func (c command) listen(name, address string) (net.Listener, error) {
 	host, port, _ := net.SplitHostPort(strings.TrimPrefix(address, "http://"))
 	inContainer := c.mounts != nil
 	if port == "" || inContainer && host != "0.0.0.0" {
-		return nil, fmt.Errorf("%s cannot be reached: %s", name, cmp.Or(address, "the stand-in takes no fixed port"))
+		return nil, fmt.Errorf("%s cannot be reached: %s", name, cmp.Or(address, "the mock takes no fixed port"))
 	}
 	return net.Listen("tcp", "127.0.0.1:"+port)
 }

@@ -37,7 +37,7 @@ type server struct {
 	models map[string]*model // by "models/name" or "workflows/name"
 }
 
-// A Server is a stand-in that already runs, with token auth.
+// A Server is a mock that already runs, with token auth.
 type Server struct {
 	URL, ManagementURL, KeyFile, Log string
 	// Folder is for Calls.

@@ -1,4 +1,4 @@
-// Package torchtest is a stand-in for TorchServe: a launcher that detaches, workers that batch
+// Package torchtest is a mock for TorchServe: a launcher that detaches, workers that batch
 // from a bounded queue, the management API, token auth and the real log lines.
 package torchtest
 
@@ -14,7 +14,7 @@ import (
 	"github.com/inferbench/inferbench/internal/shell"
 )
 
-// Options say how the stand-in behaves. The zero value answers every request at once.
+// Options say how the mock behaves. The zero value answers every request at once.
 type Options struct {
 	// Values gives the values to log for a metric, by its name in package torchserve. They are used in
 	// turn from the model's registration, warm-up included, and round again. Each batch logs
@@ -52,7 +52,7 @@ const (
 	callsFile   = "calls"
 )
 
-// Main must come first in a TestMain that uses Install. It returns unless this process is the stand-in.
+// Main must come first in a TestMain that uses Install. It returns unless this process is the mock.
 func Main() {
 	if os.Getenv(role) == "" {
 		return
@@ -93,7 +93,7 @@ func Install(t testing.TB, o Options) (folder string) {
 	return folder
 }
 
-// Calls returns what the stand-ins of a folder were asked, in order, a line each: their command lines
+// Calls returns what the mocks of a folder were asked, in order, a line each: their command lines
 // ("torchserve --start …", "docker run …"), their properties ("property name=value"), and their
 // management requests ("POST /models?…", "DELETE /models/benchmark").
 func Calls(folder string) []string {
