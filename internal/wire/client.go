@@ -30,6 +30,9 @@ const (
 // Every chunked body finishes with an empty line.
 var chunkedEnd = []byte("\r\n\r\n")
 
+// anyEnd is the end of a body whose bytes are encrypted. Every read may be its last, and so wakes the reader.
+var anyEnd = []byte{}
+
 // ErrTimeout ends an exchange that outlasted the client's timeout.
 var ErrTimeout = errors.New("timed out")
 
@@ -155,6 +158,10 @@ func (c *Client) attempt(x *Exchange, body [][]byte, dial bool) (silent bool, er
 		x.Sent = time.Now()
 		return true, err
 	}
+	if c.endpoint.tls != nil {
+		// The reader may have to wait behind other connections' handshakes, so the poller reads and stamps for it.
+		c.socket.gatherUntil(anyEnd)
+	}
 	// A server may refuse a large body before it has all of it, so read even after a failed write.
 	writeErr := c.write(x, body)
 	if c.CancelAfter > 0 && writeErr == nil {
@@ -201,7 +208,6 @@ func (c *Client) readAnyHead(x *Exchange) error {
 	x.Header = response.Header
 	x.body = response.Body
 	x.closing = x.closing || response.Close
-	// Under TLS the socket sees only encrypted bytes, so it could not tell where the body ends.
 	if len(response.TransferEncoding) > 0 && c.endpoint.tls == nil {
 		c.socket.gatherUntil(chunkedEnd)
 	}
