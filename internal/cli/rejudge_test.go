@@ -121,6 +121,7 @@ func TestReportRefusesRecordsThatAreNotWhole(t *testing.T) {
 func asFirstRelease(cells []results.Cell) []results.Cell {
 	for i := range cells {
 		cells[i].Slowest = nil
+		cells[i].Quickest = nil
 	}
 	return cells
 }

@@ -82,7 +82,7 @@ func TestShardsRegisterATorchServeModelOnceACell(t *testing.T) {
 	for _, call := range torchtest.Calls(s.Folder) {
 		methods = append(methods, strings.Fields(call)[0])
 	}
-	if !slices.Equal(methods, []string{"POST", "DELETE", "POST"}) {
+	if !slices.Equal(methods, []string{"POST", "DELETE", "POST", "DELETE"}) {
 		t.Errorf("the server was asked %q", torchtest.Calls(s.Folder))
 	}
 	clitest.WantReplayable(t, out)

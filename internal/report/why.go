@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -27,6 +28,8 @@ func WhyMissed(c *results.Cell) []string {
 		if err == nil && l.Value != nil && l.Limit > 0 {
 			line += fmt.Sprintf(", so it is %s%% over. %s", term.Number(100*(*l.Value/l.Limit-1)),
 				whereTimeWent(limitedPart(c, l), limit))
+		} else if err != nil && l.Value != nil { // It is a share, such as the error rate.
+			line += fmt.Sprintf(", so it is %s points off", term.Number(100*math.Abs(*l.Value-l.Limit)))
 		}
 		lines = append(lines, strings.TrimSuffix(line, ".")+".")
 	}

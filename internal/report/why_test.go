@@ -51,6 +51,14 @@ func TestAMissSaysWhereTheTimeWent(t *testing.T) {
 	}
 }
 
+func TestAMissedShareHasItsMargin(t *testing.T) {
+	cell := cellAt(1, 2)
+	cell.SLO = &measure.SLOResult{Limits: []measure.LimitResult{{Name: "accuracy", Limit: 0.7, Value: new(0.55)}}}
+	if got := WhyMissed(&cell); len(got) != 1 || !strings.Contains(got[0], "15.0 points off") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestIncidentsAreShownWithTheSlowestRequests(t *testing.T) {
 	c := cellAt(1, 2)
 	c.Incidents = []measure.Incident{{

@@ -216,3 +216,36 @@ func TestStampUnderAClockStep(t *testing.T) {
 		}
 	}
 }
+
+func TestTokensKeepTheirStampsWhileTheReaderIsBusy(t *testing.T) {
+	warmStamps(t)
+	eachScheme(t, func(t *testing.T, scheme string) {
+		next := make(chan struct{})
+		defer close(next)
+		c := clientOf(t, scheme, func(w http.ResponseWriter, _ *http.Request) {
+			send(w, "")
+			for range next {
+				send(w, "data: a\n\n")
+			}
+		})
+		x := must(c.Post())
+		defer x.Finish(false)
+		s := x.socket.(*kernelSocket)
+		for count := 1; count <= 2; count++ {
+			next <- struct{}{}
+			waitFor(t, "the poller's read", func() bool {
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				return len(s.reads) >= count
+			})
+		}
+		var f Frames
+		f.Reset(x, SSE)
+		must(f.Next())
+		first := x.Stamp()
+		must(f.Next())
+		if second := x.Stamp(); !second.At.After(first.At) || second.Read == first.Read {
+			t.Errorf("the stamps are %+v and %+v", first, second)
+		}
+	})
+}

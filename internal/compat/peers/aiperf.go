@@ -87,6 +87,12 @@ func aiperfParams(config gjson.Result) plan.Params {
 		first(config, "datasets.0.prompts.isl.mean", "datasets.0.prompts.isl.value", "input.prompt.input_tokens.mean"))
 	setParam(params, "output_tokens",
 		first(config, "datasets.0.prompts.osl.mean", "datasets.0.prompts.osl.value", "input.prompt.output_tokens.mean"))
+	// These keep cells of another spread apart in compare.
+	setParam(params, "burstiness", first(load, "smoothness", "arrival_smoothness"))
+	setParam(params, "input_tokens_stdev",
+		first(config, "datasets.0.prompts.isl.stddev", "input.prompt.input_tokens.stddev"))
+	setParam(params, "output_tokens_stdev",
+		first(config, "datasets.0.prompts.osl.stddev", "input.prompt.output_tokens.stddev"))
 	setParam(params, "dataset",
 		first(config, "datasets.0.path", "datasets.0.dataset", "input.file", "input.public_dataset"))
 	return params

@@ -79,12 +79,8 @@ func setData(params plan.Params, data gjson.Result) {
 		data = gjson.Parse(data.Str)
 	}
 	for theirs, ours := range map[string]string{"prompt_tokens": "input_tokens", "output_tokens": "output_tokens"} {
-		setParam(params, ours, data.Get(theirs))
-		for field := range strings.SplitSeq(data.Str, ",") {
-			text, named := strings.CutPrefix(strings.TrimSpace(field), theirs+"=")
-			if length, err := strconv.Atoi(text); named && err == nil {
-				params[ours] = float64(length)
-			}
+		for _, spread := range []string{"", "_stdev", "_min", "_max"} {
+			setLength(params, ours+spread, data, theirs+spread)
 		}
 	}
 	if name := cmp.Or(data.Str, first(data, "source", "path").Str); params["input_tokens"] == nil && name != "" {
@@ -124,4 +120,14 @@ func guideLLMFigures(benchmark, totals gjson.Result) measure.Figures {
 	}
 	f.Throughput.Input = perSecond(f.Tokens.Input, f.DurationS)
 	return f
+}
+
+func setLength(params plan.Params, ours string, data gjson.Result, theirs string) {
+	setParam(params, ours, data.Get(theirs))
+	for field := range strings.SplitSeq(data.Str, ",") {
+		text, named := strings.CutPrefix(strings.TrimSpace(field), theirs+"=")
+		if length, err := strconv.Atoi(text); named && err == nil {
+			params[ours] = float64(length)
+		}
+	}
 }

@@ -92,6 +92,13 @@ func TestAIPerfsNamesAreMapped(t *testing.T) {
 	}
 }
 
+func TestAIPerfsSpreadsAreParameters(t *testing.T) {
+	config := `{"loadgen": {"request_rate": 2, "arrival_smoothness": 0.5}, ` +
+		`"input": {"prompt": {"input_tokens": {"mean": 9, "stddev": 3}, "output_tokens": {"stddev": 0}}}}`
+	dir := folder(t, "profile_export_aiperf.json", strings.Replace(aiperfSummary, "CONFIG", config, 1))
+	want(t, "map[burstiness:0.5 input_tokens:9 input_tokens_stdev:3 rate:2 tool:aiperf]", cellsAt(t, dir)[0].Params)
+}
+
 func TestAIPerfsRowsAloneAreAddedUp(t *testing.T) {
 	c := cellsAt(t, folder(t, "profile_export.jsonl", rows()))[0]
 	want(t, "1 1 1 invalid", c.Requests.OK, c.Requests.Failed, c.Requests.Warmup, c.Verdict)
