@@ -19,6 +19,7 @@ type terminal struct {
 	screen  term.Screen
 	program *tea.Program
 	ended   chan struct{}
+	written bool // a line lies above the cursor
 }
 
 func (t *terminal) running() bool {
@@ -38,6 +39,7 @@ func (t *terminal) log(text string) {
 		t.program.Println(text)
 	} else {
 		fmt.Fprintln(t.screen, text)
+		t.written = true
 	}
 }
 
@@ -58,6 +60,9 @@ func (t *terminal) draw(s scene) {
 
 // start leaves the keyboard and the signals alone, so that Ctrl-C stops the run as it does without a terminal.
 func (t *terminal) start() {
+	if !t.written {
+		t.log("") // tmux copies its screen into the scrollback whenever that is erased from its first line.
+	}
 	program := tea.NewProgram(model{screen: t.screen},
 		tea.WithOutput(t.screen.Writer), tea.WithInput(nil), tea.WithoutSignalHandler(), tea.WithFPS(framesPerSecond))
 	ended := make(chan struct{})
