@@ -112,9 +112,14 @@ func (c *Client) Post(body ...[]byte) (*Exchange, error) {
 func (c *Client) PostWith(head Head, body ...[]byte) (*Exchange, error) {
 	x := &c.exchange
 	*x = Exchange{client: c, head: head}
-	reused := c.socket != nil && !c.socket.hungUp()
+	reuse := &c.endpoint.reuse
+	reused := c.socket != nil && !c.socket.hungUp() && reuse.Load() != reuseFails
 	silent, err := c.attempt(x, body, !reused)
-	if err != nil && reused && silent && !c.endpoint.Once && c.closedAsIdle(x) {
+	switch {
+	case reused && !silent && reuse.Load() != reuseWorks:
+		reuse.Store(reuseWorks)
+	case err != nil && reused && silent && !c.endpoint.Once && c.closedAsIdle(x):
+		reuse.CompareAndSwap(reuseUntried, reuseFails)
 		err = c.resend(x, body)
 	}
 	if err != nil {

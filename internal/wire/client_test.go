@@ -271,6 +271,29 @@ func TestOnlyAStaleConnectionIsRetried(t *testing.T) {
 	}
 }
 
+func TestConnectionsAreKeptOnlyIfTheFirstServedAgain(t *testing.T) {
+	const closed = "|"
+	for _, c := range []struct {
+		answers []string
+		dials   int32
+	}{
+		{[]string{okReply, closed, okReply, okReply, okReply}, 4},
+		{[]string{okReply, okReply, closed, okReply, okReply}, 2},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			client, _, dials := scripted(t, c.answers...)
+			for range 4 {
+				if _, _, err := fetch(client); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if dials.Load() != c.dials {
+				t.Errorf("%q took %d connections, want %d", c.answers, dials.Load(), c.dials)
+			}
+		})
+	}
+}
+
 func TestFinishKeepsOnlyACleanConnection(t *testing.T) {
 	for _, c := range []struct {
 		name, answer string

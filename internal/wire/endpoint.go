@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"time"
 )
 
@@ -30,7 +31,17 @@ type Endpoint struct {
 	uri    string      // as in the request line
 	header http.Header // of every request
 	head   Head        // of a request with no headers of its own
+
+	reuse atomic.Int32 // what came of kept-alive connections
 }
+
+// Some servers, such as llama.cpp's, close a connection after each stream without saying so. Every request on a kept
+// one would race with that close, so they are kept only if the first to be tried has served.
+const (
+	reuseUntried = iota
+	reuseWorks
+	reuseFails
+)
 
 // NewEndpoint prepares requests to target. It honours HTTP_PROXY, HTTPS_PROXY and NO_PROXY.
 func NewEndpoint(target *url.URL, header http.Header, config *tls.Config) (*Endpoint, error) {

@@ -84,7 +84,8 @@ func wantVLLMsFigures(t *testing.T, url, flags string, more ...string) results.C
 	}
 	wantNear(t, c, "end to end", c.E2E.Mean, meanMS("e2e_request_latency_seconds"), "e2e_differs")
 	if c.TPOT != nil {
-		wantNear(t, c, "TPOT", c.TPOT.Mean, meanMS("inter_token_latency_seconds"), "tpot_differs")
+		// A slow front end holds a reply's first tokens back, which shortens the TPOT of a short one.
+		wantNear(t, c, "TPOT", c.TPOT.Mean, meanMS("inter_token_latency_seconds"), "tpot_differs", "e2e_differs")
 	} else if !c.HasWarning("tpot_unknown") {
 		t.Errorf("the cell has no TPOT, and does not say why: %+v", c.Warnings)
 	}
@@ -95,12 +96,12 @@ func wantVLLMsFigures(t *testing.T, url, flags string, more ...string) results.C
 }
 
 // wantNear lets a busy machine part the two means by more than 5%, if the cell says so. Nothing excuses a half.
-func wantNear(t *testing.T, c results.Cell, what string, ours, theirs float64, excuse string) {
+func wantNear(t *testing.T, c results.Cell, what string, ours, theirs float64, excuses ...string) {
 	t.Helper()
 	off := ours/theirs - 1
 	t.Logf("%s: ours %.2f ms, vLLM's %.2f ms (%+.1f%%)", what, ours, theirs, 100*off)
 	near := math.Abs(off) <= 0.05
-	excused := math.Abs(off) < 0.5 && c.HasWarning(excuse)
+	excused := math.Abs(off) < 0.5 && c.HasWarning(excuses...)
 	if !near && !excused {
 		t.Errorf("our mean %s is %.2f ms, and vLLM's %.2f ms: %+v", what, ours, theirs, c.Warnings)
 	}
