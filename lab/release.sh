@@ -25,7 +25,7 @@ tar -xzf ./*_linux_"$(go env GOARCH)".tar.gz -C "$scratch/unpacked"
 cd "$scratch"
 size=$(stat --format %s unpacked/inferbench)
 echo "the Linux binary has $((size / 1000000)) MB"
-((size < 70000000)) || { echo "that is over 70 MB" >&2; exit 1; }
+((size < 45000000)) || { echo "that is over 45 MB" >&2; exit 1; }
 if ldd unpacked/inferbench >/dev/null 2>&1; then
 	echo "it is not static" >&2
 	exit 1

@@ -81,6 +81,15 @@ limits() (
 		refused '1000000 values' "${run[@]}" $flag wide.csv
 	done
 	refused 'huge.txt:1' "${run[@]}" --dataset huge.txt
+	refused 'over the limit' "${run[@]}" --rate-series huge.json
+	refused 'over the limit' as vllm-bench-serve --base-url "$url" --dataset-name sonnet --dataset-path huge.txt
+
+	mkdir clips aiperf
+	truncate -s 8G clips/huge.wav aiperf/profile_export_aiperf.json aiperf/profile_export.jsonl
+	refused 'over the limit' "${run[@]}" --api transcription --audio clips
+	refused 'huge.jsonl:1' "${run[@]}" --api transcription --audio huge.jsonl
+	refused 'profile_export_aiperf.json' report aiperf/profile_export_aiperf.json
+	refused 'profile_export.jsonl' report aiperf/profile_export.jsonl
 )
 
 truths() {

@@ -4,7 +4,7 @@
 #   lab/tune.sh simulate    SEEDS (100) runs on each modelled space, and four times as many on a flat one
 #   lab/tune.sh vllm        the next three in turn, which takes about an hour
 #   lab/tune.sh grid        searches each setting of lab/tune-vllm.yaml in full
-#   lab/tune.sh tune        tunes the same plan
+#   lab/tune.sh tune        tunes the same plan; more arguments, such as --max-starts, go to tune
 #   lab/tune.sh judge       holds the one against the other
 #
 # All but the first need Linux, jq and lab/install.sh's vllm. INFERBENCH names a binary to use instead of this checkout.
@@ -14,7 +14,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 lab=${INFERBENCH_LAB:-$HOME/.cache/inferbench/lab}
 out=${OUT:-$lab/tune}
 
-# measure COMMAND NAME runs the plan with that command, and notes how many seconds it took.
+# measure COMMAND NAME [FLAG...] runs the plan with that command, and notes how many seconds it took.
 measure() {
 	rm -rf "${out:?}/$2"
 	mkdir -p "$out"
@@ -24,7 +24,7 @@ measure() {
 	# A setting that vLLM refuses fails the grid's run, and is one of its results all the same.
 	PATH=$lab/vllm/lab/bin:$PATH TMPDIR=$sockets AWS_EC2_METADATA_DISABLED=true \
 		"${INFERBENCH:-$out/inferbench}" "$1" "$root/lab/tune-vllm.yaml" --model "$lab/vllm/lab/text" \
-		--out "$out/$2" >"$out/$2.log" 2>&1 || [[ $1 == run ]]
+		--out "$out/$2" "${@:3}" >"$out/$2.log" 2>&1 || [[ $1 == run ]]
 	echo $((SECONDS - began)) >"$out/$2.seconds"
 	rm -rf "$sockets"
 }
@@ -54,7 +54,7 @@ judge() {
 case ${1:-} in
 simulate) go test -C "$root" ./internal/tune -run 'TestTable' -v -timeout 0 -table "${SEEDS:-100}" ;;
 grid) measure run grid ;;
-tune) measure tune tune ;;
+tune) measure tune tune "${@:2}" ;;
 judge) judge ;;
 vllm)
 	measure run grid

@@ -92,7 +92,7 @@ func TestVLLMToolCallsAreCheckedThroughItsParser(t *testing.T) {
 		wantShare(t, storedCell(t, out).Quality, "valid_tool_calls", 15, 20, 20)
 		clitest.Run(t, "report", out, "--format", "text").Want(0, "got string, want integer", "one two three")
 
-		out, p = runInto(t, url, "--requests 20 --concurrency 4 --output-tokens 17 "+stream, "--dataset", tools)
+		out, p = runInto(t, url, "--requests 20 --concurrency 4 --output-tokens 15 "+stream, "--dataset", tools)
 		p.Want(0)
 		if q := storedCell(t, out).Quality; q.Cut != 20 || q.ValidToolCalls != nil {
 			t.Errorf("with %s, calls that the limit cut give %+v", stream, q)

@@ -17,11 +17,14 @@ type cloud struct {
 	url string
 }
 
-func newCloud(t *testing.T) cloud {
+func newCloud(t *testing.T) cloud { return newCloudThat(t, nil) }
+
+func newCloudThat(t *testing.T, answers func(hostedtest.Request) hostedtest.Reply) cloud {
 	engine := clitest.Engine(t)
 	service := &hostedtest.Service{
 		Endpoints: map[string]http.Handler{"chat": hostedtest.Container(engine, "/v1/chat/completions")},
 		OpenAI:    engine,
+		Answer:    answers,
 	}
 	return cloud{service, clitest.Serve(t, service)}
 }
@@ -71,12 +74,11 @@ func TestServicesAreMeasuredAndKeepTheirSecrets(t *testing.T) {
 
 func TestAStreamThatIsThrottledAfterItsOutputIsPaidFor(t *testing.T) {
 	for api, name := range map[string]string{"bedrock": "throttlingException", "gemini": "RESOURCE_EXHAUSTED"} {
-		c := newCloud(t)
-		c.Answer = func(r hostedtest.Request) hostedtest.Reply {
+		c := newCloudThat(t, func(r hostedtest.Request) hostedtest.Reply {
 			reply := hostedtest.Words(r.MaxTokens)
 			reply.Exception = &hostedtest.Fault{Status: http.StatusTooManyRequests, Name: name, Message: "slow down"}
 			return reply
-		}
+		})
 		// A reply costs $8.
 		c.run(t, "--model m --usd-per-million-output 1000000 --max-usd 10 --api "+api).Want(1, "Spent $8.00")
 		if sent := len(c.Requests()); sent != 1 {
@@ -94,8 +96,7 @@ func TestOnlyARequestThatWasTurnedAwayIsFree(t *testing.T) {
 		{Status: 424, Name: "ModelErrorException"}:         16,
 		{Status: 500, Name: "InternalServerException"}:     16,
 	} {
-		c := newCloud(t)
-		c.Answer = func(hostedtest.Request) hostedtest.Reply { return hostedtest.Reply{Refusal: &fault} }
+		c := newCloudThat(t, func(hostedtest.Request) hostedtest.Reply { return hostedtest.Reply{Refusal: &fault} })
 		r := c.run(t, "--api bedrock --model m --usd-per-million-output 1000000 --json").Want(1).Results()
 		if spent := r.Cells[0].SpentUSD; spent != usd {
 			t.Errorf("two of %s cost $%g, want $%g", fault.Name, spent, usd)

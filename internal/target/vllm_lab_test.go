@@ -24,7 +24,8 @@ func onVLLM(t *testing.T, flags ...string) *clitest.Process {
 func TestVLLMPrefixCachingOff(t *testing.T) {
 	p := onVLLM(t, "--args", "enable-prefix-caching=[true,false]", "--salt", "off",
 		"--dataset", clitest.File(t, "d.jsonl", `{"prompt": "`+strings.Repeat("one two ", 200)+`"}`),
-		"--output-tokens", "2", "--requests", "4", "--tensor-parallel", "1") // That needs no nvidia-smi.
+		"--reuse-rows", "--output-tokens", "2", "--requests", "4",
+		"--tensor-parallel", "1") // That needs no nvidia-smi.
 	cells := p.Wait().Want(0).Results().Cells
 	if len(cells) != 2 || !slices.Contains(cells[1].Server.Command, "--no-enable-prefix-caching") {
 		t.Fatalf("got %+v", cells)
