@@ -1,11 +1,12 @@
 #!/usr/bin/env bash
-# Holds inferbench, `vllm bench serve` and wrk against lab/referee at 100 and 1,000 streams, and
+# Holds inferbench, `vllm bench serve` and wrk against lab/referee at 100 to 10,000 streams, and
 # prints a Markdown table of timing error, CPU, memory and start-up. CI does not run it.
 #
-#   lab/speed.sh [CLIENT...]    of inferbench, graded, vllm and wrk; by default, all but graded
+#   lab/speed.sh [CLIENT...]    of inferbench, graded, watched, vllm and wrk; by default inferbench, vllm and wrk
 #
-# It needs Linux, two idle cores, taskset, Python 3.10 and wrk, and micromamba for vllm.
+# It needs Linux, two idle cores, taskset, Python 3.11 and wrk, and micromamba for vllm.
 # ROUNDS sets the number of turns (3), and INFERBENCH a binary to measure instead of this checkout.
+# LOADS chooses among "100 1000 https 10000".
 set -euo pipefail
 
 die() {
@@ -18,10 +19,10 @@ rounds=${ROUNDS:-3} programs=(taskset python3) parts=()
 [[ $rounds =~ ^[1-9][0-9]*$ ]] || die "ROUNDS must be a number from 1, not '$rounds'"
 for client; do
 	case $client in
-	inferbench | graded) ;;
+	inferbench | graded | watched) ;;
 	vllm) parts=(model vllm) ;;
 	wrk) programs+=(wrk) ;;
-	*) die "no client named '$client': choose from inferbench graded vllm wrk" ;;
+	*) die "no client named '$client': choose from inferbench graded watched vllm wrk" ;;
 	esac
 done
 for program in "${programs[@]}"; do

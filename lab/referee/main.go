@@ -24,6 +24,7 @@ func main() {
 	flag.DurationVar(&s.ttft, "ttft", 200*time.Millisecond, "the wait before the first token")
 	flag.DurationVar(&s.itl, "itl", 25*time.Millisecond, "the wait between tokens")
 	slots := flag.Uint("slots", 0, "how many chat requests are served at once, while the rest queue; 0 is no limit")
+	secure := flag.Bool("tls", false, "speak HTTPS, with a self-signed certificate")
 	flag.Parse()
 	if *slots > 0 {
 		s.slots = make(chan struct{}, *slots)
@@ -35,7 +36,14 @@ func main() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Printf("http://%s\n", listener.Addr())
+	scheme := "http"
+	if *secure {
+		scheme = "https"
+		if s.tls, err = selfSigned(); err != nil {
+			log.Fatal(err)
+		}
+	}
+	fmt.Printf("%s://%s\n", scheme, listener.Addr())
 	go func() {
 		for {
 			conn, err := listener.Accept()

@@ -5,6 +5,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -34,18 +35,27 @@ var (
 type server struct {
 	ttft, itl time.Duration
 	slots     chan struct{} // nil for no limit
+	tls       *tls.Config   // nil for plain HTTP
 	recorder  recorder
 }
 
 // serve stands in for http.Server, which reads ahead and so would blur a request's stamp.
-func (s *server) serve(conn *net.TCPConn) {
-	defer conn.Close()
-	raw, err := conn.SyscallConn()
+func (s *server) serve(tcp *net.TCPConn) {
+	defer tcp.Close()
+	raw, err := tcp.SyscallConn()
 	if err != nil {
 		return
 	}
 	stamps := &stampedReader{raw: raw}
-	reader := bufio.NewReader(stamps)
+	var conn net.Conn = stampedConn{tcp, stamps}
+	if s.tls != nil {
+		secure := tls.Server(conn, s.tls)
+		if secure.Handshake() != nil {
+			return
+		}
+		conn = secure
+	}
+	reader := bufio.NewReader(conn)
 	for {
 		stamps.arrived = time.Time{}
 		request, err := http.ReadRequest(reader)
@@ -59,7 +69,8 @@ func (s *server) serve(conn *net.TCPConn) {
 		path := request.URL.Path
 		switch {
 		case path == "/v1/chat/completions":
-			err = s.chat(conn, request, body, stamps.arrived)
+			// The handshake's last read may have brought the first request too.
+			err = s.chat(conn, request, body, cmp.Or(stamps.arrived, stamps.latest))
 		case path == "/v1/models":
 			err = reply(conn, request, http.StatusOK, `{"object":"list","data":[{"id":"referee","object":"model"}]}`)
 		case path == "/health", strings.HasPrefix(path, "/predictions/"):

@@ -24,6 +24,7 @@ func askForStamps(_, _ string, raw syscall.RawConn) error {
 type stampedReader struct {
 	raw     syscall.RawConn
 	arrived time.Time
+	latest  time.Time // of any read
 }
 
 func (r *stampedReader) Read(p []byte) (int, error) {
@@ -37,13 +38,12 @@ func (r *stampedReader) Read(p []byte) (int, error) {
 	if waitErr != nil || err != nil || n == 0 {
 		return 0, cmp.Or(waitErr, err, io.EOF)
 	}
-	if r.arrived.IsZero() {
-		r.arrived = time.Now()
-		if used == len(control) {
-			seconds := binary.NativeEndian.Uint64(control[16:])
-			nanoseconds := binary.NativeEndian.Uint64(control[24:])
-			r.arrived = time.Unix(int64(seconds), int64(nanoseconds))
-		}
+	r.latest = time.Now()
+	if used == len(control) {
+		seconds := binary.NativeEndian.Uint64(control[16:])
+		nanoseconds := binary.NativeEndian.Uint64(control[24:])
+		r.latest = time.Unix(int64(seconds), int64(nanoseconds))
 	}
+	r.arrived = cmp.Or(r.arrived, r.latest)
 	return n, nil
 }
