@@ -165,14 +165,15 @@ def run(name: str, command: list[str], referee: IO[str]) -> tuple[Figures, float
         began = time.time()
         pinned = ["env", "TERM=xterm", "taskset", "-c", str(CLIENT_CORE), *command]
         client = subprocess.Popen(pinned, stdout=out, stderr=terminal if is_watched else log)
-    first = start_cpu = peak_kib = 0.0
+    first = start_cpu = peak_kib = next_look = 0.0
     try:
         while not os.waitid(os.P_PID, client.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
             if time.time() > began + LIMIT_S:
                 sys.exit(f"speed: {name} took over {LIMIT_S} s")
             peak_kib = max(peak_kib, peak_so_far(client.pid))
-            if is_watched:
+            if is_watched and time.time() > next_look:
                 watch(screen)
+                next_look = time.time() + 1
             if select.select([referee], [], [], 0.25)[0]:
                 start_cpu = cpu_so_far(client.pid)
                 first = float(referee.readline() or sys.exit("speed: the referee ended early"))

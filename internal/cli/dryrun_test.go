@@ -43,7 +43,7 @@ func TestDryRunShowsWhatARunSends(t *testing.T) {
 			if r.Method != "POST" || r.URL != url+"/v1/chat/completions" || r.Body != server.seen()[n] {
 				t.Errorf("it showed %+v, and sent %s", r, server.seen()[n])
 			}
-			for name, values := range server.headers[n] {
+			for name, values := range server.header(n) {
 				if !slices.Contains(r.Headers, name+": "+values[0]) {
 					t.Errorf("%q lacks %s: %s", r.Headers, name, values[0])
 				}

@@ -63,7 +63,7 @@ func TestEachClassOfAMixIsSentAndMeasuredAsItself(t *testing.T) {
 		seen := map[string]int{}
 		for i, body := range server.seen() {
 			fields := gjson.Get(body, "[model,max_tokens,ignore_eos,priority,temperature]").Raw
-			seen[fields+server.headers[i].Get("X-Tenant")]++
+			seen[fields+server.header(i).Get("X-Tenant")]++
 		}
 		clitest.WantSame(t, "what the server saw", seen, map[string]int{
 			`["base",4,true,0]`: 72, `["sql",7,1,0]`: 18, `["legal",4,true,0]hush-hush`: 6,

@@ -51,6 +51,12 @@ func (s *spy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	s.Handler.ServeHTTP(w, r)
 }
 
+func (s *spy) header(request int) http.Header {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.headers[request]
+}
+
 func (s *spy) seen() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -178,8 +184,8 @@ func TestHTTPSWithKeyHeadersAndExtraBody(t *testing.T) {
 	if body["top_k"] != 5.0 || body["ignore_eos"] != nil || !strings.Contains(sent, "12345678901234567") {
 		t.Errorf("the body is %s", sent)
 	}
-	if s.headers[0].Get("X-Team") != token {
-		t.Errorf("the headers are %v", s.headers[0])
+	if s.header(0).Get("X-Team") != token {
+		t.Errorf("the headers are %v", s.header(0))
 	}
 	wantNoSecret(t, p, key, token)
 }

@@ -74,8 +74,8 @@ func TestRawPostsAFileAsItIs(t *testing.T) {
 	if strings.Contains(p.Out, "tok") || strings.Contains(p.Out, "TTFT") {
 		t.Errorf("figures that do not apply are shown:\n%s", p.Out)
 	}
-	if len(s.seen()) != 5 || s.seen()[4] != "\xff\xd8\x00" || s.headers[4].Get("Content-Type") != "image/jpeg" {
-		t.Errorf("%q %v", s.seen(), s.headers)
+	if len(s.seen()) != 5 || s.seen()[4] != "\xff\xd8\x00" || s.header(4).Get("Content-Type") != "image/jpeg" {
+		t.Errorf("%q %v", s.seen(), s.header(0))
 	}
 	clitest.Run(t, append(args, "--json")...).Want(0, `"output": null`, `"output_tokens_per_s": null`)
 }

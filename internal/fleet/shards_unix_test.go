@@ -108,6 +108,12 @@ func (c *imageCounter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	c.engine.ServeHTTP(w, r)
 }
 
+func (c *imageCounter) counts() (requests, images int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.requests, len(c.distinct)
+}
+
 func TestShardsSendWhatOneClientWould(t *testing.T) {
 	for _, load := range []plan.Values{{"concurrency": 10}, {"rate": 500}} {
 		seen := &imageCounter{engine: clitest.Engine(t), distinct: map[string]bool{}}
@@ -122,8 +128,8 @@ func TestShardsSendWhatOneClientWould(t *testing.T) {
 		if c.Requests != (measure.Requests{Sent: 203, OK: 203, Warmup: 3}) || c.Images.Distinct != 142 {
 			t.Fatalf("%+v, %+v; %+v", c.Requests, c.Images, c.Warnings)
 		}
-		if seen.requests != 206 || len(seen.distinct) != 142+2 {
-			t.Fatalf("the server had %d requests with %d images", seen.requests, len(seen.distinct))
+		if requests, images := seen.counts(); requests != 206 || images != 142+2 {
+			t.Fatalf("the server had %d requests with %d images", requests, images)
 		}
 		if c.Shards.Count != 4 || c.Shards.SkewMS <= 0 {
 			t.Errorf("%+v", c.Shards)
