@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/inferbench/inferbench/internal/campaign"
@@ -26,6 +27,7 @@ func TestMain(m *testing.M) { clitest.Main(m) }
 // A fakeHost lends machines that are folders of this one.
 type fakeHost struct {
 	t        *testing.T
+	mu       sync.Mutex        // several hosts of a plan may share this one
 	homes    map[string]string // of the machines that exist, by lease
 	launches int
 	platform string
@@ -50,6 +52,8 @@ func (h *fakeHost) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine
 	if lease.ID == "gone" {
 		return nil, fleet.ErrGone
 	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	if h.homes[lease.ID] == "" {
 		h.homes[lease.ID] = h.t.TempDir()
 		h.launches++
@@ -59,6 +63,8 @@ func (h *fakeHost) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine
 }
 
 func (h *fakeHost) Release(_ context.Context, lease *fleet.Lease) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	h.released = *lease
 	home := h.homes[lease.ID]
 	delete(h.homes, lease.ID)
