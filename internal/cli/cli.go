@@ -14,7 +14,6 @@ import (
 
 	"github.com/inferbench/inferbench/internal/interrupt"
 	"github.com/inferbench/inferbench/internal/live"
-	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/server"
 	"github.com/inferbench/inferbench/internal/term"
 )
@@ -69,13 +68,10 @@ func (a *app) execute(ctx context.Context, args []string, stdout, stderr io.Writ
 	}
 	e := exitFor(ctx, err)
 	if e.err != nil {
-		fmt.Fprintln(a.log, a.log.Paint(term.Red, "inferbench:"), shown(e.err.Error()))
+		fmt.Fprintln(a.log, a.log.Paint(term.Red, "inferbench:"), term.Public(e.err.Error()))
 	}
 	return e.code
 }
-
-// shown returns a message as the log may have it. It may quote a server, or anything that the user wrote.
-func shown(message string) string { return term.Clean(secret.Mask("", message)) }
 
 func (a *app) rootCommand(stdout, stderr io.Writer) *cobra.Command {
 	root := &cobra.Command{

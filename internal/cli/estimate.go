@@ -6,12 +6,13 @@ import (
 	"github.com/inferbench/inferbench/internal/campaign"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/spend"
+	"github.com/inferbench/inferbench/internal/term"
 )
 
 // priceCells sets the cells' token prices, and warns of a cap that lacks them. A plan can be listed without its files.
 func (a *app) priceCells(cells []plan.Cell) {
 	if err := campaign.SetTokenPrices(cells); err != nil {
-		fmt.Fprintln(a.log, "The cost of tokens is not estimated:", shown(err.Error()))
+		fmt.Fprintln(a.log, "The cost of tokens is not estimated:", term.Public(err.Error()))
 	} else if warning := campaign.CapWarning(cells); warning != "" {
 		fmt.Fprintln(a.log, warning)
 	}

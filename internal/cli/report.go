@@ -179,7 +179,9 @@ func (a *app) readRuns(paths []string, o reportOptions) ([]archive.Run, error) {
 	return runs, nil
 }
 
-func (a *app) noteSkipped(why error) { fmt.Fprintln(a.log, "A run is left out:", shown(why.Error())) }
+func (a *app) noteSkipped(why error) {
+	fmt.Fprintln(a.log, "A run is left out:", term.Public(why.Error()))
+}
 
 func (a *app) rejudge(runs []archive.Run, slo plan.SLO) error {
 	for _, r := range runs {

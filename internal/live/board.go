@@ -84,7 +84,7 @@ func (b *Board) change(alter func(*scene)) {
 func (b *Board) Close() { b.change(func(s *scene) { *s = scene{} }) }
 
 // Alert tells what the user must not miss, even in a quiet run.
-func (b *Board) Alert(text string) { b.log(shown(text)) }
+func (b *Board) Alert(text string) { b.log(term.Public(text)) }
 
 // Note tells of a step that takes a while, or of something gone wrong.
 func (b *Board) Note(text string) {

@@ -11,16 +11,12 @@ import (
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/metric"
 	"github.com/inferbench/inferbench/internal/results"
-	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/term"
 	"github.com/inferbench/inferbench/internal/trial"
 )
 
-// shown returns a user's or a server's text without escape codes and secrets.
-func shown(text string) string { return term.Clean(secret.Mask("", text)) }
-
-// oneLine makes such a text fit to stand in a line.
-func oneLine(text string) string { return strings.ReplaceAll(shown(text), "\n", " ") }
+// oneLine makes a user's or a server's text fit to stand in a line.
+func oneLine(text string) string { return strings.ReplaceAll(term.Public(text), "\n", " ") }
 
 // join puts a separator between those parts that are not empty.
 func join(separator string, parts ...string) string {

@@ -27,12 +27,13 @@ type torchServe struct {
 	Target
 	// unregister is set where the model was registered for this cell alone.
 	unregister func(context.Context)
+	workflow   bool
 	notes      []results.Finding
 }
 
 func newTorchServe(t Target, s plan.Server) *torchServe {
-	opened := &torchServe{Target: t}
-	if strings.HasPrefix(s.Path, "/wfpredict/") {
+	opened := &torchServe{Target: t, workflow: strings.HasPrefix(s.Path, "/wfpredict/")}
+	if opened.workflow {
 		opened.notes = append(opened.notes, results.Finding{Warning: measure.Warning{
 			Code:    "workflow_pooled",
 			Verdict: measure.Valid,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/inferbench/inferbench/internal/measure"
@@ -25,10 +24,9 @@ var loggedFigures = map[string]string{
 // loggedTorchServe is a TorchServe whose log we can read. It keeps the events of the measured parts.
 type loggedTorchServe struct {
 	*torchServe
-	workflow bool
-	tail     *torchserve.Tail
-	kept     *store.Log
-	recent   telemetry.Events // for the samples
+	tail   *torchserve.Tail
+	kept   *store.Log
+	recent telemetry.Events // for the samples
 
 	mu       sync.Mutex
 	repeat   int
@@ -37,7 +35,7 @@ type loggedTorchServe struct {
 
 // followLog closes t if it fails.
 func followLog(ctx context.Context, t *torchServe, path string, s plan.Server, dirs Dirs) (Target, error) {
-	logged := &loggedTorchServe{torchServe: t, workflow: strings.HasPrefix(s.Path, "/wfpredict/")}
+	logged := &loggedTorchServe{torchServe: t}
 	var err error
 	logged.tail, err = torchserve.Follow(path, s.Path, logged.add)
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 	"unicode"
 
 	xterm "golang.org/x/term"
+
+	"github.com/inferbench/inferbench/internal/secret"
 )
 
 // A Screen is an output stream, and what it can show.
@@ -58,6 +60,9 @@ func (s Screen) Paint(style Style, text string) string {
 	}
 	return "\x1b[" + string(style) + "m" + text + "\x1b[0m"
 }
+
+// Public returns a server's or a user's text as a log may have it: without escape codes and without secrets.
+func Public(text string) string { return Clean(secret.Mask("", text)) }
 
 // Clean keeps a server's or a user's text from steering the terminal.
 func Clean(text string) string {

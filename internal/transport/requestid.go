@@ -18,7 +18,8 @@ func (c *connection) noteRequestID(message []byte) {
 	if !ok {
 		return
 	}
-	if rest, ok = bytes.CutPrefix(bytes.TrimLeft(rest, " "), []byte(`"`)); ok {
+	rest, ok = bytes.CutPrefix(bytes.TrimLeft(rest, " "), []byte(`"`))
+	if ok {
 		id, _, _ := bytes.Cut(rest[:min(len(rest), maxRequestID+1)], []byte(`"`))
 		c.requestID = string(id)
 	}

@@ -130,7 +130,8 @@ func TestABudgetThatIsTooShortNamesOneThatFinishes(t *testing.T) {
 	if got.Complete || err != nil {
 		t.Fatal(got.Problem)
 	}
-	if got = tuned(t, sim, plan.Bounds{Budget: budget}); !got.Complete || !got.Best.Checked || sim.now > budget {
+	got = tuned(t, sim, plan.Bounds{Budget: budget})
+	if !got.Complete || !got.Best.Checked || sim.now > budget {
 		t.Errorf("with %s it took %s: %s", budget, sim.now, got.Problem)
 	}
 }

@@ -39,7 +39,8 @@ func main() {
 	scheme := "http"
 	if *secure {
 		scheme = "https"
-		if s.tls, err = selfSigned(); err != nil {
+		s.tls, err = selfSigned()
+		if err != nil {
 			log.Fatal(err)
 		}
 	}

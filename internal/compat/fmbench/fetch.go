@@ -3,17 +3,16 @@ package fmbench
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
+	"github.com/inferbench/inferbench/internal/compat"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/store"
 	"github.com/inferbench/inferbench/internal/textfile"
@@ -94,18 +93,7 @@ func download(ctx context.Context, address string) (string, error) {
 
 // Cache saves a text in the user's cache folder and returns its path, for plan keys that take a file.
 // The same text always gets the same path. The file is never removed, so the text must hold no secret.
-func Cache(name, text string) (string, error) {
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	sum := sha256.Sum256([]byte(text))
-	path := filepath.Join(dir, "inferbench", "fmbench", fmt.Sprintf("%x", sum[:8]), name)
-	if kept, err := os.ReadFile(path); err == nil && string(kept) == text {
-		return path, nil
-	}
-	return path, save(path, text)
-}
+func Cache(name, text string) (string, error) { return compat.Cache("fmbench", name, text) }
 
 func save(path, text string) error {
 	return store.WriteFile(path, func(w io.Writer) error {

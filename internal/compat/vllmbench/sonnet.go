@@ -1,19 +1,14 @@
 package vllmbench
 
 import (
-	"bytes"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/inferbench/inferbench/internal/store"
+	"github.com/inferbench/inferbench/internal/compat"
 	"github.com/inferbench/inferbench/internal/textfile"
 )
 
@@ -24,7 +19,7 @@ const (
 )
 
 // writeSonnets makes the prompts from a poem: its first lines as their shared prefix, and then lines at random.
-// It returns their file, which is named after its contents, so that the same command resumes its run.
+// It returns their file.
 func (o *options) writeSonnets() (string, error) {
 	length, prefixLength := o.number("sonnet-input-len"), o.number("sonnet-prefix-len")
 	if float64(length)*float64(o.prompts) > maxSonnetTokens {
@@ -43,7 +38,7 @@ func (o *options) writeSonnets() (string, error) {
 		return "", errors.New("--sonnet-input-len: must be longer than --sonnet-prefix-len by a line of the poem")
 	}
 
-	var rows bytes.Buffer
+	var rows strings.Builder
 	rng := rand.New(rand.NewPCG(uint64(o.seed), 0))
 	for range o.prompts {
 		prompt, left := []string{prefix}, length-used
@@ -55,15 +50,7 @@ func (o *options) writeSonnets() (string, error) {
 			return "", err
 		}
 	}
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return "", err
-	}
-	path := filepath.Join(cache, "inferbench", fmt.Sprintf("sonnet-%.6x.jsonl", sha256.Sum256(rows.Bytes())))
-	return path, store.WriteFile(path, func(w io.Writer) error {
-		_, err := rows.WriteTo(w)
-		return err
-	})
+	return compat.Cache(name, "sonnet.jsonl", rows.String())
 }
 
 // readPoem returns the lines that are not blank, and the tokens of each.
@@ -73,7 +60,8 @@ func (o *options) readPoem() (lines []string, tokens []int, err error) {
 		return nil, nil, err
 	}
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			lines = append(lines, line+"\n")
 			tokens = append(tokens, max(1, o.tok.count(line+"\n")))
 		}
