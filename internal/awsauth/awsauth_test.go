@@ -11,10 +11,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+
+	"github.com/inferbench/inferbench/internal/clocktest"
 )
 
 // Nothing is dialled: the addresses are only worked out.
@@ -68,7 +69,7 @@ func TestRegionOf(t *testing.T) {
 
 // The source takes 10 s, gives credentials for 15 minutes, and fails from its third use on.
 func TestCredentialsAreRenewedWithoutAWait(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		var uses atomic.Int32
 		source := aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
 			use := int(uses.Add(1))

@@ -5,8 +5,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/clocktest"
 )
 
 func TestOnlyADeliberateSecondCtrlCQuits(t *testing.T) {
@@ -23,7 +24,7 @@ func TestOnlyADeliberateSecondCtrlCQuits(t *testing.T) {
 		"a first Ctrl-C, if late": {syscall.SIGTERM, os.Interrupt, time.Minute, false},
 		"Ctrl-C, and again":       {os.Interrupt, os.Interrupt, 2 * time.Second, true},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		clocktest.Run(t, func(t *testing.T) {
 			signals := make(chan os.Signal)
 			defer close(signals)
 			said := make(chan string, 8)

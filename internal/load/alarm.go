@@ -23,6 +23,9 @@ func (a timerAlarm) close()                 {}
 
 // sleep reports false if ctx ended first.
 func sleep(ctx context.Context, d time.Duration) bool {
+	if d <= 0 {
+		return ctx.Err() == nil
+	}
 	select {
 	case <-time.After(d):
 	case <-ctx.Done():

@@ -12,10 +12,10 @@ import (
 	"net/url"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/inferbench/inferbench/internal/api"
+	"github.com/inferbench/inferbench/internal/clocktest"
 	"github.com/inferbench/inferbench/internal/load"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/pace"
@@ -180,7 +180,7 @@ func tryJob(t *testing.T, interrupt time.Duration, given flags, adjust func(*loa
 func onMock(t *testing.T, cell plan.Cell, serve func(*call), run func(*testing.T, load.Job, *trial)) trial {
 	t.Helper()
 	var r trial
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		var mu sync.Mutex
 		start := time.Now()
 		listener := pipes{conns: make(chan net.Conn), closed: make(chan struct{})}

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/clocktest"
 )
 
 const (
@@ -72,7 +74,7 @@ func (w hookedWriter) Write(p []byte) (int, error) {
 }
 
 func TestTokensFollowTheTimeline(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		e := start(t, roundConfig())
 		time.Sleep(time.Hour)
 		sent := time.Now()
@@ -86,7 +88,7 @@ func TestTokensFollowTheTimeline(t *testing.T) {
 }
 
 func TestSlowReaderStallsNobody(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		cfg := roundConfig()
 		cfg.MaxBatch = 1
 		e := start(t, cfg)
@@ -110,7 +112,7 @@ func TestSlowReaderStallsNobody(t *testing.T) {
 }
 
 func TestFullQueueThenHangUp(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		cfg := roundConfig()
 		cfg.MaxBatch = 1
 		cfg.MaxQueue = 1
@@ -158,7 +160,7 @@ func TestClosedSocketFreesItsSlot(t *testing.T) {
 }
 
 func TestCloseFailsRequests(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		e := start(t, roundConfig())
 		streamed := serveLater(e, post(t.Context(), completionsPath, askForTokens(50, true)))
 		whole := serveLater(e, post(t.Context(), completionsPath, askForTokens(50, false)))

@@ -5,8 +5,9 @@ import (
 	"maps"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/clocktest"
 )
 
 func TestReadEdge(t *testing.T) {
@@ -36,7 +37,7 @@ func TestReadEdge(t *testing.T) {
 			values{started: 1, mixed: 1}, 20 * ms,
 		},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		clocktest.Run(t, func(t *testing.T) {
 			start := time.Now()
 			page := func(_ context.Context, into values) { maps.Copy(into, tc.page(time.Since(start))) }
 			got, _ := ReadEdge(t.Context(), page, 100)
@@ -48,7 +49,7 @@ func TestReadEdge(t *testing.T) {
 }
 
 func TestASlowPageIsStillSampled(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		page := Server(func(ctx context.Context) ([]byte, error) {
 			select {
 			case <-time.After(edgeLimit + time.Second):
@@ -82,7 +83,7 @@ func TestCopies(t *testing.T) {
 }
 
 func TestWatchSamplesEarly(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		var got []int
 		emit := func(s Sample) { got = append(got, int(s.At/1000)) }
 		sources := []Source{counting("a", 0)}

@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/clocktest"
 )
 
 // counting reports how often it was asked, after a delay.
@@ -43,7 +44,7 @@ func TestWatch(t *testing.T) {
 			[]string{"0 map[a:1]", "1000 map[a:2]", "1500 map[a:3]"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			clocktest.Run(t, func(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), tc.cancel)
 				defer cancel()
 				var got []string

@@ -18,8 +18,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/clocktest"
 )
 
 // hang only keeps a broken test from waiting for ever.
@@ -248,7 +249,7 @@ func TestOnlyAStaleConnectionIsRetried(t *testing.T) {
 		{"not gzip", true, []string{notGzip}, 0},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			clocktest.Run(t, func(t *testing.T) {
 				answers := c.answers
 				if c.reused {
 					answers = append([]string{okReply}, answers...)
@@ -280,7 +281,7 @@ func TestConnectionsAreKeptOnlyIfTheFirstServedAgain(t *testing.T) {
 		{[]string{okReply, closed, okReply, okReply, okReply}, 4},
 		{[]string{okReply, okReply, closed, okReply, okReply}, 2},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		clocktest.Run(t, func(t *testing.T) {
 			client, _, dials := scripted(t, c.answers...)
 			for range 4 {
 				if _, _, err := fetch(client); err != nil {
@@ -307,7 +308,7 @@ func TestFinishKeepsOnlyACleanConnection(t *testing.T) {
 		{"told to close", strings.Replace(okReply, "\r\n", "\r\nConnection: close\r\n", 1), true, 2},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
+			clocktest.Run(t, func(t *testing.T) {
 				client, _, dials := scripted(t, c.answer, okReply)
 				x := must(client.Post())
 				x.Finish(c.drain)
@@ -326,7 +327,7 @@ func TestFinishKeepsOnlyACleanConnection(t *testing.T) {
 }
 
 func TestSentExcludesConnecting(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		c, _, _ := scripted(t, "~"+okReply)
 		dial := c.endpoint.Dial
 		start := time.Now()

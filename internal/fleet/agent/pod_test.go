@@ -5,8 +5,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/clocktest"
 )
 
 // touchAt makes a file with that time of change.
@@ -22,7 +23,7 @@ func touchAt(t *testing.T, path string, at time.Time) {
 
 func TestPodEndsEarlyOnlyIfTheFinishedFlagStays(t *testing.T) {
 	for says, removed := range map[string]bool{"collect_within": false, "deadline": true} {
-		synctest.Test(t, func(t *testing.T) {
+		clocktest.Run(t, func(t *testing.T) {
 			flag := filepath.Join(t.TempDir(), "finished")
 			touchAt(t, flag, time.Now())
 			if removed {
@@ -37,7 +38,7 @@ func TestPodEndsEarlyOnlyIfTheFinishedFlagStays(t *testing.T) {
 }
 
 func TestPodWithNoWorkEndsUnlessItIsWanted(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	clocktest.Run(t, func(t *testing.T) {
 		dir := t.TempDir()
 		start := time.Now()
 		touchAt(t, filepath.Join(dir, touchFile), start.Add(5*time.Minute))

@@ -11,12 +11,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	sdk "github.com/aws/aws-sdk-go-v2/service/ec2"
 
+	"github.com/inferbench/inferbench/internal/clocktest"
 	"github.com/inferbench/inferbench/internal/fleet"
 	"github.com/inferbench/inferbench/internal/fleet/ssh"
 	"github.com/inferbench/inferbench/internal/plan"
@@ -40,7 +40,7 @@ func onRig(t *testing.T, name string, test func(*rig)) {
 		t.Setenv("HOME", t.TempDir())
 		t.Setenv("SSH_AUTH_SOCK", "")
 		t.Setenv("USERPROFILE", os.Getenv("HOME"))
-		synctest.Test(t, func(t *testing.T) {
+		clocktest.Run(t, func(t *testing.T) {
 			r := &rig{T: t, fake: &fake{lag: 5 * time.Second, owner: "111"}, plan: plan.Default().Host}
 			r.plan.EC2.InstanceType = "g5.xlarge"
 			r.plan.EC2.Region = "eu-west-1"
