@@ -13,6 +13,8 @@ import (
 type qualityTest struct {
 	p    float64 // two-sided
 	fell bool
+	// leastP is the p that the worst possible fall of so many rows would have.
+	leastP float64
 }
 
 // testQuality holds the new run's replies against those of the base's latest run. Right answers depend neither on
@@ -86,7 +88,8 @@ func (c *Cell) testScore(s metric.Score, was, is *measure.Quality, p pairing) {
 }
 
 func (c *Cell) addPaired(s metric.Score, p pairing) {
-	m := c.addQuality(s.Name(), p.base, p.next, qualityTest{p: p.signTest(), fell: p.Worse > p.Better})
+	test := qualityTest{p: p.signTest(), fell: p.Worse > p.Better, leastP: Rows{Worse: p.Paired}.signTest()}
+	m := c.addQuality(s.Name(), p.base, p.next, test)
 	m.Rows = &p.Rows
 }
 
@@ -94,13 +97,18 @@ func (c *Cell) addPaired(s metric.Score, p pairing) {
 func (c *Cell) addUnpaired(s metric.Score, base, next measure.Evidence) {
 	share := func(e measure.Evidence) float64 { return float64(e.Count) / float64(e.Total) }
 	wrong := func(e measure.Evidence) int { return int(math.Round((1 - share(e)) * float64(e.Rows))) }
-	test := qualityTest{fell: share(next) < share(base)}
+	test := qualityTest{fell: share(next) < share(base), leastP: leastUnpairedP(base.Rows, next.Rows)}
 	worse, better := next, base
 	if !test.fell {
 		worse, better = base, next
 	}
 	test.p = min(1, 2*moreFailures(wrong(better), better.Rows, wrong(worse), worse.Rows))
 	c.addQuality(s.Name(), share(base), share(next), test)
+}
+
+// leastUnpairedP is the two-sided p of a base whose rows are all right, against a new side whose rows are all wrong.
+func leastUnpairedP(baseRows, newRows int) float64 {
+	return min(1, 2*moreFailures(0, baseRows, newRows, newRows))
 }
 
 // testGarbled counts the replies of one repeat, since the others ask the same again.
@@ -113,9 +121,10 @@ func (c *Cell) testGarbled(was, is measurement) {
 		return
 	}
 	each := func(m measurement, count int) int { return count / max(1, len(m.Repeats)) }
-	p := moreFailures(
-		each(was, was.Garbled), each(was, was.Requests.OK), each(is, is.Garbled), each(is, is.Requests.OK))
-	c.addQuality(measure.GarbledReplies, share(was), share(is), qualityTest{p: min(1, 2*p), fell: true})
+	baseReplies, newReplies := each(was, was.Requests.OK), each(is, is.Requests.OK)
+	p := moreFailures(each(was, was.Garbled), baseReplies, each(is, is.Garbled), newReplies)
+	test := qualityTest{p: min(1, 2*p), fell: true, leastP: leastUnpairedP(baseReplies, newReplies)}
+	c.addQuality(measure.GarbledReplies, share(was), share(is), test)
 }
 
 func (c *Cell) addQuality(name string, base, next float64, test qualityTest) *Change {
@@ -139,19 +148,18 @@ func (c *Comparison) decideQuality() {
 	for _, cell := range c.Cells {
 		for _, m := range cell.Metrics {
 			if m.quality != nil {
-				cell.judgeQuality(m)
+				cell.judgeQuality(m, len(ps))
 			}
 		}
 		c.Outcome.worsen(cell.Outcome)
 	}
 }
 
-// fewestRows is how many rows must all get worse before that is beyond chance.
-const fewestRows = 6
-
 // judgeQuality takes no threshold, as for errors: a fall that is beyond chance matters at any size.
-func (c *Cell) judgeQuality(m *Change) {
+func (c *Cell) judgeQuality(m *Change, tests int) {
 	significant := *m.P < alpha
+	// The more tests the table has, the more rows it takes before any fall at all can be beyond chance.
+	couldFail := m.quality.leastP*float64(tests) < alpha
 	switch {
 	case significant && m.quality.fell:
 		m.Verdict = Worse
@@ -160,8 +168,10 @@ func (c *Cell) judgeQuality(m *Change) {
 		m.Verdict = Better
 	case m.Rows != nil && m.Rows.Worse+m.Rows.Better == 0:
 		m.Verdict = Same
-	case m.quality.fell && m.Rows != nil && m.Rows.Paired < fewestRows:
+	case m.quality.fell && !couldFail && m.Rows != nil:
 		c.note(Undecided, "%s looks worse, but %d rows are too few to tell", m.Metric, m.Rows.Paired)
+	case m.quality.fell && !couldFail:
+		c.note(Undecided, "%s looks worse, but the rows are too few to tell", m.Metric)
 	case m.quality.fell && math.Abs(m.New-m.Base) >= 5:
 		c.note(Pass, "%s went from %.3g%% to %.3g%%, which may be chance: more rows would tell",
 			m.Metric, m.Base, m.New)

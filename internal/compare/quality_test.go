@@ -18,12 +18,16 @@ const gradedRowCount = 200
 
 // graded stores a run whose cells send the same rows in each repeat.
 func graded(t *testing.T, dir string, cells, repeats int, right func(cell, row int) bool) archive.Run {
+	return gradedOn(t, dir, cells, repeats, gradedRowCount, right)
+}
+
+func gradedOn(t *testing.T, dir string, cells, repeats, rows int, right func(cell, row int) bool) archive.Run {
 	r := results.New(results.Run{})
 	for i := range cells {
 		var lines []byte
-		evidence := measure.Evidence{Total: repeats * gradedRowCount, Rows: gradedRowCount}
+		evidence := measure.Evidence{Total: repeats * rows, Rows: rows}
 		for n := range evidence.Total {
-			row := n % gradedRowCount
+			row := n % rows
 			correct := right(i, row)
 			if correct {
 				evidence.Count++
@@ -155,5 +159,28 @@ func TestWithoutGradesFilesALargeFallStillShows(t *testing.T) {
 	base.Path = t.TempDir()
 	if c := compared(t, Options{Metrics: []string{"accuracy"}, Last: 1}, next, base); c.Outcome != Regression {
 		t.Errorf("the outcome is %v", c.Outcome)
+	}
+}
+
+func TestAFallOnRowsTooFewForTheTableDoesNotPass(t *testing.T) {
+	for _, c := range []struct {
+		cells, rows int
+		paired      bool
+		want        Outcome
+	}{
+		{cells: 1, rows: 5, paired: true, want: Undecided},
+		{cells: 1, rows: 7, paired: true, want: Regression},
+		{cells: 4, rows: 7, paired: true, want: Undecided},
+		{cells: 4, rows: 8, paired: true, want: Regression},
+		{cells: 1, rows: 3, want: Undecided},
+	} {
+		base := gradedOn(t, t.TempDir(), c.cells, 1, c.rows, func(_, _ int) bool { return true })
+		next := gradedOn(t, t.TempDir(), c.cells, 1, c.rows, func(_, _ int) bool { return false })
+		if !c.paired {
+			base.Path = t.TempDir()
+		}
+		if got := compared(t, Options{Metrics: []string{"accuracy"}, Last: 1}, next, base).Outcome; got != c.want {
+			t.Errorf("%+v: the outcome is %v", c, got)
+		}
 	}
 }
