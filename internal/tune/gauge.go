@@ -78,6 +78,9 @@ func (v *visit) failure(probe *results.Cell) string {
 	if probe.IsGarbled() {
 		return "its replies were garbled"
 	}
+	if probe.LacksOutput() {
+		return "many of its replies had no output"
+	}
 	for _, w := range probe.Warnings {
 		if w.Code == "not_run" || w.Code == "server_died" {
 			return cause(w.Message)

@@ -121,8 +121,8 @@ type simulation struct {
 	thrashes bool
 	// wrong, if set, picks the settings whose answers miss a limit of the SLO at any load.
 	wrong func(plan.Cell) bool
-	// garbled, if set, picks those whose replies are no text.
-	garbled func(plan.Cell) bool
+	// suspect, if set, gives the code of a setting's warning, or nothing.
+	suspect func(plan.Cell) string
 
 	luck           float64 // of the running server; 0 while none runs
 	starts, probes int
@@ -173,8 +173,8 @@ func (s *simulation) Probe(_ context.Context, t trial.Trial) (results.Cell, erro
 	}
 	probe.Server.StartupS = new(startTime.Seconds())
 	probe.Result = s.result(float64(t.Cell.Load.Rate), capacity, t.Cell.Load.Duration)
-	if s.garbled != nil && s.garbled(t.Cell) {
-		probe.Warnings = append(probe.Warnings, measure.Warning{Code: measure.GarbledReplies, Verdict: measure.Suspect})
+	if s.suspect != nil && s.suspect(t.Cell) != "" {
+		probe.Warnings = append(probe.Warnings, measure.Warning{Code: s.suspect(t.Cell), Verdict: measure.Suspect})
 	}
 	if s.wrong != nil {
 		right := !s.wrong(t.Cell)

@@ -248,10 +248,17 @@ func TestCause(t *testing.T) {
 	}
 }
 
-func TestAFasterSettingWithGarbledRepliesDoesNotWin(t *testing.T) {
-	sim := newSimulation(slope, 0)
-	sim.garbled = func(c plan.Cell) bool { return c.Params().Text("args.a0") == "13" }
-	if best := tuned(t, sim, plan.Bounds{}).Best; best.Setting["args.a0"] != "12" {
-		t.Errorf("%+v", best)
+func TestAFasterSettingWithGarbledOrEmptyRepliesDoesNotWin(t *testing.T) {
+	for _, code := range []string{"garbled_replies", "empty_replies", "output_unseen"} {
+		sim := newSimulation(slope, 0)
+		sim.suspect = func(c plan.Cell) string {
+			if c.Params().Text("args.a0") == "13" {
+				return code
+			}
+			return ""
+		}
+		if best := tuned(t, sim, plan.Bounds{}).Best; best.Setting["args.a0"] != "12" {
+			t.Errorf("%s: %+v", code, best)
+		}
 	}
 }
