@@ -13,6 +13,8 @@ var (
 	// statedLetter matches "the answer is B" and its kin. A small letter must end its clause, or it is a word.
 	statedLetter = regexp.MustCompile(`(?m)(?:(?i:\b(?:answer|correct (?:option|choice)))(?:\s+(?:is|would be))?` +
 		`\s*:?\s*(?i:(?:option|choice)\s+)?|\\boxed\{)[(\[]?(?:([A-HJ-Z])\b|([a-zI])(?:[.)\]},]|\s*$))`)
+	// optionNamed matches a statement such as "Answer A", which may only name an option in order to discuss it.
+	optionNamed = regexp.MustCompile(`^(?i:answer)[ \t]+(?i:(?:option|choice)[ \t]+)?[(\[]?[A-Za-z]\b`)
 	// leadingLetter matches the start of a line such as "B. Paris".
 	leadingLetter = regexp.MustCompile(`(?m)^\s*\(?([A-Z])[.):]\s`)
 	// looseLetter matches a capital that stands alone, and what follows it where it is a word of English.
@@ -23,8 +25,7 @@ var (
 func chosenLetter(reply string) string {
 	reply = strings.TrimSpace(emphasis.Replace(reply))
 	if stated := statedLetter.FindAllStringSubmatch(reply, -1); stated != nil {
-		last := stated[len(stated)-1]
-		return strings.ToUpper(last[1] + last[2])
+		return lastStated(stated)
 	}
 	lines := strings.Split(reply, "\n")
 	for _, line := range []string{lines[len(lines)-1], lines[0]} {
@@ -46,4 +47,15 @@ func chosenLetter(reply string) string {
 		return ""
 	}
 	return letters[0]
+}
+
+// lastStated takes the matches of statedLetter. In "The answer is B. Answer A is wrong", it is B that is chosen.
+func lastStated(matches [][]string) string {
+	chosen := matches[len(matches)-1]
+	for _, match := range matches {
+		if !optionNamed.MatchString(match[0]) {
+			chosen = match
+		}
+	}
+	return strings.ToUpper(chosen[1] + chosen[2])
 }

@@ -44,6 +44,8 @@ func TestGraders(t *testing.T) {
 			[]string{"", "A", "B or C", "The answer is a bird", "A. Rome\nB. Paris", "Because"}},
 		{Choice, "A", []string{"A", "Answer: A", "The answer is A because it is old"},
 			[]string{"A bird", "I do not know", "Answer: A city such as C\nAnswer: C"}},
+		{Choice, "C", []string{"Answer C", "The answer is C. Answer A is wrong, and so is answer choice (D)."},
+			[]string{"Answer: B\n\nAnswer C is too far north."}},
 		{Choice, "1", []string{"B"}, []string{"A"}},
 		{Choice, "oslo", []string{"C"}, []string{"B"}},
 	} {
