@@ -60,7 +60,7 @@ type Status struct {
 	Totals
 	Errors map[string]int // by their kind
 	Recent []Reading
-	Server map[string]float64 // the latest of each figure of telemetry
+	Server map[string]float64 // the latest of each figure of telemetry, unless it is stale
 }
 
 // Totals count the measured requests that have ended, as a cell's result does.
@@ -104,7 +104,12 @@ type Progress struct {
 	recent    recent
 	succeeded int           // in the warm-up too
 	measured  time.Duration // when the first measured request that has ended was sent
+	// readAt holds when each figure of telemetry last came.
+	readAt map[string]time.Time
 }
+
+// staleAfter is how long a figure of telemetry is shown. A frozen server sends none, and its last would mislead.
+const staleAfter = 3 * time.Second
 
 func newProgress(t Trial, repeat int, part *Part) *Progress {
 	spec := results.SpecOf(t.Cell)
@@ -123,6 +128,7 @@ func newProgress(t Trial, repeat int, part *Part) *Progress {
 		openLoop: spec.Load.OpenLoop,
 		status:   status,
 		recent:   newRecent(spec),
+		readAt:   map[string]time.Time{},
 	}
 }
 
@@ -174,6 +180,10 @@ func (p *Progress) sample(s telemetry.Sample) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	maps.Copy(p.status.Server, s.Values) // A slow source has samples of its own.
+	now := time.Now()
+	for name := range s.Values {
+		p.readAt[name] = now
+	}
 }
 
 // answered returns how many requests have succeeded so far, those of the warm-up too.
@@ -189,6 +199,7 @@ func (p *Progress) Status() Status {
 	s := p.status
 	s.Errors = maps.Clone(s.Errors)
 	s.Server = maps.Clone(s.Server)
+	maps.DeleteFunc(s.Server, func(name string, _ float64) bool { return time.Since(p.readAt[name]) > staleAfter })
 	recent := p.recent.clone()
 	measured := p.measured
 	p.mu.Unlock() // Sorting is not to hold up the records.
