@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -60,8 +59,7 @@ func readAIPerf(path string) ([]*results.Results, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	// It gives the local time without a zone. A date that cannot be read stays zero.
-	started, _ := time.ParseInLocation("2006-01-02T15:04:05", doc.Get("start_time").Str, time.Local)
+	started := startTime(doc.Get("start_time"), path)
 	cell := cellOf(aiperfParams(doc.Get("input_config")), started, figures)
 	if doc.Get("was_cancelled").Bool() || doc.Get("is_complete").Type == gjson.False {
 		compat.Warn(&cell.Result, measure.Warning{

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -42,7 +41,7 @@ func readGuideLLM(path string) ([]*results.Results, error) {
 		if slices.ContainsFunc(cells, func(c results.Cell) bool { return c.ID == params.ID() }) {
 			params["benchmark"] = float64(i + 1)
 		}
-		started := time.UnixMilli(int64(1e3 * benchmark.Get("start_time").Float()))
+		started := startTime(benchmark.Get("start_time"), path)
 		cells = append(cells, cellOf(params, started, guideLLMFigures(benchmark, totals)))
 	}
 	if cells == nil {

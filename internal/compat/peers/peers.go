@@ -4,7 +4,9 @@ package peers
 import (
 	"fmt"
 	"math"
+	"os"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -102,6 +104,26 @@ func setParam(params plan.Params, name string, v gjson.Result) {
 	if v.Str != "" || number(v) != nil && v.Num > 0 {
 		params[name] = v.Value()
 	}
+}
+
+// startTime reads an ISO time, which is local if it has no zone, or seconds since 1970. Failing that it returns when
+// the file was written, since runs are put in order by their starts.
+func startTime(given gjson.Result, path string) time.Time {
+	const year3000 = 32503680000
+	if given.Num > 0 && given.Num < year3000 {
+		return time.UnixMilli(int64(1e3 * given.Num))
+	}
+	text := strings.Replace(given.Str, " ", "T", 1)
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05"} {
+		if started, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			return started
+		}
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }
 
 // cellOf returns a cell that another tool measured. Its parameter "tool" says which.

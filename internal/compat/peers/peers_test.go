@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/compat/peers"
@@ -88,6 +89,28 @@ func TestAIPerfsNamesAreMapped(t *testing.T) {
 			want(t, "9800 6272 627.2 980", c.Tokens.Input, c.Tokens.Output, *c.Throughput.Output, *c.Throughput.Input)
 			want(t, "110 98 2 10", c.Requests.Sent, c.Requests.OK, c.Requests.Failed, c.Requests.Cancelled)
 			want(t, "suspect [{http_503 2 busy}] 2026", c.Verdict, c.Errors, c.Started.Year())
+		}
+	}
+}
+
+func TestAIPerfsStartTimeInOtherForms(t *testing.T) {
+	given := time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
+	written := given.AddDate(0, 1, 0)
+	for text, expected := range map[string]time.Time{
+		`"2026-03-01T10:00:00Z"`:      given,
+		`"2026-03-01 12:00:00+02:00"`: given,
+		`1772359200`:                  given,
+		`1e30`:                        written,
+		`"yesterday"`:                 written,
+		`null`:                        written,
+	} {
+		summary := strings.NewReplacer("CONFIG", "{}", `"2026-03-01T10:00:00.123456"`, text).Replace(aiperfSummary)
+		path := filepath.Join(folder(t, "a.json", summary), "a.json")
+		if err := os.Chtimes(path, written, written); err != nil {
+			t.Fatal(err)
+		}
+		if got := cellsAt(t, path)[0].Started; !got.Equal(expected) {
+			t.Errorf("%s gives %v, want %v", text, got, expected)
 		}
 	}
 }
