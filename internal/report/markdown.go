@@ -43,7 +43,7 @@ func Markdown(w io.Writer, r *results.Results) error {
 		m.paragraph(plain, spent)
 	}
 	if len(r.Cells) > 0 {
-		varying := varyingParams(r.Cells)
+		varying := VaryingParams(r.Cells)
 		m.paragraph(plain, heading(r, varying))
 		m.table(tableColumns(r.Cells, varying, markdownPriority))
 		for _, b := range breakdowns(r.Cells, varying, pageColumns) {

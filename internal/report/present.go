@@ -25,9 +25,11 @@ func Present(runs []archive.Run) *results.Results {
 		all.Tuning = current[0].Tuning
 	}
 	if len(current) > 1 {
-		varying := varyingParams(all.Cells)
-		for i, c := range all.Cells {
-			all.Cells[i].Name = cmp.Or(c.Params.Describe(varying), c.Name)
+		varying := VaryingParams(all.Cells)
+		for i := range all.Cells {
+			c := &all.Cells[i]
+			params := withParams(*c, map[string]any{idColumn: c.ID}).Params
+			c.Name = cmp.Or(params.Describe(varying), c.Name)
 		}
 	}
 	return all

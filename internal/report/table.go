@@ -12,6 +12,7 @@ import (
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/term"
 )
 
@@ -30,7 +31,7 @@ func Table(s term.Screen, r *results.Results) {
 		tuningTable(s, r)
 		return
 	}
-	varying := varyingParams(r.Cells)
+	varying := VaryingParams(r.Cells)
 	fmt.Fprintln(s, s.Paint(term.Dim, term.Clean(heading(r, varying))))
 	s.Table(fittedColumns(r.Cells, varying, s.Width()))
 	printMisses(s, r)
@@ -76,13 +77,40 @@ func needsAnswer(c results.Cell) bool {
 	return c.Cost.Thousand != nil || c.Cost.TargetRate > 0 || judged
 }
 
-// varyingParams names the parameters that tell the cells apart, or else the load's.
-func varyingParams(cells []results.Cell) []string {
+// idColumn tells cells apart whose parameters differ only in a masked secret.
+const idColumn = "id"
+
+// VaryingParams names the parameters that tell the cells apart, or else the load's. ParamText gives their values.
+func VaryingParams(cells []results.Cell) []string {
 	params := make([]plan.Params, len(cells))
 	for i, c := range cells {
 		params[i] = c.Params
 	}
-	return plan.Varying(params)
+	varying := plan.Varying(params)
+	if differOnlyInSecrets(cells) {
+		varying = append(varying, idColumn)
+	}
+	return varying
+}
+
+func differOnlyInSecrets(cells []results.Cell) bool {
+	ids := map[string]string{}
+	for _, c := range cells {
+		shown := plan.Format(c.Params)
+		if id, seen := ids[shown]; seen && id != c.ID && strings.Contains(shown, secret.Masked) {
+			return true
+		}
+		ids[shown] = c.ID
+	}
+	return false
+}
+
+// ParamText returns a cell's value for one of the names that VaryingParams gives.
+func ParamText(c *results.Cell, name string) string {
+	if name == idColumn {
+		return c.ID
+	}
+	return c.Params.Text(name)
 }
 
 // heading gives the parameters that all cells share.
@@ -195,7 +223,7 @@ func (t *cellTable) addParams(varying []string) {
 		// A name such as args.max-num-seqs is narrower on the heading's two lines.
 		group, rest, _ := strings.Cut(name, ".")
 		t.add(term.Column{Title: group, Unit: rest, Left: true}, func(c *results.Cell) term.Text {
-			return term.Text{Value: c.Params.Text(name)}
+			return term.Text{Value: ParamText(c, name)}
 		})
 	}
 }

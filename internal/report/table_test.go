@@ -6,6 +6,7 @@ import (
 
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/results"
+	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/telemetry"
 	"github.com/inferbench/inferbench/internal/term"
 )
@@ -18,7 +19,7 @@ func tableOf(r *results.Results) string {
 func columnsOf(width int, cells ...results.Cell) (entries map[string]string, headings string) {
 	entries = map[string]string{}
 	var order []string
-	for _, column := range fittedColumns(cells, varyingParams(cells), width) {
+	for _, column := range fittedColumns(cells, VaryingParams(cells), width) {
 		heading := strings.TrimSpace(column.Title + " " + column.Unit)
 		var values []string
 		for _, row := range column.Rows {
@@ -50,6 +51,17 @@ concurrency   ok  req/s  tok/s    TTFT    TTFT    TPOT     ITL     E2E     E2E  
 16           100   12.3   1234    40.0    80.0    8.00    12.0     800    1600  valid
 `)
 	checkText(t, tableOf(runOf()), "")
+}
+
+func TestCellsThatDifferOnlyInASecretShowTheirIDs(t *testing.T) {
+	withSecret := func(id string, concurrency int) results.Cell {
+		c := cellAt(concurrency, 2)
+		c.ID = id
+		c.Params["env.API_TOKEN"] = secret.Masked
+		return c
+	}
+	checkColumns(t, map[string]string{"id": "a b"}, withSecret("a", 1), withSecret("b", 1))
+	checkColumns(t, map[string]string{"id": ""}, withSecret("a", 1), withSecret("b", 2))
 }
 
 func TestTableEndsWithWarningsAndTheAnswer(t *testing.T) {

@@ -60,7 +60,7 @@ func newCell(c *results.Cell, varying []string, figures []figure) cell {
 	}
 	shown.addQuality(c)
 	for _, name := range varying {
-		shown.Params = append(shown.Params, c.Params.Text(name))
+		shown.Params = append(shown.Params, report.ParamText(c, name))
 	}
 	for _, f := range figures {
 		if v := f.of(c); v != nil {

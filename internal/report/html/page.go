@@ -90,22 +90,19 @@ func newPage(runs []archive.Run) *page {
 }
 
 func (p *page) addParams(cells []results.Cell) {
-	params := make([]plan.Params, len(cells))
-	for i, c := range cells {
-		params[i] = c.Params
-	}
-	p.Varying = plan.Varying(params)
+	p.Varying = report.VaryingParams(cells)
 	for _, name := range p.Varying {
 		if len(report.Workload(plan.Params{name: nil})) > 0 {
 			p.Swept = append(p.Swept, name)
 		}
 	}
-	if len(params) == 0 {
+	if len(cells) == 0 {
 		return
 	}
-	for _, name := range params[0].Names() {
+	first := cells[0].Params
+	for _, name := range first.Names() {
 		if !slices.Contains(p.Varying, name) {
-			p.Shared = append(p.Shared, fact{name, params[0].Text(name)})
+			p.Shared = append(p.Shared, fact{name, first.Text(name)})
 		}
 	}
 }
