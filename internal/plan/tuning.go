@@ -115,7 +115,13 @@ func (e *expansion) addTuned(cell Cell, tuned []axis, from parsed) *keyError {
 	}
 	tuning := &Tuning{Footprint: cell.Server.Footprint()}
 	for _, choices := range tuned {
-		tuning.Axes = append(tuning.Axes, newAxis(choices))
+		a := newAxis(choices)
+		if a.holdsSecret() {
+			return invalid(choices[0].key.Name,
+				`%s would put a secret in the results, which name every setting: give it in env, as "${VARIABLE}"`,
+				lastWord(a.Name))
+		}
+		tuning.Axes = append(tuning.Axes, a)
 	}
 	var whole parsed // the exclusions that name no axis
 	var partial []variant

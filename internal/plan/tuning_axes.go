@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/inferbench/inferbench/internal/secret"
 	"github.com/inferbench/inferbench/internal/yamlfile"
 )
 
@@ -85,6 +86,10 @@ func (a Axis) Texts() []string {
 		texts = append(texts, v.Text)
 	}
 	return texts
+}
+
+func (a Axis) holdsSecret() bool {
+	return slices.ContainsFunc(a.Values, func(v AxisValue) bool { return secret.Find(lastWord(a.Name), v.Text) != nil })
 }
 
 func (a Axis) apply(s *Server, v AxisValue) {

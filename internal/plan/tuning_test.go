@@ -85,6 +85,7 @@ func TestWhatCannotBeTuned(t *testing.T) {
 		server + "load: {concurrency: [1, 2]}" + tuningSLO:                          "concurrency has several values",
 		server + "slo: {ttft_p99: 1s}\n---\n" + server:                              "has 2 documents",
 		"server: {engine: sim, env: {HF_TOKEN: [hunter2, hunter3]}}" + tuningSLO:    "would put a secret",
+		"server: {engine: sim, env: {MY_TOKEN: [a, abcdefgh12345678]}}" + tuningSLO: "would put a secret",
 		server + "exclude: [{args: {n: [1, 2]}}]\nload: {search: rate}" + tuningSLO: "exclude leaves",
 	} {
 		if _, err := mustRead(t, text).Tuning(Bounds{}); err == nil || !strings.Contains(err.Error(), want) {
