@@ -102,6 +102,9 @@ func (g *Regrade) regrade(ctx context.Context, c *results.Cell) error {
 	if err := g.folder.SaveCell(*c); err != nil || !outcomeChanged {
 		return err
 	}
+	if g.results.Tuning != nil {
+		withdraw(g.results.Tuning)
+	}
 	// A search would have gone another way, so it keeps only what its probes imply.
 	for i, s := range g.results.Searches {
 		if slices.Contains(s.Probes, c.ID) {
@@ -109,4 +112,15 @@ func (g *Regrade) regrade(ctx context.Context, c *results.Cell) error {
 		}
 	}
 	return err
+}
+
+// withdraw takes back a tuning's answer, whose settings were chosen and checked under the old grades.
+func withdraw(t *results.Tuning) {
+	t.Best = nil
+	t.Host = ""
+	for i := range t.Hosts {
+		t.Hosts[i].Best = nil
+		t.Hosts[i].Problem = "The answer is withdrawn, since the new grades change which probes met the SLO. " +
+			"Tune again, with another --out."
+	}
 }

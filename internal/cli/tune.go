@@ -133,7 +133,7 @@ func tuningOutcome(r *results.Results) error {
 	case !r.Run.Complete || !lived:
 		return exit{exitFailed, errors.Join(problems...)}
 	case !answered:
-		return exit{exitMissed, errors.New("no setting met the SLO")}
+		return exit{exitMissed, errors.New("no setting was shown to meet the SLO")}
 	}
 	return nil
 }

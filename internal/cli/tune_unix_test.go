@@ -42,6 +42,23 @@ func TestTuneGivesACommandAndAPlanThatRuns(t *testing.T) {
 	clitest.Run(t, "run", args[1], "--out", out).Want(2, "another plan")
 }
 
+func TestNewGradesThatMissTheFloorWithdrawATuningsAnswer(t *testing.T) {
+	// Any reply of two words keeps this limit. Graded by exact, it has no word error rate, and so misses it.
+	rows := clitest.File(t, "rows.jsonl", strings.Repeat(`{"question":"Hello","answer":"7 8 9"}`+"\n", 2))
+	file := clitest.File(t, "p.yaml", fmt.Sprintf(`
+server: {engine: sim, args: {max-batch: [4, 8], step: 1ms}}
+workload: {dataset: %q, answer_column: answer, grade: wer, output_tokens: 2}
+load: {offline: true, requests: 2, warmup: 0}
+slo: {word_error_rate: 100%%}`, rows))
+	out := filepath.Join(t.TempDir(), "run")
+	clitest.Run(t, "tune", file, "--save-replies", "--max-starts", "8", "--out", out).Want(0, "In a plan:")
+	clitest.Run(t, "grade", out).Want(0, "In a plan:")
+	clitest.Run(t, "grade", out, "--grade", "exact").Want(3, "The answer is withdrawn")
+	if r, err := store.ReadResults(out); err != nil || r.Tuning.Best != nil || r.Tuning.Hosts[0].Best != nil {
+		t.Errorf("the answer still stands: %v", err)
+	}
+}
+
 func TestTuneFindsTheCapacityOfAMix(t *testing.T) {
 	file := clitest.File(t, "p.yaml", `
 server: {engine: sim, args: {max-batch: [64, 128], step: 1ms}}
