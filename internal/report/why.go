@@ -31,7 +31,7 @@ func WhyMissed(c *results.Cell) []string {
 		} else if err != nil && l.Value != nil { // It is a share, such as the error rate.
 			line += fmt.Sprintf(", so it is %s points off", term.Number(100*math.Abs(*l.Value-l.Limit)))
 		}
-		lines = append(lines, strings.TrimSuffix(line, ".")+".")
+		lines = append(lines, strings.TrimRight(line, ". ")+".")
 	}
 	if lines == nil && len(c.SLO.Limits) > 0 {
 		return []string{"Every limit was kept, but the server did not keep up with the rate."}

@@ -59,6 +59,15 @@ func TestAMissedShareHasItsMargin(t *testing.T) {
 	}
 }
 
+func TestAMissWithNoKnownCauseEndsInOneFullStop(t *testing.T) {
+	cell := cellAt(1, 2)
+	cell.TTFT = nil
+	cell.SLO = &measure.SLOResult{Limits: []measure.LimitResult{{Name: "ttft_p99", Limit: 500, Value: new(800.0)}}}
+	if got := WhyMissed(&cell); len(got) != 1 || !strings.HasSuffix(got[0], "60.0% over.") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestIncidentsAreShownWithTheSlowestRequests(t *testing.T) {
 	c := cellAt(1, 2)
 	c.Incidents = []measure.Incident{{
