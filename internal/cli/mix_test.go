@@ -168,3 +168,14 @@ func TestASearchOfAMixNamesTheClassThatMissed(t *testing.T) {
 		`[{"name":"easy","slo":{"e2e_p50":"1m"}},{"name":"hard","slo":{"e2e_p50":"1us"}}]`).
 		Wait().Want(3, "hard/e2e_p50 is")
 }
+
+func TestOneClassesNoteDoesNotHideAnothersSuspicion(t *testing.T) {
+	const whole = `{"prompt":"What is a tort?"}` + "\n"
+	const masked = `{"prompt":"masked","prompt_tokens":3000}` + "\n"
+	args := []string{"run", "--url", clitest.Serve(t, clitest.Engine(t)), "--requests", "40", "--output-tokens", "2"}
+	for i, rows := range []string{strings.Repeat(whole, 19) + masked, strings.Repeat(masked, 20)} {
+		path := clitest.File(t, "rows.jsonl", rows)
+		args = append(args, "--mix", fmt.Sprintf(`{"name":"c%d","dataset":%q}`, i, path))
+	}
+	clitest.Run(t, args...).Want(0, "note: text_missing", "suspect: text_missing", `"prompt_tokens"; class c1: `)
+}

@@ -52,7 +52,6 @@ func (w Workload) Notes(model string) []workload.Note {
 	if w.classes == nil {
 		return w.Workload.Notes(model)
 	}
-	// A cell keeps one note of each code, so those of several classes are joined.
 	var notes []workload.Note
 	for _, c := range w.classes {
 		own := model
@@ -61,11 +60,7 @@ func (w Workload) Notes(model string) []workload.Note {
 		}
 		for _, note := range append(c.Notes(own), c.shareNote()...) {
 			note.Message = "class " + c.Class + ": " + note.Message
-			if i := slices.IndexFunc(notes, func(n workload.Note) bool { return n.Code == note.Code }); i >= 0 {
-				notes[i].Message += "; " + note.Message
-			} else {
-				notes = append(notes, note)
-			}
+			notes = append(notes, note)
 		}
 	}
 	return notes

@@ -51,9 +51,26 @@ func (w Workload) Findings(model string) []results.Finding {
 		if note.Suspect {
 			warning.Verdict = measure.Suspect
 		}
-		findings = append(findings, results.Finding{Warning: warning})
+		findings = addFinding(findings, warning)
 	}
 	return findings
+}
+
+// addFinding joins a warning to any of the same code and verdict, such as another class's, since a cell keeps only
+// one of each.
+func addFinding(findings []results.Finding, warning measure.Warning) []results.Finding {
+	for i := range findings {
+		same := &findings[i].Warning
+		if same.Code != warning.Code || same.Verdict != warning.Verdict {
+			continue
+		}
+		same.Message += "; " + warning.Message
+		if !strings.Contains(same.Fix, warning.Fix) {
+			same.Fix += " " + warning.Fix
+		}
+		return findings
+	}
+	return append(findings, results.Finding{Warning: warning})
 }
 
 // A tokenCounter is one way to count tokens.
