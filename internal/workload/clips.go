@@ -75,7 +75,7 @@ func (w *Workload) scanClips(ctx context.Context, paths []string, offer offer[so
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			if filtered && !columnsOf(found.Row).match(w.spec.Where) {
+			if filtered && !w.omitted.where.keeps(columnsOf(found.Row), w.spec.Where) {
 				continue
 			}
 			if err := offer(func() (sourceClip, error) { return w.keepClip(found) }); err != nil {

@@ -9,8 +9,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
-
-	"github.com/inferbench/inferbench/internal/plan"
 )
 
 // placeholder matches a {column} of a template, or a doubled brace, which stands for one.
@@ -117,27 +115,23 @@ func (c columns) unread() []string {
 	return names
 }
 
-// need finds a column that must be there, or what dots lead to inside one, as in turns.0.
-func (c columns) need(name string) (gjson.Result, error) {
+// follow finds a column, or what dots lead to inside one, as in turns.0.
+func (c columns) follow(name string) gjson.Result {
 	value := c.find(name)
-	if column, path, nested := strings.Cut(name, "."); nested && !value.Exists() {
-		value = decoded(c.find(column)).Get(path)
+	column, path, nested := strings.Cut(name, ".")
+	if nested && !value.Exists() {
+		return decoded(c.find(column)).Get(path)
 	}
+	return value
+}
+
+// need is follow for a value that must be there.
+func (c columns) need(name string) (gjson.Result, error) {
+	value := c.follow(name)
 	if !value.Exists() {
 		return gjson.Result{}, fmt.Errorf("no column %q; there are: %.500s", name, strings.Join(c.names, ", "))
 	}
 	return value, nil
-}
-
-// match reports whether the row has those values, in the columns that it has.
-func (c columns) match(wanted plan.Object) bool {
-	for name, want := range wanted {
-		value := c.find(name)
-		if value.Exists() && value.String() != plan.Format(want) {
-			return false
-		}
-	}
-	return true
 }
 
 // fill puts the row's values into a template.

@@ -151,6 +151,9 @@ func (r *row) addField(fields api.Fields, name string, value gjson.Result) {
 		return
 	case name == "tools":
 		raw = chatTools(value)
+		if value.Get("0.input_schema").Exists() {
+			r.dropCacheMarks(value)
+		}
 	case name == "tool_choice":
 		raw = chatToolChoice(value)
 	}

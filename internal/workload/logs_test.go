@@ -58,6 +58,7 @@ func TestALogWithNoTextIsReplayedByItsLengths(t *testing.T) {
 func TestWhatIsNoPromptIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		`{"ts":1,"input":512,"output":64}`:                 "a.jsonl:1: input is a number",
+		`{"ts":1,"input":["a","b"]}`:                       "a.jsonl:1: the prompt is a list of texts",
 		`{"ts":1,"prompt":[1,2]}`:                          "a.jsonl:1: the prompt is a list of token ids",
 		`{"ts":1,"messages":[{"role":"user","parts":[]}]}`: "a.jsonl:1: a message of the user's has no content",
 	} {
@@ -78,6 +79,105 @@ func TestOtherProtocolsFieldsAreTranslated(t *testing.T) {
 		body, _ := sent(t, c.protocol, "a.jsonl", `{"body":`+c.body+`}`)
 		if got := body.Get("[response_format,text,stop,stop_sequences,ignore_eos]").Raw; got != c.want {
 			t.Errorf("%s: got %s, want %s", c.body, got, c.want)
+		}
+	}
+}
+
+func TestARowOfLengthsFollowsTheColumnFlags(t *testing.T) {
+	path := file(t, "a.csv", "ts_s,input_tokens,made,reply\n1,10,7,abcd\n2,10,0,ab\n3,10,9,abcdef\n")
+	for _, c := range []struct{ key, column, want string }{
+		{"length_column", "made", "0s 10/7/0 | 2s 10/9/0"},
+		{"output_column", "reply", "0s 10/2/0 | 1s 10/1/0 | 2s 10/3/0"},
+	} {
+		got := outline(t, mustOpen(t, plan.Values{"trace": path, c.key: c.column}))
+		if got != c.want {
+			t.Errorf("%s: got %s, want %s", c.key, got, c.want)
+		}
+		_, err := open(t, plan.Values{"trace": path, c.key: "absent"})
+		if err == nil || !strings.Contains(err.Error(), `a.csv:2: no column "absent"`) {
+			t.Errorf("%s: a column that is not there gave %v", c.key, err)
+		}
+	}
+}
+
+func TestASessionIsKeptThoughALateRowOfItComesFirst(t *testing.T) {
+	path := file(t, "a.jsonl", `{"ts_s":0,"session_id":"a","prompt":"ab","max_tokens":1}
+		{"ts_s":100,"session_id":"b","prompt":"ab","max_tokens":2}
+		{"ts_s":1,"session_id":"b","prompt":"ab","max_tokens":3}`)
+	got := outline(t, mustOpen(t, plan.Values{"trace": path, "duration": "10s"}))
+	if got != "0s 1/1/0 | 1s 1/3/0" {
+		t.Error(got)
+	}
+}
+
+func TestAnAssumedUnitIsJudgedByTheWholeSpan(t *testing.T) {
+	text := "timestamp,input_length,output_length\n"
+	for i := range 40 {
+		text += fmt.Sprintf("%d,1,1\n", i%39) // The last is as early as the first, as in logs that were joined.
+	}
+	if got := noteCodes(mustOpen(t, plan.Values{"trace": file(t, "a.csv", text)})); got != "trace_unit!" {
+		t.Errorf("the notes are %q", got)
+	}
+}
+
+func TestWhereLeadsIntoABody(t *testing.T) {
+	path := file(t, "a.jsonl", `{"ts_s":0,"body":{"model":"a","prompt":"ab","max_tokens":1}}
+		{"ts_s":1,"body":{"model":"b","prompt":"ab","max_tokens":2}}`)
+	w := mustOpen(t, plan.Values{"trace": path, "where": map[string]any{"body.model": "b"}})
+	if got := outline(t, w) + noteCodes(w); got != "0s 1/2/0" {
+		t.Error(got)
+	}
+}
+
+func TestASettingWithNothingToActOnIsNoted(t *testing.T) {
+	path := file(t, "a.jsonl", `{"prompt":"ab","max_tokens":1}`)
+	for _, values := range []plan.Values{
+		{"dataset": path, "where": map[string]any{"langauge": "en"}},
+		{"trace": path, "where": map[string]any{"langauge": "en"}},
+		{"dataset": path, "think_time": "1s"},
+		{"trace": path, "max_delay": "1s"},
+		{"trace": path, "speed": 2},
+	} {
+		if got := noteCodes(mustOpen(t, values)); got != "setting_unused" {
+			t.Errorf("%v: the notes are %q", values, got)
+		}
+	}
+}
+
+func TestShareGPTsSpeakersMatchInAnyCase(t *testing.T) {
+	const row = `{"conversations":[{"from":"System","value":"house rules"},{"from":"Human ","value":"which bus"},
+		{"from":"GPT","value":"the number nine"}]}`
+	body, _ := sent(t, "chat", "a.jsonl", row)
+	if got := body.Get("messages.#.role").Raw; got != `["system","user"]` {
+		t.Error(got)
+	}
+}
+
+func TestRowsOutsideShareGPTsDefaultBoundsAreCounted(t *testing.T) {
+	const row = `{"conversations":[{"from":"human","value":"%s"},{"from":"gpt","value":"the number nine"}]}`
+	path := file(t, "a.jsonl", fmt.Sprintf(row, "which bus goes")+fmt.Sprintf(row, strings.Repeat("ab ", 1500)))
+	notes := mustOpen(t, plan.Values{"dataset": path}).Notes("m")
+	if len(notes) != 1 || !strings.HasSuffix(notes[0].Message, "left out 1 of the rows that were drawn, and kept 1") {
+		t.Errorf("the notes are %v", notes)
+	}
+	if got := noteCodes(mustOpen(t, plan.Values{"dataset": path, "max_input_tokens": 99})); got != "" {
+		t.Errorf("the user's own bound gave %q", got)
+	}
+}
+
+func TestWhatAMessageLosesInAnotherProtocolIsNamed(t *testing.T) {
+	const mark = `"cache_control":{"type":"ephemeral"}`
+	for row, want := range map[string]string{
+		`{"messages":[{"role":"user","content":[{"type":"text","text":"P",` + mark + `}]}]}`:  `"cache_control"`,
+		`{"prompt":"P","system":[{"type":"text","text":"S",` + mark + `}]}`:                   `"cache_control"`,
+		`{"prompt":"P","tools":[{"name":"t","input_schema":{"type":"object"},` + mark + `}]}`: `"cache_control"`,
+		`{"messages":[{"role":"user","content":"P","name":"bob"}]}`:                           `"name in messages"`,
+		`{"messages":[{"role":"user","content":[{"type":"text","text":"P"}]}]}`:               "",
+	} {
+		_, notes := sent(t, "anthropic", "a.jsonl", row)
+		_, named, _ := strings.Cut(notes, ": ")
+		if named != want {
+			t.Errorf("%s: the notes are %q, want %s", row, notes, want)
 		}
 	}
 }

@@ -42,9 +42,13 @@ func (r *row) message(value gjson.Result) ([]api.Message, error) {
 	if value.Type == gjson.Number {
 		return nil, errors.New("the prompt is a list of token ids, which are not read: give its text or its length")
 	}
+	if value.Type == gjson.String {
+		return nil, errors.New("the prompt is a list of texts, and not of messages: give each text a row of its own")
+	}
 	c := columnsOf(value.Raw)
 	if from := c.find("from"); from.Exists() {
-		role := cmp.Or(shareGPTRoles[from.Str], from.Str)
+		speaker := strings.ToLower(strings.TrimSpace(from.Str))
+		role := cmp.Or(shareGPTRoles[speaker], speaker)
 		return []api.Message{api.TextMessage(role, c.text("value", "content", "text"))}, nil
 	}
 	switch c.find("type").Str { // the items of Responses that have no role
@@ -78,7 +82,18 @@ func (r *row) message(value gjson.Result) ([]api.Message, error) {
 		err := json.Unmarshal([]byte(value.Raw), &m.Raw)
 		return []api.Message{m}, err
 	}
+	for _, name := range c.unread() {
+		r.drop(name + " in messages")
+	}
 	return r.withBlocks(m, content), nil
+}
+
+// dropCacheMarks names Anthropic's marks for its prompt cache, in a list of blocks or tools that is written anew.
+// Without them, Anthropic and Bedrock do not cache what they did for the recorded traffic.
+func (r *row) dropCacheMarks(list gjson.Result) {
+	if list.Get("#.cache_control|0").Exists() {
+		r.drop("cache_control")
+	}
 }
 
 // foreignBlocks are the kinds of content that OpenAI's chat does not know.
@@ -97,6 +112,7 @@ func (r *row) withBlocks(m api.Message, content gjson.Result) []api.Message {
 	if !content.IsArray() {
 		return []api.Message{m}
 	}
+	r.dropCacheMarks(content)
 	var results []api.Message
 	for _, block := range content.ForEach {
 		kind := block.Get("type").Str

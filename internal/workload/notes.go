@@ -28,6 +28,9 @@ type omissions struct {
 	// tooLong counts the sessions that do not fit the context, of all that were tried.
 	tooLong, tried int
 	failed, blank  int // a trace's rows that had no reply, and no prompt
+	// outOfBounds counts the rows of ShareGPT's that its default bounds turned away.
+	outOfBounds int
+	where       rowFilter
 }
 
 // fits reports whether a session that needs so long a context is to be sent, and counts it.
@@ -121,7 +124,39 @@ func (w *Workload) Notes(model string) []Note {
 	if w.trace != nil {
 		notes = append(notes, w.trace.doubts...)
 	}
-	return slices.Concat(notes, o.unlikeTheLog(), o.leftOut(&w.spec))
+	return slices.Concat(notes, o.unlikeTheLog(), o.leftOut(&w.spec), w.unusedSettings())
+}
+
+// unusedSettings returns the notes on keys of the plan that turned out to have nothing in the file to act on.
+func (w *Workload) unusedSettings() []Note {
+	var notes []Note
+	spec := &w.spec
+	absent := w.omitted.where.neverMet(spec.Where)
+	if len(absent) > 0 {
+		notes = append(notes, Note{
+			Code:    "setting_unused",
+			Message: "--where left nothing out by these columns, which no row has: " + listed(absent),
+			Fix:     "Check the names. Dots lead into a column, as in body.model.",
+		})
+	}
+	if w.HasSessions() {
+		return notes
+	}
+	if spec.ThinkTime != (plan.Pause{}) || spec.MaxDelay > 0 {
+		notes = append(notes, Note{
+			Code:    "setting_unused",
+			Message: "each request stands alone, so there is no pause for --think-time or --max-delay to set",
+			Fix:     "Pass --turns for a dataset of conversations, or pace single requests with --rate.",
+		})
+	}
+	if w.Untimed() && spec.Speed != 1 {
+		notes = append(notes, Note{
+			Code:    "setting_unused",
+			Message: "the trace has no times, so --speed changed nothing",
+			Fix:     "Name the column of times timestamp, or give the file as --dataset and set --rate.",
+		})
+	}
+	return notes
 }
 
 // unlikeTheLog returns the notes on requests that will be much more or less work than they were.
@@ -163,6 +198,14 @@ func (o *omissions) leftOut(spec *Spec) []Note {
 			Message: fmt.Sprintf("the file has %d rows with no reply and %d with no prompt, which were left out",
 				o.failed, o.blank),
 			Fix: "Give them a prompt and an output length, if they are meant to be sent.",
+		})
+	}
+	if o.outOfBounds > 0 {
+		notes = append(notes, Note{
+			Code: "rows_left_out",
+			Message: fmt.Sprintf("the default bounds on ShareGPT's lengths left out %d of the rows that were drawn, "+
+				"and kept %d", o.outOfBounds, o.tried),
+			Fix: "To send them, set --max-input-tokens, --max-total-tokens, --min-input-tokens or --min-output-tokens.",
 		})
 	}
 	return notes

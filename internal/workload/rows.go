@@ -166,8 +166,11 @@ func (r *rows) admitTurn(t *turn, text string, defaults lengthFilter) (bool, err
 	}
 	minInput := cmp.Or(spec.MinInputTokens, defaults.minInput)
 	maxInput := cmp.Or(spec.MaxInputTokens, defaults.maxInput)
-	if t.Tokens < minInput || t.Tokens > maxInput {
-		return false, nil
+	switch {
+	case t.Tokens < minInput:
+		return r.turnAway(spec.MinInputTokens), nil
+	case t.Tokens > maxInput:
+		return r.turnAway(spec.MaxInputTokens), nil
 	}
 	t.Output, err = r.outputTokens(t, defaults)
 	if err != nil {
@@ -176,7 +179,22 @@ func (r *rows) admitTurn(t *turn, text string, defaults lengthFilter) (bool, err
 	t.Reply = "" // Only its length was wanted.
 	minOutput := cmp.Or(spec.MinOutputTokens, defaults.minOutput)
 	maxTotal := cmp.Or(spec.MaxTotalTokens, defaults.maxTotal)
-	return t.Output >= minOutput && t.Tokens+t.Output <= maxTotal, nil
+	switch {
+	case t.Output < minOutput:
+		return r.turnAway(spec.MinOutputTokens), nil
+	case t.Tokens+t.Output > maxTotal:
+		return r.turnAway(spec.MaxTotalTokens), nil
+	}
+	return true, nil
+}
+
+// turnAway returns false, for a row that is beyond a bound. Where the plan did not set that bound, the user may not
+// know of it, so the row is counted for a note.
+func (r *rows) turnAway(planned int) bool {
+	if planned == 0 {
+		r.w.omitted.outOfBounds++
+	}
+	return false
 }
 
 // outputTokens returns the length of a turn's reply, as the filters are to see it.
@@ -331,7 +349,7 @@ func (r *rows) scan(ctx context.Context, paths []string, each func(*row) error) 
 				return err
 			}
 			c := columnsOf(row.JSON)
-			if !c.match(r.w.spec.Where) {
+			if !r.w.omitted.where.keeps(c, r.w.spec.Where) {
 				continue
 			}
 			found, err := findRequest(&r.w.spec, c)

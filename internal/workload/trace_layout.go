@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -114,7 +115,8 @@ func (l *layout) chooseUnit(spec *Spec, s *survey) {
 	if spec.Trace == "" { // Only a session's pauses depend on it.
 		return
 	}
-	perSecond := float64(len(s.times)-1) / math.Abs(s.times[len(s.times)-1]-s.times[0]) / l.unit.Seconds()
+	span := slices.Max(s.times) - slices.Min(s.times)
+	perSecond := float64(len(s.times)-1) / span / l.unit.Seconds()
 	unlikely := len(s.times) >= 20 && (perSecond > 1000 && !math.IsInf(perSecond, 1) || perSecond < 1.0/3600)
 	l.doubts = append(l.doubts, Note{
 		Code:    "trace_unit",

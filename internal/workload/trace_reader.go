@@ -72,7 +72,7 @@ func (r *traceReader) readFiles(ctx context.Context, paths []string) error {
 			}
 			r.row = row
 			c := columnsOf(row.JSON)
-			if !c.match(r.w.spec.Where) {
+			if !r.w.omitted.where.keeps(c, r.w.spec.Where) {
 				continue
 			}
 			if err := r.format.read(r, c); err != nil {

@@ -33,7 +33,8 @@ func (r *traceReader) readRequest(c columns) error {
 		r.w.omitted.failed++
 		return nil
 	}
-	if !known {
+	// A log need not be in order, so a session that seemed to start too late may turn out to have an earlier row.
+	if !known || session < 0 && at != noTime {
 		session, err = r.begin(at)
 		if id != "" {
 			r.named[id] = session
@@ -75,8 +76,44 @@ func (r *traceReader) failed(c columns) bool {
 	if r.format.text || !r.w.spec.Generates {
 		return false
 	}
-	length, err := c.traceValue(r.format.output).length()
+	column := cmp.Or(r.w.spec.LengthColumn, r.format.output)
+	length, err := c.traceValue(column).length()
 	return err == nil && length == 0
+}
+
+// replyLength returns the length to ask for, in a row of lengths.
+func (r *traceReader) replyLength(c columns) (int, error) {
+	spec := &r.w.spec
+	if spec.OutputColumn != "" {
+		reply, err := c.need(spec.OutputColumn)
+		if err != nil {
+			return 0, err
+		}
+		return r.vocabulary().count(reply.String())
+	}
+	if spec.LengthColumn != "" {
+		given, err := c.need(spec.LengthColumn)
+		if err != nil {
+			return 0, err
+		}
+		return traceValue{spec.LengthColumn, given}.length()
+	}
+	given := c.traceValue(r.format.output)
+	if given.value.Exists() {
+		return given.length()
+	}
+	if spec.Generates && spec.OutputTokens.IsZero() {
+		r.w.omitted.noLength++
+	}
+	return plan.DefaultLength, nil
+}
+
+// vocabulary returns what counts the tokens of the next request.
+func (r *traceReader) vocabulary() *Vocabulary {
+	if r.kept >= countedRequests && r.w.spec.ContextTokens == 0 {
+		return estimating
+	}
+	return r.w.vocabulary
 }
 
 func (r *traceReader) readLengths(c columns, session int, place node) error {
@@ -95,13 +132,7 @@ func (r *traceReader) lengths(c columns) (request recorded, hasBlocks bool, err 
 	if err != nil {
 		return request, false, err
 	}
-	output := plan.DefaultLength
-	given := c.traceValue(r.format.output)
-	if given.value.Exists() {
-		output, err = given.length()
-	} else if r.w.spec.Generates && r.w.spec.OutputTokens.IsZero() {
-		r.w.omitted.noLength++
-	}
+	output, err := r.replyLength(c)
 	if err != nil {
 		return request, false, err
 	}
@@ -146,10 +177,7 @@ func (r *traceReader) addScript(s script, session int, place node) error {
 	model := spec.model(s.Model)
 	r.w.omitted.add(s, model)
 	for i, t := range s.Turns {
-		vocabulary := r.w.vocabulary
-		if r.kept >= countedRequests && spec.ContextTokens == 0 {
-			vocabulary = estimating
-		}
+		vocabulary := r.vocabulary()
 		input, err := vocabulary.count(s.countedText(i))
 		if err != nil {
 			return err
