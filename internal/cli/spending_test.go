@@ -97,7 +97,7 @@ load: {requests: 8, warmup: 0}
 `, prices, clitest.Serve(t, new(clitest.Provider))))
 	const want = 6*0.01 + 2*0.5
 	estimate := gjson.Get(clitest.Run(t, "plan", file, "--json").Want(0).Out, "cells.0.estimated_usd").Num
-	spent := clitest.Run(t, "run", file, "--json").Want(0).Results().Run.Spend.USD
+	spent := clitest.Run(t, "run", file, "--json").Want(0, "class_price", "have another: b").Results().Run.Spend.USD
 	if !sameUSD(estimate, want) || !sameUSD(spent, want) {
 		t.Errorf("estimated $%g and spent $%g, want $%g", estimate, spent, want)
 	}
