@@ -53,15 +53,15 @@ func (a *app) asCommand() *cobra.Command {
 			Short:              tool.Short,
 			DisableFlagParsing: true, // The tool reads its own flags.
 			RunE: func(cmd *cobra.Command, args []string) error {
-				return a.standIn(cmd.Context(), tool, args)
+				return a.runDropIn(cmd.Context(), tool, args)
 			},
 		})
 	}
 	return cmd
 }
 
-// standIn runs a tool, and turns its outcome into an exit code.
-func (a *app) standIn(ctx context.Context, tool compat.Tool, args []string) error {
+// runDropIn runs a drop-in command, and turns its outcome into an exit code.
+func (a *app) runDropIn(ctx context.Context, tool compat.Tool, args []string) error {
 	env := &toolEnv{app: a}
 	err := tool.Main(ctx, args, compat.Env{Out: a.out, Log: a.log, Run: env.run, Lend: env.lend})
 	switch {

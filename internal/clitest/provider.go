@@ -10,7 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-// A Provider stands in for a hosted service of OpenAI's chat. It bills each request as it takes it.
+// A Provider is a mock of a hosted service of OpenAI's chat. It bills each request as it takes it.
 type Provider struct {
 	// Refuse, if set, returns the message of a 400 for a body that the provider does not take.
 	Refuse func(body gjson.Result) string

@@ -20,7 +20,7 @@ import (
 
 func TestRemoteCellsWithAKeyFileShareTheirServer(t *testing.T) {
 	out := newRunDir(t)
-	r := runOn(t, "ssh", newFakeHost(t), out, plan.Values{
+	r := runOn(t, "ssh", newMockHost(t), out, plan.Values{
 		"ssh.address": "a", "engine": "sim", "api_key_file": clitest.File(t, "key", "the-key\n"),
 		"output_tokens": 2, "requests": []int{1, 2, 3},
 	})
@@ -36,7 +36,7 @@ func TestRemoteCellsWithAKeyFileShareTheirServer(t *testing.T) {
 func TestARemoteHostResumesOnlyOnLikeHardware(t *testing.T) {
 	out := newRunDir(t)
 	values := plan.Values{"ssh.address": "a", "engine": "sim", "output_tokens": 2, "requests": []int{1, 2}}
-	first := runOn(t, "ssh", newFakeHost(t), out, values)
+	first := runOn(t, "ssh", newMockHost(t), out, values)
 	cpus := first.Run.Hosts[0].CPUs
 	// The run was cut short before its second cell, on a machine with that many CPUs.
 	resume := func(had int) *results.Results {
@@ -49,7 +49,7 @@ func TestARemoteHostResumesOnlyOnLikeHardware(t *testing.T) {
 		if err := os.RemoveAll(filepath.Join(out, first.Cells[1].Dir)); err != nil {
 			t.Fatal(err)
 		}
-		return runOn(t, "ssh", newFakeHost(t), out, values)
+		return runOn(t, "ssh", newMockHost(t), out, values)
 	}
 	r := resume(999)
 	if r.Run.Hosts[0].CPUs != 999 || !strings.Contains(fmt.Sprint(r.Cells[1].Warnings), "999 CPUs, and now has") {
@@ -67,7 +67,7 @@ func TestARemoteHostResumesOnlyOnLikeHardware(t *testing.T) {
 func TestShardsRegisterATorchServeModelOnceACell(t *testing.T) {
 	s := torchtest.Serve(t, torchtest.Options{Refuse: "bad.mar"})
 	out := newRunDir(t)
-	r := runOn(t, "kubernetes", &fakeCluster{fakeHost: newFakeHost(t)}, out, plan.Values{
+	r := runOn(t, "kubernetes", &mockCluster{mockHost: newMockHost(t)}, out, plan.Values{
 		"kubernetes": map[string]any{}, "shards": 2, "concurrency": 2, "requests": 6, "repeat": 2,
 		"url": s.URL, "model": []string{"m.mar", "bad.mar"}, "body": clitest.File(t, "in.jpg", "x"),
 		"torchserve.management_url": s.ManagementURL, "torchserve.key_file": s.KeyFile,

@@ -16,7 +16,7 @@ import (
 
 func TestOnlyAMachinePastItsSetupCountsAsUsed(t *testing.T) {
 	for script, used := range map[string]bool{"true": true, "false": false} {
-		h := newFakeHost(t)
+		h := newMockHost(t)
 		setup := clitest.File(t, "setup.sh", script)
 		if _, err := h.run(newRunDir(t), "setup: "+setup, "load: {requests: 1}", yes); err != nil {
 			t.Fatal(err)
@@ -31,7 +31,7 @@ func TestOnlyAMachinePastItsSetupCountsAsUsed(t *testing.T) {
 func TestAGPUHostMustShowAGPU(t *testing.T) {
 	for shown := range 2 {
 		t.Setenv("PATH", gputest.Install(t, shown)+":"+os.Getenv("PATH"))
-		h := newFakeHost(t)
+		h := newMockHost(t)
 		h.gpus = 1
 		r, err := h.run(newRunDir(t), "", "load: {requests: 1}", yes)
 		if err != nil || r.Run.Complete != (shown > 0) || shown == 0 && !firstWarningSays(r.Cells[0], "shows no GPU") {
@@ -41,7 +41,7 @@ func TestAGPUHostMustShowAGPU(t *testing.T) {
 }
 
 func TestNoStepRunsUnlessItsStatusIsSaved(t *testing.T) {
-	h := newFakeHost(t)
+	h := newMockHost(t)
 	h.fault = func(argv []string, run func() error) error {
 		if stepOf(argv) == "start" {
 			_ = os.Mkdir(filepath.Join(argv[3], "status.json.new"), 0o700) // it is there after the first time
@@ -56,7 +56,7 @@ func TestNoStepRunsUnlessItsStatusIsSaved(t *testing.T) {
 }
 
 func TestOtherCellsOutliveAMemoryKill(t *testing.T) {
-	h := newFakeHost(t)
+	h := newMockHost(t)
 	h.fault = func(argv []string, run func() error) error {
 		if stepOf(argv) != "status" {
 			return run()

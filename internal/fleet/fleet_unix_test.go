@@ -20,7 +20,7 @@ import (
 )
 
 // run runs a plan on the host. Host holds more keys of the host, and rest more lines of the plan.
-func (h *fakeHost) run(out, host, rest string, confirm func(string) error) (*results.Results, error) {
+func (h *mockHost) run(out, host, rest string, confirm func(string) error) (*results.Results, error) {
 	const format = `hosts: {ssh: {address: a}, upload: p.yaml, %s}
 server: {engine: sim}
 workload: {output_tokens: 2}
@@ -81,7 +81,7 @@ func TestEachRemoteStepMayFail(t *testing.T) {
 const twoCells = "load: {requests: [1, 2]}"
 
 func checkDroppedStepIsRetried(t *testing.T, failing string) {
-	h := newFakeHost(t)
+	h := newMockHost(t)
 	calls := 0
 	h.fault = dropTwice(failing, &calls)
 	r, err := h.run(newRunDir(t), "", twoCells, yes)
@@ -94,7 +94,7 @@ func checkDroppedStepIsRetried(t *testing.T, failing string) {
 }
 
 func checkFailedStepIsResumed(t *testing.T, failing string) {
-	h := newFakeHost(t)
+	h := newMockHost(t)
 	out := newRunDir(t)
 	h.fault = failAlways(failing)
 	r, err := h.run(out, "", twoCells, yes)
@@ -110,7 +110,7 @@ func checkFailedStepIsResumed(t *testing.T, failing string) {
 }
 
 func TestDeadlineEndsTheWork(t *testing.T) {
-	h := newFakeHost(t)
+	h := newMockHost(t)
 	r, err := h.run(newRunDir(t), "deadline: 8s", "load: [{requests: 1}, {duration: 1h}, {requests: 2}]", yes)
 	if err != nil {
 		t.Fatal(err)
@@ -131,7 +131,7 @@ func TestNothingIsLaunchedWithoutApproval(t *testing.T) {
 		{"", "", "linux/riscv64", "GOARCH=riscv64"},
 		{"setup: missing.sh", "", "", "missing.sh"},
 	} {
-		h := newFakeHost(t)
+		h := newMockHost(t)
 		if c.platform != "" {
 			h.platform = c.platform
 		}
@@ -182,7 +182,7 @@ func saveSpentLease(t *testing.T, out string) {
 }
 
 func TestRelaunchStaysWithinTheLimit(t *testing.T) {
-	h := newFakeHost(t)
+	h := newMockHost(t)
 	out := newRunDir(t)
 	saveSpentLease(t, out)
 	runWithin := func(maxUSD string) (*results.Results, error) {

@@ -24,8 +24,8 @@ import (
 
 func TestMain(m *testing.M) { clitest.Main(m) }
 
-// A fakeHost lends machines that are folders of this one.
-type fakeHost struct {
+// A mockHost lends machines that are folders of this one.
+type mockHost struct {
 	t        *testing.T
 	mu       sync.Mutex        // several hosts of a plan may share this one
 	homes    map[string]string // of the machines that exist, by lease
@@ -40,15 +40,15 @@ type fakeHost struct {
 // A fault is called in place of each command. It may call run to run the command after all.
 type fault func(argv []string, run func() error) error
 
-func newFakeHost(t *testing.T) *fakeHost {
-	return &fakeHost{t: t, homes: map[string]string{}, platform: runtime.GOOS + "/" + runtime.GOARCH}
+func newMockHost(t *testing.T) *mockHost {
+	return &mockHost{t: t, homes: map[string]string{}, platform: runtime.GOOS + "/" + runtime.GOARCH}
 }
 
-func (h *fakeHost) Check(context.Context) (fleet.Offer, error) {
+func (h *mockHost) Check(context.Context) (fleet.Offer, error) {
 	return fleet.Offer{Platform: h.platform, Launches: "a folder", GPUs: h.gpus}, nil
 }
 
-func (h *fakeHost) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine, error) {
+func (h *mockHost) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine, error) {
 	if lease.ID == "gone" {
 		return nil, fleet.ErrGone
 	}
@@ -62,7 +62,7 @@ func (h *fakeHost) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine
 	return machine{h, h.homes[lease.ID]}, nil
 }
 
-func (h *fakeHost) Release(_ context.Context, lease *fleet.Lease) error {
+func (h *mockHost) Release(_ context.Context, lease *fleet.Lease) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.released = *lease
@@ -80,7 +80,7 @@ func removeFlags(lease *fleet.Lease) {
 
 // A machine runs commands here, with a home folder of its own.
 type machine struct {
-	host *fakeHost
+	host *mockHost
 	home string
 }
 

@@ -16,8 +16,8 @@ func TestRemoteHostsAndShardsInterleave(t *testing.T) {
 		host   fleet.Host
 		values plan.Values
 	}{
-		"ssh": {newFakeHost(t), plan.Values{"ssh.address": "a", "engine": "sim"}},
-		"kubernetes": {&fakeCluster{fakeHost: newFakeHost(t)}, plan.Values{
+		"ssh": {newMockHost(t), plan.Values{"ssh.address": "a", "engine": "sim"}},
+		"kubernetes": {&mockCluster{mockHost: newMockHost(t)}, plan.Values{
 			"kubernetes": map[string]any{}, "shards": 2, "url": clitest.Serve(t, clitest.Engine(t)),
 		}},
 	} {

@@ -45,7 +45,7 @@ func judgedPlan(t *testing.T) plan.Values {
 }
 
 func TestRepliesOfShardsAreJudged(t *testing.T) {
-	cluster := &fakeCluster{fakeHost: newFakeHost(t)}
+	cluster := &mockCluster{mockHost: newMockHost(t)}
 	c := cluster.measure(judgedPlan(t))
 	if e := c.Quality.Evidence["accuracy"]; e.Count != 30 || e.Total != 40 || e.Rows != 40 {
 		t.Errorf("the quality is %+v", c.Quality)
@@ -60,7 +60,7 @@ func TestARemoteHostJudgesAndSendsItsRepliesBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	out := newRunDir(t)
-	r, err := runPlan(t, p, "ssh", newFakeHost(t), campaign.Options{Out: out, Confirm: yes})
+	r, err := runPlan(t, p, "ssh", newMockHost(t), campaign.Options{Out: out, Confirm: yes})
 	if err != nil {
 		t.Fatal(err)
 	}

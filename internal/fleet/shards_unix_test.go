@@ -47,21 +47,21 @@ func (p pod) Exec(ctx context.Context, argv []string, stdin io.Reader, stdout io
 	return p.machine.Exec(ctx, argv, stdin, stdout)
 }
 
-// A fakeCluster is both a host of pods and the fleet.ShardGroup that it lends.
-type fakeCluster struct {
-	*fakeHost
+// A mockCluster is both a host of pods and the fleet.ShardGroup that it lends.
+type mockCluster struct {
+	*mockHost
 	pod
 	members         []fleet.Machine
 	interceptShard2 interceptor
 }
 
-func (c *fakeCluster) Members() []fleet.Machine                   { return c.members }
-func (c *fakeCluster) Check(context.Context) (fleet.Offer, error) { return fleet.Offer{}, nil }
+func (c *mockCluster) Members() []fleet.Machine                   { return c.members }
+func (c *mockCluster) Check(context.Context) (fleet.Offer, error) { return fleet.Offer{}, nil }
 
-func (c *fakeCluster) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine, error) {
+func (c *mockCluster) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Machine, error) {
 	c.t.Cleanup(func() { removeFlags(lease) })
 	for i := range lease.Shards {
-		c.pod = pod{machine: machine{c.fakeHost, c.t.TempDir()}}
+		c.pod = pod{machine: machine{c.mockHost, c.t.TempDir()}}
 		if i == 2 {
 			c.intercept = c.interceptShard2
 		}
@@ -71,7 +71,7 @@ func (c *fakeCluster) Acquire(_ context.Context, lease *fleet.Lease) (fleet.Mach
 }
 
 // measure runs one cell on four shards. It gives no approval, since pods need none.
-func (c *fakeCluster) measure(values plan.Values) results.Cell {
+func (c *mockCluster) measure(values plan.Values) results.Cell {
 	values["output_tokens"] = 2
 	values["kubernetes"] = map[string]any{}
 	values["shards"] = 4
@@ -122,7 +122,7 @@ func TestShardsSendWhatOneClientWould(t *testing.T) {
 			"images": "synthetic", "image_size": 16, "image_hit_rate": 0.3,
 		}
 		maps.Copy(values, load)
-		cluster := &fakeCluster{fakeHost: newFakeHost(t)}
+		cluster := &mockCluster{mockHost: newMockHost(t)}
 		c := cluster.measure(values)
 
 		if c.Requests != (measure.Requests{Sent: 203, OK: 203, Warmup: 3}) || c.Images.Distinct != 142 {
@@ -163,7 +163,7 @@ func TestLostOrLateShardMakesTheCellInvalid(t *testing.T) {
 			return onStart{w, func() { time.Sleep(2100 * time.Millisecond) }}
 		},
 	} {
-		cluster := &fakeCluster{fakeHost: newFakeHost(t), interceptShard2: intercept}
+		cluster := &mockCluster{mockHost: newMockHost(t), interceptShard2: intercept}
 		url := clitest.Serve(t, clitest.Engine(t))
 		c := cluster.measure(plan.Values{"url": url, "concurrency": 4, "duration": "10m"})
 		w := c.Warnings[0]
@@ -175,7 +175,7 @@ func TestLostOrLateShardMakesTheCellInvalid(t *testing.T) {
 }
 
 func TestShardsShareAMixItsStagesAndItsCancellations(t *testing.T) {
-	cluster := &fakeCluster{fakeHost: newFakeHost(t)}
+	cluster := &mockCluster{mockHost: newMockHost(t)}
 	c := cluster.measure(plan.Values{
 		"url":         clitest.Serve(t, clitest.Engine(t)),
 		"rate_series": clitest.File(t, "rates.csv", "0,0\n0.1,0\n0.1,100\n0.5,100\n0.5,200\n0.8,200\n"),

@@ -72,11 +72,11 @@ func runAtSomeSite(t *testing.T, seed uint64, out string, values plan.Values) *r
 	var kind string
 	switch seed {
 	case 0, 1:
-		kind, host = "ssh", newFakeHost(t)
+		kind, host = "ssh", newMockHost(t)
 		values["ssh.address"] = []string{"a", "b"}[:seed+1]
 		values["usd_per_hour"] = 0.001
 	case 2, 3, 4:
-		cluster := &fakeCluster{fakeHost: newFakeHost(t)}
+		cluster := &mockCluster{mockHost: newMockHost(t)}
 		if seed == 4 {
 			cluster.interceptShard2 = func(kill func(), w io.Writer) io.Writer { return onStart{w, kill} }
 		}

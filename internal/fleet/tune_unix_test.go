@@ -21,7 +21,7 @@ server: {engine: sim, args: {max-batch: [0, 1, 2, 4, 8, 16]}}
 workload: {input_tokens: 8, output_tokens: 2}
 load: {offline: true, requests: 2, warmup: 0}`
 
-func tuneOn(t *testing.T, hosts map[string]*fakeHost, out string, maxStarts int) *results.Results {
+func tuneOn(t *testing.T, hosts map[string]*mockHost, out string, maxStarts int) *results.Results {
 	t.Helper()
 	documents, err := yamlfile.Parse("p.yaml", []byte(twoPricedHosts))
 	if err != nil {
@@ -51,7 +51,7 @@ func tuneOn(t *testing.T, hosts map[string]*fakeHost, out string, maxStarts int)
 }
 
 func TestEachHostIsTunedWhereItRunsAndTheCheapestWins(t *testing.T) {
-	hosts := map[string]*fakeHost{"dear": newFakeHost(t), "cheap": newFakeHost(t)}
+	hosts := map[string]*mockHost{"dear": newMockHost(t), "cheap": newMockHost(t)}
 	out := newRunDir(t)
 	first := tuneOn(t, hosts, out, 9)
 	if !first.Run.Complete || first.Tuning.Host != "cheap" || len(first.Tuning.Hosts) != 2 {

@@ -1,4 +1,4 @@
-// Package hostedtest stands in for Bedrock, SageMaker and Gemini in tests. It shares no code with the client that it
+// Package hostedtest has mocks of Bedrock, SageMaker and Gemini. It shares no code with the client that it
 // tests, and the tests in lab/vendors hold it against the vendors' own clients.
 package hostedtest
 

@@ -168,7 +168,7 @@ func mappingFromFlag(pairs []string, separators, usage string) (*yaml.Node, erro
 
 // Flags returns the arguments of 'inferbench run' that make this cell alone, without its secrets.
 func (c Cell) Flags() []string {
-	names := standIns{}
+	names := secretRefs{}
 	if c.Server.Managed() {
 		c.Server.URL = "" // The run chose it, and the next one chooses another.
 	} else if c.Server.URL != "" {

@@ -72,12 +72,12 @@ func (*Headers) fromFlag(uses []string) (*yaml.Node, error) {
 func (h *Headers) toFlags(flag string) []string {
 	var args []string
 	for _, name := range slices.Sorted(maps.Keys(*h)) {
-		args = append(args, flag, name+": "+standIns{}.header(name, (*h)[name]))
+		args = append(args, flag, name+": "+secretRefs{}.header(name, (*h)[name]))
 	}
 	return args
 }
 
-func (*Headers) redact(n *yaml.Node, names standIns) {
+func (*Headers) redact(n *yaml.Node, names secretRefs) {
 	for name, v := range yamlfile.Pairs(n) {
 		*v = *scalar(names.header(name.Value, v.Value))
 	}

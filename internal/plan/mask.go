@@ -122,7 +122,7 @@ func (c Cell) SecretVariables() map[string]string {
 }
 
 // redactEnv puts a ${VAR} in the place of each secret of a server's env, so that the stored plan can be run.
-func redactEnv(env *yaml.Node, names standIns) {
+func redactEnv(env *yaml.Node, names secretRefs) {
 	eachText("", env, func(name string, text *yaml.Node) {
 		if secret.Find(name, text.Value) != nil {
 			text.SetString(names.reference("env_"+name, text.Value))

@@ -109,8 +109,8 @@ func PublicURL(address string) string {
 	return u.String()
 }
 
-// standIns names the variables that take the place of secrets in what is stored. It holds each one's secret.
-type standIns map[string]string
+// secretRefs names the variables that take the place of secrets in what is stored. It holds each one's secret.
+type secretRefs map[string]string
 
 var (
 	notInName      = regexp.MustCompile(`[^A-Z0-9]+`)
@@ -119,7 +119,7 @@ var (
 
 // reference returns the ${VAR} to store for a secret. Where the shell has filled the secret in from a variable, it is
 // that one, so that the stored plan runs as it is.
-func (s standIns) reference(what, value string) string {
+func (s secretRefs) reference(what, value string) string {
 	if value == "" || Variable.MatchString(value) {
 		return value
 	}
@@ -139,7 +139,7 @@ func (s standIns) reference(what, value string) string {
 }
 
 // header returns a header's value as it is stored.
-func (s standIns) header(name, value string) string {
+func (s secretRefs) header(name, value string) string {
 	if slices.Contains(publicHeaders, strings.ToLower(name)) {
 		return value
 	}
@@ -150,7 +150,7 @@ func (s standIns) header(name, value string) string {
 }
 
 // escaped is reference for a part of a URL. The variable holds the secret itself, without the URL's escapes.
-func (s standIns) escaped(what, value string, unescape func(string) (string, error)) string {
+func (s secretRefs) escaped(what, value string, unescape func(string) (string, error)) string {
 	if plain, err := unescape(value); err == nil && !Variable.MatchString(value) {
 		value = plain
 	}
@@ -158,7 +158,7 @@ func (s standIns) escaped(what, value string, unescape func(string) (string, err
 }
 
 // address returns a URL as it is stored.
-func (s standIns) address(text string) string {
+func (s secretRefs) address(text string) string {
 	a := SplitAddress(s.path(text))
 	user, password, hasPassword := strings.Cut(a.User, ":")
 	a.User = s.escaped("url_user", user, url.PathUnescape) // Some services take a key as the user.
@@ -172,7 +172,7 @@ func (s standIns) address(text string) string {
 }
 
 // path returns what may end in a query as it is stored.
-func (s standIns) path(text string) string {
+func (s secretRefs) path(text string) string {
 	path, query, hasQuery := strings.Cut(text, "?")
 	if !hasQuery {
 		return path

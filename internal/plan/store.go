@@ -14,7 +14,7 @@ func (p *Plan) YAML() ([]byte, error) {
 	var out bytes.Buffer
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)
-	names := standIns{}
+	names := secretRefs{}
 	for _, d := range p.documents {
 		if err := encoder.Encode(d.stored(Keys, names)); err != nil {
 			return nil, err
@@ -25,7 +25,7 @@ func (p *Plan) YAML() ([]byte, error) {
 }
 
 // stored returns a copy of the document that is fit to keep in a run's folder.
-func (d *document) stored(keys keySet, names standIns) *yaml.Node {
+func (d *document) stored(keys keySet, names secretRefs) *yaml.Node {
 	root := clone(d.root)
 	keys.redact(root, names)
 	dir, err := filepath.Abs(d.dir)
@@ -37,7 +37,7 @@ func (d *document) stored(keys keySet, names standIns) *yaml.Node {
 
 // redact puts a ${VAR} in the place of whatever may be secret in a document, or in an item of a list.
 // Where the key takes no ${VAR}, it masks the secret.
-func (keys keySet) redact(root *yaml.Node, names standIns) {
+func (keys keySet) redact(root *yaml.Node, names secretRefs) {
 	keys.visit(root, func(k *Key, n *yaml.Node) {
 		if r, ok := k.zero().(redacter); ok {
 			r.redact(n, names)

@@ -82,7 +82,7 @@ func (l structList) plain() any {
 // toFlags gives each item as JSON, with its settings.
 func (l structList) toFlags(flag string) []string {
 	var args []string
-	names := standIns{}
+	names := secretRefs{}
 	for _, item := range l.field.Seq2() {
 		mapping := l.encodeItem(item)
 		l.keys.redact(mapping, names)

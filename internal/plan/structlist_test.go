@@ -162,7 +162,7 @@ func TestStructListFiles(t *testing.T) {
 }
 
 func TestStructListIsStoredWithItsFolderAndWithoutSecrets(t *testing.T) {
-	text, err := yaml.Marshal(mustRead(t, twoClasses).documents[0].stored(mixedKeys, standIns{}))
+	text, err := yaml.Marshal(mustRead(t, twoClasses).documents[0].stored(mixedKeys, secretRefs{}))
 	if err != nil {
 		t.Fatal(err)
 	}

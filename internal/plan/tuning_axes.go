@@ -210,7 +210,7 @@ func (c Cell) ServerYAML() (string, error) {
 	if err := root.Encode(map[string]any{"server": c.serverValues(func(*Key) bool { return true })}); err != nil {
 		return "", err
 	}
-	Keys.redact(root, standIns{})
+	Keys.redact(root, secretRefs{})
 	var out strings.Builder
 	encoder := yaml.NewEncoder(&out)
 	encoder.SetIndent(2)

@@ -54,7 +54,7 @@ type selfDescribed interface{ help() string }
 // A redacter may hold secrets.
 type redacter interface {
 	// redact removes them from what a plan file gave.
-	redact(*yaml.Node, standIns)
+	redact(*yaml.Node, secretRefs)
 }
 
 func isValueType(t reflect.Type) bool {

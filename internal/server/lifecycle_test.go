@@ -128,7 +128,7 @@ func TestNothingOutlivesItsOwner(t *testing.T) {
 				c.signal = syscall.SIGTERM
 			}
 			dir := t.TempDir()
-			standInDocker(t, dir)
+			mockDocker(t, dir)
 			cmd := exec.CommandContext(t.Context(), self, "owner", engineCommand(c.mode), c.image)
 			cmd.Dir = dir
 			cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

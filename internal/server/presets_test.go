@@ -18,7 +18,7 @@ func engines(t *testing.T) string {
 	for _, name := range []string{"vllm", "sglang", "python3", "llama-server", "ollama", "Tiny.gguf"} {
 		writeProgram(t, dir, name, "#!/bin/sh\n")
 	}
-	standInDocker(t, dir)
+	mockDocker(t, dir)
 	t.Setenv("PATH", dir)
 	t.Setenv("CUDA_VISIBLE_DEVICES", "")
 	os.Unsetenv("CUDA_VISIBLE_DEVICES") //nolint:errcheck // The name is valid.
@@ -188,7 +188,7 @@ func TestDocker(t *testing.T) {
 	spec := newSpec(t, plan.Server{
 		Engine: "vllm", Image: "i", Model: "a/b", Health: "/v1/models", Env: args("OTHER=${MINE}"),
 	})
-	standInDocker(t, spec.Dir)
+	mockDocker(t, spec.Dir)
 	t.Setenv("HF_TOKEN", "hush-one")
 	t.Setenv("MINE", "hush-two")
 	t.Setenv("CUDA_VISIBLE_DEVICES", "3,1,9")

@@ -117,7 +117,7 @@ WARNING: infoROM is corrupted'`))
 	}
 }
 
-func TestStandInsPower(t *testing.T) {
+func TestMockPower(t *testing.T) {
 	usePath(t, gputest.Install(t, 4))
 	h, err := Describe(t.Context())
 	if err != nil {

@@ -14,7 +14,7 @@ type (
 	rule struct{ rank, id int32 }
 )
 
-// spaceMark is SentencePiece's stand-in for a space.
+// spaceMark is how SentencePiece writes a space.
 const spaceMark = "▁"
 
 // A bpe model is a vocabulary and its merge rules.

@@ -23,8 +23,8 @@ const (
 	previewed = 3
 	// maxPreviewedBody is far above any prompt. It bounds a raw body.
 	maxPreviewedBody = 4 << 20
-	// standInReply takes the place of the server's reply in a conversation's later turns.
-	standInReply = "(the server's reply)"
+	// placeholderReply takes the place of the server's reply in a conversation's later turns.
+	placeholderReply = "(the server's reply)"
 )
 
 // A Request is one as it would be sent, but with its secrets hidden and its media shortened.
@@ -94,7 +94,7 @@ func (j *job) firstRequests() ([]api.Request, error) {
 			}
 			requests = append(requests, step.Request)
 			if step.Continues {
-				reply := workload.Reply{ID: step.ID, Turn: step.Turn, Answer: standInReply}
+				reply := workload.Reply{ID: step.ID, Turn: step.Turn, Answer: placeholderReply}
 				steps = append(steps, session.Next(reply)...)
 			}
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/inferbench/inferbench/internal/clitest"
 )
 
-func TestStandIn(t *testing.T) {
+func TestDropIn(t *testing.T) {
 	url := clitest.Serve(t, clitest.Engine(t)) + "/v1/completions"
 	p := command(t, withPlaceholders(url, "vllm", "as", "fmbench", "--config-file", config(t), "--out", "out")...)
 	write(t, filepath.Join(p.Dir, "results-test", "earlier.csv"), "")

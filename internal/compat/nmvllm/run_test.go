@@ -17,8 +17,8 @@ import (
 	"github.com/inferbench/inferbench/internal/telemetry/gputest"
 )
 
-// fakeVLLM records its command line and becomes the simulated engine. Like today's vLLM, it knows no --sparsity.
-const fakeVLLM = `#!/bin/sh
+// mockVLLM records its command line and becomes the simulated engine. Like today's vLLM, it knows no --sparsity.
+const mockVLLM = `#!/bin/sh
 echo "$*" >> %q
 case "$*" in *--sparsity*|*api_server*) echo "unrecognized arguments"; exit 2 ;; esac
 model=$2
@@ -37,7 +37,7 @@ func newLab(t *testing.T) *lab {
 	l := &lab{t: t, dir: gputest.Install(t, 4)}
 	l.out = filepath.Join(l.dir, "new", "out")
 	program, _ := os.Executable()
-	script := fmt.Appendf(nil, fakeVLLM, filepath.Join(l.dir, "started"), program)
+	script := fmt.Appendf(nil, mockVLLM, filepath.Join(l.dir, "started"), program)
 	for _, name := range []string{"vllm", "python3"} {
 		if err := os.WriteFile(filepath.Join(l.dir, name), script, 0o700); err != nil {
 			t.Fatal(err)

@@ -92,7 +92,7 @@ func write(t *testing.T, p *clitest.Process, name, text string) {
 	}
 }
 
-const standIn = "as fmbench-orchestrator --yes"
+const dropIn = "as fmbench-orchestrator --yes"
 
 // planYAML prints the native plan of the project, with those changes.
 func planYAML(t *testing.T, changes ...string) *clitest.Process {
@@ -123,7 +123,7 @@ func TestRunSteps(t *testing.T) {
 		Want(0, "key_name: pair_us-west-2", "identity_file: key_pair/pair_us-west-2.pem")
 	planYAML(t, "generation: yes", "generation: no", "name: pair", "name: pair\n  key_pair_fpath: my.pem").
 		Want(0, "key_name: pair\n", "identity_file: my.pem")
-	command(t, standIn, "deploy_ec2_instance: yes", "deploy_ec2_instance: no").Wait().Want(0, "nothing to run")
+	command(t, dropIn, "deploy_ec2_instance: yes", "deploy_ec2_instance: no").Wait().Want(0, "nothing to run")
 }
 
 func TestBadInputIsReportedWithItsLineBeforeAnyLaunch(t *testing.T) {
@@ -149,14 +149,14 @@ experiments:
 		"post.txt:1: the placeholder {HOME}": {"fmbench:models/second", "first", "true\n", "ls ${HOME}\n"},
 		"first.yml:5: payload_files":         {"pass\n", undefinedPayload},
 	} {
-		command(t, standIn, changes...).Wait().Want(2, want)
+		command(t, dropIn, changes...).Wait().Want(2, want)
 	}
 }
 
 func TestFMBenchIsNotRunWithoutARole(t *testing.T) {
 	const refusal = "config.yml:10: post_startup_script: it runs fmbench"
 	run := func(script string, env ...string) *clitest.Process {
-		return command(t, standIn, "fmbench:models/second", "first", "true\n", script).With(env...).Wait()
+		return command(t, dropIn, "fmbench:models/second", "first", "true\n", script).With(env...).Wait()
 	}
 	const stock = "if true; then\n  nohup fmbench --config-file {config_file} > fmbench.log &\nfi\n"
 	run(stock).Want(2, refusal, "FMBENCH_ROLE_ARN")
@@ -183,7 +183,7 @@ experiments:
   - {local: post.txt, remote: /tmp/fmbench-read/prompt_template/ask.txt}
   - {local: startup.txt, remote: /tmp/other/}`
 	native := func(env ...string) *clitest.Process {
-		return command(t, standIn+" --native", "  - fmbench:models/second.yml\n", "", "- <<: *usual", "- deploy: no",
+		return command(t, dropIn+" --native", "  - fmbench:models/second.yml\n", "", "- <<: *usual", "- deploy: no",
 			"pass\n", benchmark, "true\n", "{input}", "remote: read/source_data/}", uploads).With(env...).Wait()
 	}
 	native().Want(2, "cannot call Bedrock with no role")

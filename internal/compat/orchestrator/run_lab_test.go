@@ -40,7 +40,7 @@ func inLab(t *testing.T, a *labtest.Account, flags string, changes ...string) *c
 		"run_steps:", "inferbench:\n  ssh: "+inlineYAML(a.SSH())+"\nrun_steps:",
 	)
 	line := fmt.Sprintf("%s --out out --completion-flag done.flag --startup-flag %s --fmbench-base-url %s %s",
-		standIn, clitest.File(t, "flag", ""), clitest.Serve(t, configs), flags)
+		dropIn, clitest.File(t, "flag", ""), clitest.Serve(t, configs), flags)
 	return command(t, line, changes...).With(a.Env()...)
 }
 

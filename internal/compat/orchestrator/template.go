@@ -124,7 +124,7 @@ func (in *instance) checkConfig(name, text, template string) error {
 	if !experimentsKey.MatchString(text) {
 		return nil
 	}
-	// The script may pass -A itself. Only it knows those values, so the check uses a stand-in.
+	// The script may pass -A itself. Only it knows those values, so the check uses a made-up one.
 	for _, match := range placeholderFlag.FindAllStringSubmatch(template, -1) {
 		placeholder := match[1]
 		values[placeholder] = cmp.Or(values[placeholder], "1")

@@ -26,11 +26,11 @@ const properties = "job_queue_size=1000\n"
 // A checkout is a working directory with a mock for TorchServe on the PATH.
 type checkout struct {
 	*testing.T
-	dir, standIn string
+	dir, mockDir string
 }
 
 func newCheckout(t *testing.T, o torchtest.Options, files map[string]string) checkout {
-	c := checkout{T: t, dir: t.TempDir(), standIn: torchtest.Install(t, o)}
+	c := checkout{T: t, dir: t.TempDir(), mockDir: torchtest.Install(t, o)}
 	torchbench.WriteFiles(t, c.dir, map[string]string{
 		"in.jpg":                       "x",
 		"config.properties":            properties,
@@ -43,7 +43,7 @@ func newCheckout(t *testing.T, o torchtest.Options, files map[string]string) che
 func (c checkout) run(args string) *clitest.Process {
 	p := clitest.Command(c.T, strings.Fields(args)...)
 	p.Dir = c.dir
-	return p.With("PATH="+c.standIn+":"+os.Getenv("PATH"), "TMPDIR="+c.TempDir()).Wait()
+	return p.With("PATH="+c.mockDir+":"+os.Getenv("PATH"), "TMPDIR="+c.TempDir()).Wait()
 }
 
 func (c checkout) read(name string) string {

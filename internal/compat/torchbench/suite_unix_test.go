@@ -158,7 +158,7 @@ func TestASuiteFromKnownLogValues(t *testing.T) {
 	c.want("benchmarks/config.properties", properties)
 
 	// The server was given the suite's settings.
-	calls := strings.Join(torchtest.Calls(c.standIn), "\n")
+	calls := strings.Join(torchtest.Calls(c.mockDir), "\n")
 	for _, want := range []string{"max_batch_delay=7", "property cpu_launcher_args=--use_logical_core"} {
 		if !strings.Contains(calls, want) {
 			t.Errorf("no %q in what the server saw:\n%s", want, calls)

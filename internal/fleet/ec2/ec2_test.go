@@ -22,10 +22,10 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-// A rig is a lease of a host in the fake, on a fake clock.
+// A rig is a lease of a host in the mock, on a fake clock.
 type rig struct {
 	*testing.T
-	*fake
+	*mock
 	plan    plan.Host
 	lease   *fleet.Lease
 	notes   string
@@ -41,7 +41,7 @@ func onRig(t *testing.T, name string, test func(*rig)) {
 		t.Setenv("SSH_AUTH_SOCK", "")
 		t.Setenv("USERPROFILE", os.Getenv("HOME"))
 		clocktest.Run(t, func(t *testing.T) {
-			r := &rig{T: t, fake: &fake{lag: 5 * time.Second, owner: "111"}, plan: plan.Default().Host}
+			r := &rig{T: t, mock: &mock{lag: 5 * time.Second, owner: "111"}, plan: plan.Default().Host}
 			r.plan.EC2.InstanceType = "g5.xlarge"
 			r.plan.EC2.Region = "eu-west-1"
 			r.plan.EC2.SSHFrom = plan.List{"203.0.113.7"}
@@ -65,7 +65,7 @@ func (r *rig) host() *host {
 	address := func(context.Context) (netip.Addr, error) { return netip.ParseAddr(r.address) }
 	return &host{Host: r.plan, connect: r.connect, ownAddress: address, openSSH: func(t ssh.Target) fleet.Machine {
 		r.target = t
-		return fakeMachine{&r.sshErr, &r.touches}
+		return mockMachine{&r.sshErr, &r.touches}
 	}}
 }
 

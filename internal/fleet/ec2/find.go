@@ -125,7 +125,7 @@ func (c *client) launchedFor(instance types.Instance, lease string) bool {
 	}
 	token := aws.ToString(instance.ClientToken)
 	if token == "" {
-		return c.overridden // only a stand-in for EC2 forgets a token
+		return c.overridden // only a mock of EC2 forgets a token
 	}
 	return strings.HasPrefix(token, resourceName(lease)+"-")
 }

@@ -60,14 +60,14 @@ func TestNothingIsLeftUnseen(t *testing.T) {
 	})
 	onRig(t, "another account", func(r *rig) {
 		r.acquire()
-		first := r.fake
-		r.fake = &fake{owner: "222"}
+		first := r.mock
+		r.mock = &mock{owner: "222"}
 		_, acquireErr := r.host().Acquire(r.Context(), r.lease)
 		releaseErr := r.host().Release(r.Context(), r.lease)
 		if !errors.Is(acquireErr, errOtherAccount) || !errors.Is(releaseErr, errOtherAccount) || r.resources != nil {
 			r.Errorf("%v, and %v, after %q", acquireErr, releaseErr, r.calls)
 		}
-		r.fake = first
+		r.mock = first
 		r.release(1)
 	})
 	onRig(t, "a kept volume in use", func(r *rig) {

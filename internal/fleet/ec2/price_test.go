@@ -14,7 +14,7 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-func (f *fake) servePrices(c *client) {
+func (f *mock) servePrices(c *client) {
 	c.onDemand = func(context.Context, string, string) (cost.Price, error) {
 		return cost.Price{PerHour: 2, Source: "the list"}, nil
 	}
@@ -43,7 +43,7 @@ func TestASpotPriceIsBoundedByTheOnDemandOne(t *testing.T) {
 		{plan.EC2{Spot: true, Zone: "c"}, 0, ""},
 	} {
 		c.given.Region = "r"
-		h := &host{Host: plan.Host{EC2: c.given}, connect: new(fake).connect}
+		h := &host{Host: plan.Host{EC2: c.given}, connect: new(mock).connect}
 		now, most, err := h.Price(t.Context())
 		right := now.PerHour == c.want && most == 2 && strings.HasSuffix(now.Source, c.source)
 		if !right || (err != nil) != (c.want == 0) {

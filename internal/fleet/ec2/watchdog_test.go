@@ -15,7 +15,7 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-// A sandbox runs the boot hook below a root of its own. Its PATH holds nothing but stand-ins
+// A sandbox runs the boot hook below a root of its own. Its PATH holds nothing but mocks
 // and a few harmless programs, so the real shutdown and systemctl cannot be reached.
 type sandbox struct {
 	*testing.T
@@ -64,7 +64,7 @@ func (b sandbox) must(err error) {
 	}
 }
 
-// run runs a script at a time since the first boot, and returns what the stand-ins were told.
+// run runs a script at a time since the first boot, and returns what the mocks were told.
 func (b sandbox) run(at int, script string) string {
 	b.must(os.WriteFile(filepath.Join(b.root, "clock"), fmt.Appendln(nil, boot+at), 0o600))
 	b.must(os.WriteFile(filepath.Join(b.root, "log"), nil, 0o600))

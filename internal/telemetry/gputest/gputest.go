@@ -1,4 +1,4 @@
-// Package gputest stands in for nvidia-smi in tests.
+// Package gputest is a mock of nvidia-smi.
 package gputest
 
 import (

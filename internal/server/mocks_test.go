@@ -132,8 +132,8 @@ func ollama() {
 	panic(http.ListenAndServe(os.Getenv("OLLAMA_HOST"), http.HandlerFunc(handler)))
 }
 
-// standInDocker puts a docker on the PATH that notes its calls in dir, and runs the mock engine.
-func standInDocker(t *testing.T, dir string) {
+// mockDocker puts a docker on the PATH that notes its calls in dir, and runs the mock engine.
+func mockDocker(t *testing.T, dir string) {
 	script := `#!/bin/sh
 cd '` + dir + `'
 echo "$*" >> calls

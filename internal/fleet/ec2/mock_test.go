@@ -19,12 +19,12 @@ import (
 	"github.com/aws/smithy-go"
 )
 
-// A fake is EC2 at its most awkward, which moto never is. What it makes shows up late, its lists come an item
+// A mock is EC2 at its most awkward, which moto never is. What it makes shows up late, its lists come an item
 // at a time, and an instance is slow to end and holds its group until then. It ignores client tokens.
-type fake struct {
+type mock struct {
 	mu        sync.Mutex
 	lag       time.Duration // how long a new resource takes to show up
-	resources []*fakeResource
+	resources []*mockResource
 	owner     string // the account
 	// While unlisted is set, a search shows no instance. While stale is set, neither does asking for one by id.
 	unlisted, stale bool
@@ -35,14 +35,14 @@ type fake struct {
 
 type hook func(action string, in any) error
 
-type fakeResource struct {
+type mockResource struct {
 	kind, id, name string
 	tags           []types.Tag
 	created, ended time.Time
 	launch         *sdk.RunInstancesInput
 	ranges         []string
 	public         string        // a key pair's
-	instance       *fakeResource // a volume's instance
+	instance       *mockResource // a volume's instance
 }
 
 const shuttingDown = 7 * time.Minute
@@ -51,11 +51,11 @@ var errLost = errors.New("connection reset")
 
 func refuse(code string) error { return &smithy.GenericAPIError{Code: code} }
 
-func (t *fakeResource) gone() bool {
+func (t *mockResource) gone() bool {
 	return !t.ended.IsZero() && (t.kind != kindInstance || time.Since(t.ended) >= shuttingDown)
 }
 
-func (t *fakeResource) instanceState() types.InstanceStateName {
+func (t *mockResource) instanceState() types.InstanceStateName {
 	switch {
 	case t.gone():
 		return types.InstanceStateNameTerminated
@@ -65,12 +65,12 @@ func (t *fakeResource) instanceState() types.InstanceStateName {
 	return types.InstanceStateNameRunning
 }
 
-func (f *fake) all(kind string) []*fakeResource {
-	return slices.DeleteFunc(slices.Clone(f.resources), func(t *fakeResource) bool { return t.kind != kind })
+func (f *mock) all(kind string) []*mockResource {
+	return slices.DeleteFunc(slices.Clone(f.resources), func(t *mockResource) bool { return t.kind != kind })
 }
 
 // left returns the ids of what still exists.
-func (f *fake) left() []string {
+func (f *mock) left() []string {
 	var ids []string
 	for _, t := range f.resources {
 		if !t.gone() {
@@ -80,8 +80,8 @@ func (f *fake) left() []string {
 	return ids
 }
 
-func (f *fake) add(kind, name string, tags []types.TagSpecification) *fakeResource {
-	t := &fakeResource{kind: kind, id: fmt.Sprint(kind[:1], "-", len(f.resources)), name: name, created: time.Now()}
+func (f *mock) add(kind, name string, tags []types.TagSpecification) *mockResource {
+	t := &mockResource{kind: kind, id: fmt.Sprint(kind[:1], "-", len(f.resources)), name: name, created: time.Now()}
 	if tags != nil {
 		t.tags = tags[0].Tags
 	}
@@ -90,15 +90,15 @@ func (f *fake) add(kind, name string, tags []types.TagSpecification) *fakeResour
 }
 
 // visible ignores filters: the client must not count on them to spare what is not ours.
-func (f *fake) visible(kind string) []*fakeResource {
-	return slices.DeleteFunc(f.all(kind), func(t *fakeResource) bool {
+func (f *mock) visible(kind string) []*mockResource {
+	return slices.DeleteFunc(f.all(kind), func(t *mockResource) bool {
 		tooNew := time.Since(t.created) < f.lag
 		deleted := kind != kindInstance && t.gone()
 		return tooNew || deleted
 	})
 }
 
-func (f *fake) get(kind, idOrName string) *fakeResource {
+func (f *mock) get(kind, idOrName string) *mockResource {
 	for _, t := range f.visible(kind) {
 		if t.id == idOrName || t.name == idOrName {
 			return t
@@ -107,14 +107,14 @@ func (f *fake) get(kind, idOrName string) *fakeResource {
 	return nil
 }
 
-func (f *fake) addNamed(kind string, name *string, tags []types.TagSpecification) (*string, error) {
-	if slices.ContainsFunc(f.all(kind), func(t *fakeResource) bool { return t.name == *name && !t.gone() }) {
+func (f *mock) addNamed(kind string, name *string, tags []types.TagSpecification) (*string, error) {
+	if slices.ContainsFunc(f.all(kind), func(t *mockResource) bool { return t.name == *name && !t.gone() }) {
 		return nil, refuse("Invalid.Duplicate")
 	}
 	return &f.add(kind, *name, tags).id, nil
 }
 
-func (f *fake) end(kind, id string) error {
+func (f *mock) end(kind, id string) error {
 	t := f.get(kind, id)
 	if t == nil {
 		return refuse("Invalid.NotFound")
@@ -126,7 +126,7 @@ func (f *fake) end(kind, id string) error {
 }
 
 // page gives an empty page first, and then one item each.
-func page(resources []*fakeResource, token *string) ([]*fakeResource, *string) {
+func page(resources []*mockResource, token *string) ([]*mockResource, *string) {
 	n, _ := strconv.Atoi(aws.ToString(token))
 	if n >= len(resources) {
 		return resources[max(0, min(n, len(resources))-1):], nil
@@ -134,8 +134,8 @@ func page(resources []*fakeResource, token *string) ([]*fakeResource, *string) {
 	return resources[max(0, n-1):n], new(strconv.Itoa(n + 1))
 }
 
-// serve makes an operation of a handler, with the fake's hooks around it.
-func serve[In, Out any](f *fake, handle func(*In, *Out) error) operation[In, Out] {
+// serve makes an operation of a handler, with the mock's hooks around it.
+func serve[In, Out any](f *mock, handle func(*In, *Out) error) operation[In, Out] {
 	return func(ctx context.Context, in *In, _ ...func(*sdk.Options)) (*Out, error) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -162,7 +162,7 @@ func serve[In, Out any](f *fake, handle func(*In, *Out) error) operation[In, Out
 	}
 }
 
-func (f *fake) connect(_ context.Context, region string) (*client, error) {
+func (f *mock) connect(_ context.Context, region string) (*client, error) {
 	c := &client{region: region}
 	f.serveCatalogue(c)
 	f.serveKeyPairs(c)
@@ -196,7 +196,7 @@ func describeReservation(in *sdk.DescribeCapacityReservationsInput, out *sdk.Des
 	return nil
 }
 
-func (f *fake) serveInstances(c *client) {
+func (f *mock) serveInstances(c *client) {
 	c.describeReservations = serve(f, describeReservation)
 	c.run = serve(f, func(in *sdk.RunInstancesInput, out *sdk.RunInstancesOutput) error {
 		switch {
@@ -216,9 +216,9 @@ func (f *fake) serveInstances(c *client) {
 		return nil
 	})
 	c.describeInstances = serve(f, func(in *sdk.DescribeInstancesInput, out *sdk.DescribeInstancesOutput) error {
-		var resources []*fakeResource
+		var resources []*mockResource
 		if in.InstanceIds != nil {
-			resources = []*fakeResource{f.get(kindInstance, in.InstanceIds[0])}
+			resources = []*mockResource{f.get(kindInstance, in.InstanceIds[0])}
 			if resources[0] == nil || f.stale {
 				return refuse("InvalidInstanceID.NotFound")
 			}
@@ -246,7 +246,7 @@ func (f *fake) serveInstances(c *client) {
 	})
 }
 
-func (f *fake) serveVolumes(c *client) {
+func (f *mock) serveVolumes(c *client) {
 	c.describeVolumes = serve(f, func(in *sdk.DescribeVolumesInput, out *sdk.DescribeVolumesOutput) error {
 		for _, t := range f.visible(kindVolume) {
 			state := types.VolumeStateInUse
@@ -267,7 +267,7 @@ func (f *fake) serveVolumes(c *client) {
 	})
 }
 
-func (f *fake) serveCatalogue(c *client) {
+func (f *mock) serveCatalogue(c *client) {
 	c.describeRegions = serve(f, func(_ *sdk.DescribeRegionsInput, out *sdk.DescribeRegionsOutput) error {
 		out.Regions = []types.Region{
 			{RegionName: new("eu-west-1")},
@@ -322,7 +322,7 @@ func (f *fake) serveCatalogue(c *client) {
 	})
 }
 
-func (f *fake) serveKeyPairs(c *client) {
+func (f *mock) serveKeyPairs(c *client) {
 	c.importKey = serve(f, func(in *sdk.ImportKeyPairInput, out *sdk.ImportKeyPairOutput) error {
 		id, err := f.addNamed(kindKey, in.KeyName, in.TagSpecifications)
 		out.KeyPairId = id
@@ -340,7 +340,7 @@ func (f *fake) serveKeyPairs(c *client) {
 	})
 }
 
-func (f *fake) serveGroups(c *client) {
+func (f *mock) serveGroups(c *client) {
 	c.createGroup = serve(f, func(in *sdk.CreateSecurityGroupInput, out *sdk.CreateSecurityGroupOutput) error {
 		id, err := f.addNamed(kindGroup, in.GroupName, in.TagSpecifications)
 		out.GroupId = id
@@ -349,7 +349,7 @@ func (f *fake) serveGroups(c *client) {
 	c.authorize = serve(f, f.authorize)
 	c.revoke = serve(f, f.revoke)
 	c.describeGroups = serve(f, func(in *sdk.DescribeSecurityGroupsInput, out *sdk.DescribeSecurityGroupsOutput) error {
-		var resources []*fakeResource
+		var resources []*mockResource
 		resources, out.NextToken = page(f.visible(kindGroup), in.NextToken)
 		for _, t := range resources {
 			out.SecurityGroups = append(out.SecurityGroups, types.SecurityGroup{GroupId: &t.id, Tags: t.tags})
@@ -357,7 +357,7 @@ func (f *fake) serveGroups(c *client) {
 		return nil
 	})
 	c.deleteGroup = serve(f, func(in *sdk.DeleteSecurityGroupInput, _ *sdk.DeleteSecurityGroupOutput) error {
-		holdsGroup := func(t *fakeResource) bool {
+		holdsGroup := func(t *mockResource) bool {
 			return !t.gone() && slices.Contains(t.launch.SecurityGroupIds, *in.GroupId)
 		}
 		if slices.ContainsFunc(f.all(kindInstance), holdsGroup) {
@@ -367,7 +367,7 @@ func (f *fake) serveGroups(c *client) {
 	})
 }
 
-func (f *fake) authorize(in *sdk.AuthorizeSecurityGroupIngressInput, _ *sdk.AuthorizeSecurityGroupIngressOutput) error {
+func (f *mock) authorize(in *sdk.AuthorizeSecurityGroupIngressInput, _ *sdk.AuthorizeSecurityGroupIngressOutput) error {
 	group := f.get(kindGroup, *in.GroupId)
 	if group == nil {
 		return refuse("InvalidGroup.NotFound")
@@ -383,20 +383,20 @@ func (f *fake) authorize(in *sdk.AuthorizeSecurityGroupIngressInput, _ *sdk.Auth
 	return nil
 }
 
-func (f *fake) revoke(in *sdk.RevokeSecurityGroupIngressInput, _ *sdk.RevokeSecurityGroupIngressOutput) error {
+func (f *mock) revoke(in *sdk.RevokeSecurityGroupIngressInput, _ *sdk.RevokeSecurityGroupIngressOutput) error {
 	group := f.get(kindGroup, *in.GroupId)
 	cidr := *in.IpPermissions[0].IpRanges[0].CidrIp
 	group.ranges = slices.DeleteFunc(group.ranges, func(r string) bool { return r == cidr })
 	return nil
 }
 
-// A fakeMachine answers every command with its error.
-type fakeMachine struct {
+// A mockMachine answers every command with its error.
+type mockMachine struct {
 	err     *error
 	touches *atomic.Int32
 }
 
-func (m fakeMachine) Exec(_ context.Context, argv []string, _ io.Reader, _ io.Writer) error {
+func (m mockMachine) Exec(_ context.Context, argv []string, _ io.Reader, _ io.Writer) error {
 	if slices.Contains(argv, "touch") {
 		m.touches.Add(1)
 		return nil
@@ -404,4 +404,4 @@ func (m fakeMachine) Exec(_ context.Context, argv []string, _ io.Reader, _ io.Wr
 	return *m.err
 }
 
-func (fakeMachine) Close() {}
+func (mockMachine) Close() {}
