@@ -79,6 +79,50 @@ func TestNoOneDamagedFileBlocksResuming(t *testing.T) {
 	resume(out, "--max-usd", "1").Want(2, "--max-usd cannot hold")
 }
 
+func TestResumingWithoutWholeResults(t *testing.T) {
+	t.Parallel()
+	server, url := spyOn(t, clitest.Engine(t))
+	resume := func(out string) *clitest.Process {
+		return run(t, url, "--requests", "3", "--warmup", "0", "--out", out, "--json").Wait()
+	}
+	whole := filepath.Join(t.TempDir(), "run")
+	want := resume(whole).Want(0).Results()
+	wantResumed := func(out, message string) {
+		t.Helper()
+		p := resume(out).Want(0, message)
+		got := p.Results()
+		if got.Run.ID != want.Run.ID || len(got.Cells) != 1 || len(server.seen()) != 3 {
+			t.Fatalf("the run was not kept:\n%s", p.Log)
+		}
+	}
+	copyWithout := func(name string) string {
+		out := copyOf(t, whole, t.TempDir())
+		if err := os.Remove(filepath.Join(out, name)); err != nil {
+			t.Fatal(err)
+		}
+		return out
+	}
+
+	for _, name := range []string{store.ResultsFile, filepath.Join(want.Cells[0].Dir, store.CellFile)} {
+		for _, text := range []string{"null", "{}", `{"schema": 1}`} {
+			out := copyOf(t, whole, t.TempDir())
+			write(t, filepath.Join(out, name), []byte(text))
+			wantResumed(out, filepath.Base(name)+" was damaged")
+		}
+	}
+	wantResumed(copyWithout(store.ResultsFile), "results.json was missing")
+
+	// A CI system's archive of a folder often leaves out hidden files.
+	out := copyWithout(".inferbench.lock")
+	write(t, filepath.Join(out, store.ResultsFile), []byte("null"))
+	clitest.Run(t, "report", out).Want(2, "the same --out makes it again")
+	wantResumed(out, "results.json was damaged")
+
+	write(t, filepath.Join(out, store.ResultsFile), []byte("null"))
+	write(t, filepath.Join(out, store.RunFile), []byte("null"))
+	resume(out).Want(2, "results.json is cut off or damaged", "name another folder with --out")
+}
+
 func TestADamagedRunSpoilsNoHistory(t *testing.T) {
 	t.Parallel()
 	url := clitest.Serve(t, clitest.Engine(t))

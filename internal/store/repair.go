@@ -6,12 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 
 	"github.com/inferbench/inferbench/internal/results"
 )
 
-// ErrDamaged is the cause of an error about a file that is there, but does not parse.
+// ErrDamaged is the cause of an error about a file that is there, but does not hold what it should.
 var ErrDamaged = errors.New("cut off or damaged")
 
 // SaveResults replaces results.json. All of it but the cells, which have files of their own, also goes in run.json,
@@ -30,14 +31,30 @@ func (f *Folder) SetAside(name string) error {
 	return os.Rename(f.Path(name), f.Path(name)+".damaged")
 }
 
-// Recover returns the folder's results, and the cells that have been saved, by their IDs. It makes a damaged file
-// again from the others where it can, and tells say what it did.
+// hasRunFile reports whether dir has a whole run.json, which shows that it is a run's folder.
+func hasRunFile(dir string) bool {
+	_, err := readRun(filepath.Join(dir, RunFile))
+	return err == nil
+}
+
+// readRun reads a results.json or a run.json that we wrote. So one that names no run, such as null, is damaged.
+func readRun(name string) (*results.Results, error) {
+	r, err := ReadResults(name)
+	if errors.Is(err, errNoSchema) || err == nil && r.Run.ID == "" {
+		return nil, fmt.Errorf("%s is %w: it names no run", name, ErrDamaged)
+	}
+	return r, err
+}
+
+// Recover returns the folder's results, and the cells that have been saved, by their IDs. It makes a damaged file or
+// a missing results.json again from the others where it can, and tells say what it did.
 func (f *Folder) Recover(say func(string)) (*results.Results, map[string]results.Cell, error) {
-	all, err := ReadResults(f.Dir)
-	rebuild := errors.Is(err, ErrDamaged)
+	all, err := readRun(f.Path(ResultsFile))
+	missing := errors.Is(err, fs.ErrNotExist) && hasRunFile(f.Dir)
+	rebuild := missing || errors.Is(err, ErrDamaged)
 	if rebuild {
 		var runErr error
-		all, runErr = ReadResults(f.Path(RunFile))
+		all, runErr = readRun(f.Path(RunFile))
 		if runErr != nil {
 			return nil, nil, fmt.Errorf("%w\nNo whole %s is there to rebuild it from: name another folder with --out",
 				err, RunFile)
@@ -52,10 +69,17 @@ func (f *Folder) Recover(say func(string)) (*results.Results, map[string]results
 	}
 	if rebuild {
 		all.Cells = cells
-		if err := errors.Join(f.SetAside(ResultsFile), f.SaveResults(all)); err != nil {
+		fault := "missing"
+		if !missing {
+			fault = "damaged"
+			if err := f.SetAside(ResultsFile); err != nil {
+				return nil, nil, err
+			}
+		}
+		if err := f.SaveResults(all); err != nil {
 			return nil, nil, err
 		}
-		say(fmt.Sprintf("%s was damaged, and has been made again from the cells' folders.", f.Path(ResultsFile)))
+		say(fmt.Sprintf("%s was %s, and has been made again from the cells' folders.", f.Path(ResultsFile), fault))
 	}
 	byID := map[string]results.Cell{}
 	for _, c := range cells {
@@ -73,6 +97,9 @@ func (f *Folder) recoverCells(listed []results.Cell, say func(string)) ([]result
 		name := path.Join(dir, CellFile)
 		var c results.Cell
 		err := ReadJSON(f.Path(name), &c)
+		if err == nil && c.ID == "" {
+			err = ErrDamaged // It is JSON, such as null, but no cell.
+		}
 		switch {
 		case err == nil:
 			cells = append(cells, c)

@@ -52,7 +52,7 @@ type Folder struct {
 func Open(dir string) (*Folder, error) {
 	entries, _ := os.ReadDir(dir)
 	if len(entries) > 0 && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == lockFile }) {
-		if _, err := ReadResults(dir); err != nil {
+		if _, err := ReadResults(dir); err != nil && !hasRunFile(dir) {
 			return nil, fmt.Errorf("%s is not empty, and holds no run: name another folder with --out", dir)
 		}
 	}
@@ -108,6 +108,8 @@ func (f *Folder) SaveCell(c results.Cell) error {
 	return f.SaveJSON(filepath.Join(c.Dir, CellFile), c)
 }
 
+var errNoSchema = errors.New("it has no schema")
+
 // ReadResults reads a run's folder, or its results.json.
 func ReadResults(path string) (*results.Results, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
@@ -121,8 +123,10 @@ func ReadResults(path string) (*results.Results, error) {
 			path, r.Schema, results.Schema)
 	case err != nil:
 		return nil, err
+	case r.Schema < 1 && filepath.Base(path) == ResultsFile && hasRunFile(filepath.Dir(path)):
+		return nil, fmt.Errorf("%s is %w: %w", path, ErrDamaged, errNoSchema)
 	case r.Schema < 1:
-		return nil, fmt.Errorf("%s is not the results of a run: it has no schema", path)
+		return nil, fmt.Errorf("%s is not the results of a run: %w", path, errNoSchema)
 	}
 	r.MarkSimulated() // The first release did not know the simulated engine by its URL.
 	return r, nil
