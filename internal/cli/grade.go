@@ -37,16 +37,18 @@ func (a *app) gradeCommand() *cobra.Command {
 		Use:   "grade DIR",
 		Short: "Grade a run's saved replies again",
 		Long: `Grade the replies that a run saved with --save-replies again, and rewrite its results and
-its report. No load is sent, and no time changes.`,
+its report. No load is sent, and the measured times stay as they are.`,
 		Example: `  inferbench grade runs/tonight --grade contains
   inferbench grade runs/tonight --grade judge --judge '{"url":"http://localhost:8001"}'`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.grade(cmd, args[0], o) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&o.grader, "grade", "", "one of "+strings.Join(grade.Graders, ", ")+" (default: as before)")
-	flags.StringArrayVar(&o.judges, "judge", nil, plan.Lookup("judges").Help)
-	flags.Float64Var(&o.maxUSD, "max-usd", 0, "spend at most this `number` of dollars on the judges")
+	flags.StringVar(&o.grader, "grade", "",
+		plan.Lookup("grade").Help+": "+strings.Join(grade.Graders, ", ")+" (default: the run's own)")
+	flags.StringArrayVar(&o.judges, "judge", nil,
+		"a model that grades replies, as `json` like that of 'run --judge'; repeat the flag for several, which vote")
+	flags.Float64Var(&o.maxUSD, "max-usd", 0, "spend at most this `number` of US dollars on the judges")
 	flags.BoolVar(&o.json, "json", false, "print results.json instead of the table")
 	return cmd
 }

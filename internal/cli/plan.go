@@ -19,9 +19,11 @@ func (a *app) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan [FILE]",
 		Short: "List a plan's cells, and run nothing",
-		Long: "List the cells of a plan, of another tool's config or of flags. " +
-			"For a plan that can be tuned, it also tells the space and the most that tune can take. " +
-			"It needs no network, GPU, dataset or credentials.",
+		Long: `List the cells of a plan, of another tool's config or of flags. It needs no network, GPU, dataset
+or credentials.
+
+For a plan that can be tuned, it also prints the settings that tune would search, and the most
+starts and time that it can take.`,
 		Example: "  inferbench plan examples/sweep.yaml\n  inferbench plan nm-vllm-config.json --yaml > plan.yaml",
 		Args:    planArgs,
 	}

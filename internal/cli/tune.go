@@ -33,7 +33,8 @@ The same --out again resumes, and with a larger --max-starts or --budget it goes
 	addBoundFlags(cmd.Flags(), o.bounds)
 	o.addFlags(cmd.Flags())
 	cmd.Flags().BoolVar(&o.yes, "yes", false, "launch machines without asking")
-	dryRun := cmd.Flags().Bool("dry-run", false, "print the space and the most that it can take, and start nothing")
+	dryRun := cmd.Flags().Bool("dry-run", false,
+		"print the settings to search and the most starts and time that it can take, and start nothing")
 	keys := addPlanFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := checkBounds(cmd.Flags(), *o.bounds); err != nil {
@@ -55,9 +56,9 @@ The same --out again resumes, and with a larger --max-starts or --budget it goes
 
 func addBoundFlags(flags *pflag.FlagSet, bounds *plan.Bounds) {
 	flags.IntVar(&bounds.MaxStarts, "max-starts", 0,
-		"tune starts at most this many servers on each host, the final check included (default: up to 40)")
+		"the most servers that tune starts on each host, including those of its final check (default: up to 40)")
 	flags.DurationVar(&bounds.Budget, "budget", 0,
-		"tune takes at most this `time` on each host, the final check included")
+		"the most `time` that tune takes on each host, such as 2h, including its final check")
 }
 
 // checkBounds refuses a bound of 0, which would be taken for none.

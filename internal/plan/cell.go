@@ -88,7 +88,7 @@ type Cell struct {
 	Seed          int     `key:"seed" default:"0" min:"0" help:"fixes lengths, order and arrival times"`
 	Salt          string  `key:"salt" is:"setting" help:"fix the salt that starts each prompt, or turn it off with 'off' (default: fresh for each run)"`
 	SaveReplies   bool    `key:"save_replies" is:"setting" help:"keep each request's prompt, reply, reasoning and tool calls in its cell's replies.jsonl"`
-	Judges        []Judge `key:"judges" flag:"judge" is:"setting" help:"a model that grades replies, as JSON with its url, and perhaps its model, api and api_key_env; several vote"`
+	Judges        []Judge `key:"judges" flag:"judge" is:"setting" help:"a model that grades replies, as JSON with its url, and perhaps its model, api and api_key_env; with several, the majority decides"`
 	SLO           SLO     `key:"slo" is:"setting"`
 }
 

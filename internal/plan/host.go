@@ -7,7 +7,7 @@ import (
 
 // Host says which machine runs a cell.
 type Host struct {
-	Name       string  `key:"name" as:"host" flag:"-" is:"single" help:"the host's name in the results (default: its address or instance type, else local)"`
+	Name       string  `key:"name" as:"host" flag:"-" is:"single" help:"the host's name in the results (default: its address, instance type or pod's image, else local)"`
 	USDPerHour float64 `key:"usd_per_hour" min:"0.000001" max:"1000000" is:"setting" help:"what the host costs an hour, in US dollars"`
 
 	Setup         List          `key:"setup" flag:"-" is:"setting,relative" help:"scripts to run on a remote host before its cells"`

@@ -23,7 +23,7 @@ type Load struct {
 	Timeout     time.Duration `key:"timeout" default:"10m" is:"setting" help:"fail a request that takes longer"`
 
 	CancelRate  float64       `key:"cancel_rate" default:"0" max:"1" help:"the share of requests to cancel, chosen by the seed; they are not errors"`
-	CancelAfter time.Duration `key:"cancel_after" is:"optional" help:"cancel them this long after they were sent, unless they have ended (default: at once)"`
+	CancelAfter time.Duration `key:"cancel_after" is:"optional" help:"cancel a chosen request this long after it was sent, unless it has ended (default: at once)"`
 
 	Shards    int     `key:"shards" min:"1" max:"10000" is:"setting" help:"spread the load over this many pods of a kubernetes host"`
 	Offline   bool    `key:"offline" help:"drain a saturated server: all requests at once, unstreamed (default 1000 of them)"`

@@ -31,9 +31,9 @@ type Server struct {
 	Health         string        `key:"health" is:"setting" help:"the path that answers 200 once the server is ready (default: the engine's, else /health or /v1/models)"`
 	StartTimeout   time.Duration `key:"start_timeout" default:"15m" is:"setting" help:"how long the server may take to be ready"`
 
-	OfflineDefaults bool `key:"offline_defaults" help:"start vLLM as its in-process LLM class would be: with that larger batch, and without the model's generation config"`
+	OfflineDefaults bool `key:"offline_defaults" help:"give vLLM the defaults of its in-process LLM class: a larger batch, and no generation config from the model"`
 
-	API         string  `key:"api" default:"chat" is:"shown" of:"api" help:"the protocol, or sagemaker/NAME for a container that speaks another than chat"`
+	API         string  `key:"api" default:"chat" is:"shown" of:"api" help:"the protocol (sagemaker/NAME for a SageMaker container that speaks NAME in place of chat)"`
 	Path        string  `key:"path" is:"setting,query" help:"post here, below the URL, instead of at the protocol's own path"`
 	InputName   string  `key:"input_name" is:"setting" help:"kserve's input tensor (default text_input)"`
 	Stream      bool    `key:"stream" default:"true" help:"stream the replies"`
@@ -41,15 +41,15 @@ type Server struct {
 	APIKeyEnv   string  `key:"api_key_env" is:"setting" help:"the environment variable that holds the API key (default: OPENAI_API_KEY)"`
 	APIKeyFile  string  `key:"api_key_file" is:"setting,path" help:"a file that holds the API key"`
 	USDInput    float64 `key:"usd_per_million_input" max:"1000000" is:"setting" help:"the price of a million input tokens, for a server that is paid by the token"`
-	USDCached   float64 `key:"usd_per_million_cached_input" min:"0.000001" max:"1000000" is:"setting" help:"the price of a million input tokens that the server's cache served (default: that of other input)"`
+	USDCached   float64 `key:"usd_per_million_cached_input" min:"0.000001" max:"1000000" is:"setting" help:"the price of a million input tokens that are read from the server's cache (default: that of other input)"`
 	USDOutput   float64 `key:"usd_per_million_output" max:"1000000" is:"setting" help:"the price of a million output tokens"`
 	Headers     Headers `key:"headers" flag:"header" is:"setting" help:"an extra header, as 'Name: value'; ${VAR} in it comes from the environment"`
 	CACert      string  `key:"ca_cert" is:"setting,path" file:"upload" help:"a PEM file of certificates to trust for HTTPS"`
 	Insecure    bool    `key:"insecure" is:"setting" help:"do not check the server's certificate"`
 
 	Region             string `key:"region" help:"the AWS region of bedrock, sagemaker or aws_sign (default: the URL's, else that of the AWS settings)"`
-	AWSSign            string `key:"aws_sign" is:"setting" of:"bedrock bedrock-mantle sagemaker" help:"sign another protocol's requests with the AWS credentials, for this service"`
-	Endpoint           string `key:"endpoint" help:"the SageMaker endpoint, where model is the name that its container knows (default: model names the endpoint)"`
+	AWSSign            string `key:"aws_sign" is:"setting" of:"bedrock bedrock-mantle sagemaker" help:"sign the requests of a protocol such as chat with the AWS credentials, for this service"`
+	Endpoint           string `key:"endpoint" help:"the SageMaker endpoint's name, if model is instead the name that its container knows (default: model)"`
 	InferenceComponent string `key:"inference_component" help:"the inference component of the SageMaker endpoint"`
 
 	TorchServe TorchServe `key:"torchserve" help:"for a TorchServe, whose model is a .mar or .war file or URL"`

@@ -29,9 +29,9 @@ type Workload struct {
 	ReuseRows       bool   `key:"reuse_rows" is:"setting" help:"go through the rows again where there are fewer than requests"`
 	SaltText        bool   `key:"salt_text" default:"true" help:"put the salt at the start of each prompt; images get it either way"`
 
-	AnswerColumn   string `key:"answer_column" help:"the column that holds the right answer, or a list of them; replies then end by themselves, and prompts get no salt"`
-	Grade          string `key:"grade" is:"setting" of:"exact contains number choice wer judge" help:"how a reply is held against the answer"`
-	QuestionColumn string `key:"question_column" is:"setting" help:"the column that judges and saved replies have in place of the whole prompt"`
+	AnswerColumn   string `key:"answer_column" help:"the column that holds the right answer, or a list of them; replies are then not forced to a length, and prompts get no salt"`
+	Grade          string `key:"grade" is:"setting" of:"exact contains number choice wer judge" help:"how a reply is compared with the right answer"`
+	QuestionColumn string `key:"question_column" is:"setting" help:"the column that holds the bare question, which judges and saved replies get in place of the whole prompt"`
 
 	Images           string  `key:"images" is:"path" file:"upload,input" except:"synthetic" help:"a folder of images, a Parquet file, hf:owner/name/config/split, or synthetic"`
 	ImageColumn      string  `key:"image_column" help:"the Parquet column that holds the images (default image)"`
@@ -44,23 +44,23 @@ type Workload struct {
 	HitOrder         string  `key:"hit_order" default:"adjacent" of:"adjacent shuffled" help:"where the repeats of an image or a prefix stand"`
 
 	BatchSize   int `key:"batch_size" min:"1" max:"100000" help:"texts in each request to embed, or documents to rerank (default: 1 text; 10 documents, or a row's own)"`
-	QueryTokens int `key:"query_tokens" min:"1" max:"100000" help:"the length of a synthetic query to rerank by (default 16)"`
+	QueryTokens int `key:"query_tokens" min:"1" max:"100000" help:"the length of the synthetic query in a rerank request (default 16)"`
 
 	Audio        string  `key:"audio" is:"path" file:"upload,input" help:"sounds to transcribe or to add to chat: a folder, a Parquet file, a JSONL or CSV list of files, or hf:owner/name/config/split"`
 	AudioColumn  string  `key:"audio_column" help:"the column that holds the sounds or names their files (default: audio, or file_name and the like)"`
 	AudioHitRate float64 `key:"audio_hit_rate" default:"0" max:"1" help:"the share of requests that repeat an earlier one's sound"`
-	Voice        string  `key:"voice" help:"the voice of speech (default alloy)"`
-	SampleRate   int     `key:"sample_rate" min:"4000" max:"768000" help:"ask for speech as bare 16-bit mono samples in place of WAV, and take them to have this rate"`
+	Voice        string  `key:"voice" help:"the voice to ask for with --api speech (default alloy)"`
+	SampleRate   int     `key:"sample_rate" min:"4000" max:"768000" help:"ask for speech as raw 16-bit mono PCM in place of WAV, and read it at this many samples a second"`
 
 	Turns            Turns  `key:"turns" default:"1" help:"requests in each conversation, which carries the server's replies: 4 or 2..8; of a dataset's rows, also all or first"`
 	ThinkTime        Pause  `key:"think_time" help:"the pause between a reply and the next turn: 2s or 1s..5s (default: a recorded session's own, else none)"`
-	SystemTokens     Length `key:"system_tokens" help:"give made-up sessions a shared system prompt of this length"`
-	Tools            Count  `key:"tools" help:"offer made-up sessions this many shared tools"`
+	SystemTokens     Length `key:"system_tokens" help:"give synthetic sessions a shared system prompt of this length"`
+	Tools            Count  `key:"tools" help:"offer synthetic sessions this many shared tools"`
 	ToolTokens       Length `key:"tool_tokens" default:"64" help:"the length of each tool's description"`
 	ToolResultTokens Length `key:"tool_result_tokens" help:"the length of the tool results that each later turn adds (default: input_tokens)"`
 	FanOut           Count  `key:"fan_out" help:"sub-agents that each session runs side by side after one of its turns"`
 	SubagentTurns    Count  `key:"subagent_turns" default:"1" help:"requests that each sub-agent makes"`
-	ContextTokens    int    `key:"context_tokens" min:"1" help:"leave out, and count, the sessions in which a prompt and its reply would be longer than this"`
+	ContextTokens    int    `key:"context_tokens" min:"1" help:"the model's context length; a session whose prompt and reply would pass it is left out, and counted"`
 	SessionHeader    string `key:"session_header" help:"send each session's id in this header, such as X-Session-ID, for a router"`
 
 	Trace     string        `key:"trace" is:"path" file:"upload,input" help:"traffic to replay at its own times: a request log, or a Mooncake, Bailian, WEKA, GuideLLM, BurstGPT or Azure trace"`
