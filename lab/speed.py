@@ -77,14 +77,19 @@ def inferbench(url: str, load: Load) -> list[str]:
         --insecure --warmup 0 --quiet --json --out run-{time.time_ns()}""".split()
 
 
-def graded(url: str, load: Load) -> list[str]:
-    """The same load from a dataset, with every reply saved and graded."""
+def dataset(url: str, load: Load) -> list[str]:
+    """The same load, from a dataset."""
     rows = ({"question": f"{n} " + "word " * (PROMPT_TOKENS - 1), "answer": n} for n in range(load.requests))
     Path("rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     command = inferbench(url, load)
     at = command.index("--input-tokens")
-    command[at : at + 2] = "--dataset rows.jsonl --answer-column answer --grade number --save-replies".split()
+    command[at : at + 2] = ["--dataset", "rows.jsonl"]
     return command
+
+
+def graded(url: str, load: Load) -> list[str]:
+    """The load from the dataset, with every reply saved and graded."""
+    return dataset(url, load) + "--answer-column answer --grade number --save-replies".split()
 
 
 def watched(url: str, load: Load) -> list[str]:
@@ -131,6 +136,7 @@ def wrk(url: str, load: Load) -> list[str]:
 
 CLIENTS = {
     "inferbench": Client("inferbench", inferbench, inferbench_result),
+    "dataset": Client("inferbench, from a dataset", dataset, inferbench_result),
     "graded": Client("inferbench, grading", graded, inferbench_result),
     "watched": Client("inferbench, watched", watched, inferbench_result, watched=True),
     "vllm": Client("`vllm bench serve`", vllm, vllm_result),

@@ -2,7 +2,8 @@
 # Holds inferbench, `vllm bench serve` and wrk against lab/referee at 100 to 10,000 streams, and
 # prints a Markdown table of timing error, CPU, memory and start-up. CI does not run it.
 #
-#   lab/speed.sh [CLIENT...]    of inferbench, graded, watched, vllm and wrk; by default inferbench, vllm and wrk
+#   lab/speed.sh [CLIENT...]    of inferbench, dataset, graded, watched, vllm and wrk;
+#                               by default inferbench, vllm and wrk
 #
 # It needs Linux, two idle cores, taskset, Python 3.11 and wrk, and micromamba for vllm.
 # ROUNDS sets the number of turns (3), and INFERBENCH a binary to measure instead of this checkout.
@@ -19,10 +20,10 @@ rounds=${ROUNDS:-3} programs=(taskset python3) parts=()
 [[ $rounds =~ ^[1-9][0-9]*$ ]] || die "ROUNDS must be a number from 1, not '$rounds'"
 for client; do
 	case $client in
-	inferbench | graded | watched) ;;
+	inferbench | dataset | graded | watched) ;;
 	vllm) parts=(model vllm) ;;
 	wrk) programs+=(wrk) ;;
-	*) die "no client named '$client': choose from inferbench graded watched vllm wrk" ;;
+	*) die "no client named '$client': choose from inferbench dataset graded watched vllm wrk" ;;
 	esac
 done
 for program in "${programs[@]}"; do

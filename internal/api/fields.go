@@ -18,6 +18,9 @@ func (f Fields) Get(name string) gjson.Result { return gjson.ParseBytes(f[name])
 // Constrained reports whether tools or a format say where the reply ends. A finished grammar allows only the end
 // token, so under ignore_eos a server fails or runs on.
 func (f Fields) Constrained() bool {
+	if len(f) == 0 { // nearly every request
+		return false
+	}
 	format := f.Get("response_format").Get("type").Str
 	if f.Get("tools").Get("0").Exists() || f.Get("functions").Get("0").Exists() || format != "" && format != "text" {
 		return true

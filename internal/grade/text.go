@@ -67,7 +67,7 @@ var (
 // lastNumber returns nil for a text that has none.
 func lastNumber(text string) *big.Rat {
 	const longest = 100
-	text = latexFraction.ReplaceAllString(numberSpelling.Replace(text), "$1/$2")
+	text = latexFraction.ReplaceAllString(numberSpelling.Replace(lastWordWithDigit(text)), "$1/$2")
 	found := numberPattern.FindAllStringIndex(text, -1)
 	if found == nil {
 		return nil
@@ -87,6 +87,20 @@ func lastNumber(text string) *big.Rat {
 		number.Quo(number, divisor)
 	}
 	return number
+}
+
+// lastWordWithDigit spares the slow pattern the rest of a long reply. No number has a space in it.
+func lastWordWithDigit(text string) string {
+	const spaces = " \t\n"
+	digit := strings.LastIndexAny(text, "0123456789")
+	if digit < 0 {
+		return ""
+	}
+	start := strings.LastIndexAny(text[:digit], spaces) + 1
+	if rest := strings.IndexAny(text[digit:], spaces); rest >= 0 {
+		return text[start : digit+rest]
+	}
+	return text[start:]
 }
 
 func sameNumber(reply, reference string) bool {
