@@ -14,7 +14,7 @@ import (
 type feed struct {
 	Phase
 	taken  int
-	ready  chan ticket   // nil if the phase has no request
+	ready  chan *ticket  // nil if the phase has no request
 	primed chan struct{} // closed once the feed is as far ahead as it goes
 }
 
@@ -46,7 +46,7 @@ func (f *feed) fill(ctx context.Context, fail func(error), job Job) {
 		if f.ready == nil {
 			// The first request's size stands for that of all.
 			fitInMemory := aheadBytes/max(1, t.call.Size()) + 1
-			f.ready = make(chan ticket, min(job.Concurrency+aheadCount, fitInMemory))
+			f.ready = make(chan *ticket, min(job.Concurrency+aheadCount, fitInMemory))
 			defer close(f.ready)
 		}
 		if len(f.ready) == cap(f.ready) {
@@ -61,14 +61,14 @@ func (f *feed) fill(ctx context.Context, fail func(error), job Job) {
 }
 
 // prepare returns the ticket of a session's first request.
-func prepare(transport Transport, source Source, index int) (ticket, error) {
+func prepare(transport Transport, source Source, index int) (*ticket, error) {
 	session, err := source(index)
 	if err != nil {
-		return ticket{}, err
+		return nil, err
 	}
 	t, err := prepareStep(transport, session.First())
 	if err != nil {
-		return ticket{}, err
+		return nil, err
 	}
 	t.index = index
 	if t.step.Continues || t.step.SessionRequests > 0 {
@@ -77,15 +77,15 @@ func prepare(transport Transport, source Source, index int) (ticket, error) {
 	return t, nil
 }
 
-func prepareStep(transport Transport, step workload.Step) (ticket, error) {
+func prepareStep(transport Transport, step workload.Step) (*ticket, error) {
 	if step.Err != nil {
-		return ticket{}, step.Err
+		return nil, step.Err
 	}
 	call, err := transport.Prepare(step.Request)
 	if err != nil {
-		return ticket{}, err
+		return nil, err
 	}
-	t := ticket{step: step, call: call, unforced: step.Fields.Constrained()}
+	t := &ticket{step: step, call: call, unforced: step.Fields.Constrained()}
 	if t.unforced {
 		t.fields = step.Fields
 	}
@@ -101,7 +101,7 @@ func (f *feed) covers(offset time.Duration) bool {
 }
 
 // take returns the next ticket. It reports false if the feed was stopped.
-func (f *feed) take() (ticket, bool) {
+func (f *feed) take() (*ticket, bool) {
 	f.taken++
 	t, ok := <-f.ready
 	return t, ok

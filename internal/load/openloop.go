@@ -13,7 +13,7 @@ const hopelessLag = time.Second
 type dispatcher struct {
 	*runner
 	ctx     context.Context
-	idle    chan ticket    // idle workers wait on it
+	idle    chan *ticket   // idle workers wait on it
 	started int            // the number of workers
 	serving sync.WaitGroup // the tickets in the hands of workers
 	blocked time.Duration  // until when the cap last held the schedule up
@@ -28,7 +28,7 @@ func (r *runner) openLoop(ctx context.Context) {
 		return
 	}
 	defer alarm.close()
-	d := &dispatcher{runner: r, ctx: ctx, idle: make(chan ticket)}
+	d := &dispatcher{runner: r, ctx: ctx, idle: make(chan *ticket)}
 	defer close(d.idle)
 	for {
 		t, ok := r.tickets.scheduled(d.blocked)
@@ -43,7 +43,7 @@ func (r *runner) openLoop(ctx context.Context) {
 		if r.Pause != nil && t.first() {
 			d.serving.Wait()
 			r.pause()
-			t = r.tickets.restart(t, time.Since(r.start))
+			r.tickets.restart(t, time.Since(r.start))
 		}
 		if !d.dispatch(t) {
 			return
@@ -53,7 +53,7 @@ func (r *runner) openLoop(ctx context.Context) {
 
 // dispatch gives a ticket to an idle worker. When all are busy it adds one, so that a slow server does not slow
 // the load, unless the cap forbids that. It reports false if the loop is over.
-func (d *dispatcher) dispatch(t ticket) bool {
+func (d *dispatcher) dispatch(t *ticket) bool {
 	d.serving.Add(1)
 	if t.due > max(d.blocked, d.woke) {
 		d.woke = time.Since(d.start)
@@ -74,7 +74,7 @@ func (d *dispatcher) dispatch(t ticket) bool {
 }
 
 // startWorker starts a worker that serves a ticket, and then any that come while it is idle.
-func (d *dispatcher) startWorker(first ticket) {
+func (d *dispatcher) startWorker(first *ticket) {
 	d.started++
 	d.workers.Go(func() {
 		w := d.newWorker(d.ctx)
@@ -89,18 +89,19 @@ func (d *dispatcher) startWorker(first ticket) {
 }
 
 // awaitSlot holds a ticket until a worker is free. It reports false if the measured part or the job ends first.
-func (d *dispatcher) awaitSlot(t ticket) bool {
+func (d *dispatcher) awaitSlot(t *ticket) bool {
 	t.capped = true
 	var timeUp <-chan time.Time
 	end, bounded := d.tickets.end()
 	if bounded && !t.first() {
 		timeUp = time.After(end - time.Since(d.start))
 	}
+	first, due := t.first(), t.due // The ticket is the worker's once it is handed over.
 	select {
 	case d.idle <- t:
 		d.blocked = time.Since(d.start)
-		if t.first() {
-			d.tickets.began += d.blocked - t.due // a wait behind the warm-up is not the measured part's
+		if first {
+			d.tickets.began += d.blocked - due // a wait behind the warm-up is not the measured part's
 		}
 		return true
 	case <-timeUp:

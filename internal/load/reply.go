@@ -175,7 +175,7 @@ func (r *reply) timeChunk(stamp *Stamp, hasAnswer bool) {
 }
 
 // count completes the record with its gaps and its tokens: the server's counts, or else the client's.
-func (r *reply) count(item workload.Item) {
+func (r *reply) count(item *workload.Item) {
 	rec, traits := r.record, r.runner.traits
 	rec.Gaps = slices.Clone(r.gaps)
 	guessed := false // a count is neither the server's nor a tokenizer's
@@ -226,7 +226,7 @@ func (r *reply) count(item workload.Item) {
 }
 
 // forSession returns the reply to a step as its session is told of it.
-func (r *reply) forSession(step workload.Step, took time.Duration) workload.Reply {
+func (r *reply) forSession(step *workload.Step, took time.Duration) workload.Reply {
 	answer, calls := r.tools.split(r.answer)
 	return workload.Reply{
 		ID:           step.ID,
@@ -241,7 +241,7 @@ func (r *reply) forSession(step workload.Step, took time.Duration) workload.Repl
 }
 
 // content returns a copy of the reply's text, with what its request asked.
-func (r *reply) content(t ticket) *record.Reply {
+func (r *reply) content(t *ticket) *record.Reply {
 	content := &record.Reply{Question: t.step.Question, Reasoning: string(r.reasoning), Fields: t.fields}
 	content.Text, content.ToolCalls = r.tools.split(r.answer)
 	return content

@@ -67,9 +67,9 @@ func (s *sharedSession) endBranch(at time.Time) time.Time {
 }
 
 // serve sends a ticket's request and all that follow from it. It returns when the slot fell free.
-func (w *worker) serve(t ticket) time.Time {
+func (w *worker) serve(t *ticket) time.Time {
 	if t.capped {
-		t = t.admitted(time.Since(w.start))
+		t.admit(time.Since(w.start))
 	}
 	free := w.follow(t)
 	if t.session == nil {
@@ -81,28 +81,33 @@ func (w *worker) serve(t ticket) time.Time {
 
 // follow sends a ticket's request, and then the first of the steps that follow from each reply.
 // It leaves the others to branches.
-func (w *worker) follow(t ticket) time.Time {
+func (w *worker) follow(t *ticket) time.Time {
 	for {
 		free, ok := w.send(t)
 		if !ok || !t.step.Continues {
 			return free
 		}
-		steps := t.session.next(w.reply.forSession(t.step, free.Sub(w.start)-t.due))
-		if len(steps) == 0 {
-			return free
-		}
-		for _, step := range steps[1:] {
-			w.branch(t, step, free)
-		}
-		t, ok = w.await(t, steps[0], free)
+		t, ok = w.nextStep(t, free)
 		if !ok {
 			return free
 		}
 	}
 }
 
+// nextStep tells the session of a reply, and returns the ticket that this worker is to send next, once it is due.
+func (w *worker) nextStep(t *ticket, replied time.Time) (*ticket, bool) {
+	steps := t.session.next(w.reply.forSession(&t.step, replied.Sub(w.start)-t.due))
+	if len(steps) == 0 {
+		return nil, false
+	}
+	for _, step := range steps[1:] {
+		w.branch(t, step, replied)
+	}
+	return w.await(t, steps[0], replied)
+}
+
 // branch has another worker send a step, and what follows from it.
-func (w *worker) branch(previous ticket, step workload.Step, replied time.Time) {
+func (w *worker) branch(previous *ticket, step workload.Step, replied time.Time) {
 	previous.session.branches.Go(func() {
 		other := w.spare.take()
 		if other == nil {
@@ -146,11 +151,11 @@ func (s *spareWorkers) close() {
 }
 
 // await prepares the step that follows a reply, and waits until it is due. It reports false if it is not to be sent.
-func (w *worker) await(previous ticket, step workload.Step, replied time.Time) (ticket, bool) {
+func (w *worker) await(previous *ticket, step workload.Step, replied time.Time) (*ticket, bool) {
 	t, err := prepareStep(w.Transport, step)
 	if err != nil {
 		w.fail(err)
-		return ticket{}, false
+		return nil, false
 	}
 	t.session = previous.session
 	t.index = previous.index
@@ -160,7 +165,7 @@ func (w *worker) await(previous ticket, step workload.Step, replied time.Time) (
 	if t.until > 0 && t.due >= t.until {
 		// The session is still waiting when its phase ends, and keeps its slot until then.
 		sleep(w.ctx, t.until-time.Since(w.start))
-		return ticket{}, false
+		return nil, false
 	}
 	sleep(w.ctx, t.due-time.Since(w.start))
 	return t, true

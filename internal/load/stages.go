@@ -7,7 +7,7 @@ import (
 )
 
 // noteStage gives a measured request's record the stage that it was due in, where the load has stages.
-func (r *runner) noteStage(t ticket, rec *record.Record) {
+func (r *runner) noteStage(t *ticket, rec *record.Record) {
 	if t.warmup || r.StageStarts == nil {
 		return
 	}

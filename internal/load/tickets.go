@@ -10,7 +10,8 @@ import (
 	"github.com/inferbench/inferbench/internal/workload"
 )
 
-// A ticket is a request that is ready to send.
+// A ticket is a request that is ready to send. It is passed by pointer, since copies in each call would double
+// the stack of every worker, and belongs to one goroutine at a time.
 type ticket struct {
 	index    int // the session's, in its phase
 	warmup   bool
@@ -28,13 +29,13 @@ type ticket struct {
 }
 
 // first reports whether t begins the measured part.
-func (t ticket) first() bool { return t.index == 0 && !t.warmup }
+func (t *ticket) first() bool { return t.index == 0 && !t.warmup }
 
-// admitted returns a capped ticket as it stands when it gets a slot at now.
-func (t ticket) admitted(now time.Duration) ticket {
+// admit notes that a capped ticket got a slot at now.
+func (t *ticket) admit(now time.Duration) {
 	if !t.first() {
 		t.held = now - t.due - t.late
-		return t
+		return
 	}
 	// A wait behind the warm-up is not the measured part's, so all of that is put off by it.
 	if t.until > 0 {
@@ -42,7 +43,6 @@ func (t ticket) admitted(now time.Duration) ticket {
 	}
 	t.due = now
 	t.held = 0
-	return t
 }
 
 // tickets deals out the warm-up's requests, then the measured ones.
@@ -80,12 +80,12 @@ func (t *tickets) withdraw() {
 }
 
 // at returns the ticket for a slot that is free at now, in a closed loop.
-func (t *tickets) at(now time.Duration) (ticket, bool) {
+func (t *tickets) at(now time.Duration) (*ticket, bool) {
 	return t.next(func() time.Duration { return now })
 }
 
 // scheduled returns the next ticket of an open loop, whose cap held it up until blocked.
-func (t *tickets) scheduled(blocked time.Duration) (ticket, bool) {
+func (t *tickets) scheduled(blocked time.Duration) (*ticket, bool) {
 	return t.next(func() time.Duration {
 		if t.current != t.measured {
 			return max(t.current.Schedule(), blocked) // the warm-up leaves no backlog
@@ -96,29 +96,32 @@ func (t *tickets) scheduled(blocked time.Duration) (ticket, bool) {
 
 // next returns the ticket that is due at the time that when gives. If the warm-up has none for that time, the
 // measured part begins then, and when is asked again.
-func (t *tickets) next(when func() time.Duration) (ticket, bool) {
+func (t *tickets) next(when func() time.Duration) (*ticket, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.withdrawn.Load() {
-		return ticket{}, false
+		return nil, false
 	}
 	for {
 		due := when()
 		if t.current.covers(due - t.began) {
 			next, ok := t.current.take()
+			if !ok {
+				return nil, false
+			}
 			next.due = due
 			next.warmup = t.current != t.measured
 			next.until = t.deadline()
 			if t.measured.taken > 0 && t.measured.taken == t.measured.Requests {
 				t.markOver()
 			}
-			return next, ok
+			return next, true
 		}
 		if t.current == t.measured {
 			t.markOver()
 		}
 		if t.current == t.measured || t.warmupOnly {
-			return ticket{}, false
+			return nil, false
 		}
 		t.current = t.measured
 		t.began = due
@@ -133,13 +136,12 @@ func (t *tickets) deadline() time.Duration {
 	return 0
 }
 
-// restart ends an open loop's pause. The measured part's first ticket was taken before that, so it is returned as
+// restart ends an open loop's pause. The measured part's first *ticket was taken before that, so it becomes
 // due now, and the rest of the schedule is put off by as much.
-func (t *tickets) restart(first ticket, now time.Duration) ticket {
+func (t *tickets) restart(first *ticket, now time.Duration) {
 	t.began += now - first.due
 	first.due = now
 	first.until = t.deadline()
-	return first
 }
 
 // beginMeasured ends a closed loop's pause. No worker may be asking for a ticket.

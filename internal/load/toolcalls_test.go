@@ -55,7 +55,7 @@ func TestToolCallsArePutTogether(t *testing.T) {
 			}
 			r.handle(Stamp{}, read.Events)
 		}
-		if got := r.content(ticket{}); got.Text != c.text || !reflect.DeepEqual(got.ToolCalls, c.calls) {
+		if got := r.content(&ticket{}); got.Text != c.text || !reflect.DeepEqual(got.ToolCalls, c.calls) {
 			t.Errorf("%s: got %q and %+v", name, got.Text, got.ToolCalls)
 		}
 	}

@@ -47,7 +47,10 @@ func (w *worker) connectionFor(session int) Connection {
 }
 
 // send makes one request and emits its record. It returns when the reply ended, and whether it succeeded.
-func (w *worker) send(t ticket) (time.Time, bool) {
+//
+// Work before and after the exchange is in methods of its own, so that it takes no room on the stack meanwhile.
+// A worker's stack then fits in 8 KiB, and doubling that would cost 80 MiB at 10,000 streams.
+func (w *worker) send(t *ticket) (time.Time, bool) {
 	if w.ctx.Err() != nil {
 		return time.Now(), false
 	}
@@ -56,21 +59,11 @@ func (w *worker) send(t ticket) (time.Time, bool) {
 		w.tickets.withdraw()
 		return time.Now(), false
 	}
-	rec := t.newRecord()
-	w.noteStage(t, rec)
-	wantsReply := !t.warmup && (w.KeepReplies || t.unforced || t.step.Question.Grader != "")
-	w.reply.reset(rec, wantsReply || w.Count != nil || t.step.Continues)
-
+	rec := w.begin(t)
 	w.gauges.InFlight.Add(1)
 	free, failure := w.exchange(t, rec)
 	w.gauges.InFlight.Add(-1)
-	w.reply.count(t.step.Item)
-	if wantsReply {
-		rec.Reply = w.reply.content(t)
-	}
-	if t.session != nil {
-		t.session.account(rec)
-	}
+	w.complete(t, rec)
 	Settle(hold, w.traits, w.reply.usage, failure)
 	w.records <- rec
 
@@ -81,8 +74,32 @@ func (w *worker) send(t ticket) (time.Time, bool) {
 	return free, failure == nil
 }
 
+// begin returns the record of a ticket's request, and readies the worker for its reply.
+func (w *worker) begin(t *ticket) *record.Record {
+	rec := t.newRecord()
+	w.noteStage(t, rec)
+	w.reply.reset(rec, w.wantsReply(t) || w.Count != nil || t.step.Continues)
+	return rec
+}
+
+// wantsReply reports whether a request's record is to carry the text of its reply.
+func (w *worker) wantsReply(t *ticket) bool {
+	return !t.warmup && (w.KeepReplies || t.unforced || t.step.Question.Grader != "")
+}
+
+// complete adds to a record what is known once its reply has ended.
+func (w *worker) complete(t *ticket, rec *record.Record) {
+	w.reply.count(&t.step.Item)
+	if w.wantsReply(t) {
+		rec.Reply = w.reply.content(t)
+	}
+	if t.session != nil {
+		t.session.account(rec)
+	}
+}
+
 // exchange sends a ticket's call, and reads the reply into rec. It returns when the connection fell free.
-func (w *worker) exchange(t ticket, rec *record.Record) (time.Time, *Failure) {
+func (w *worker) exchange(t *ticket, rec *record.Record) (time.Time, *Failure) {
 	connection := w.connectionFor(t.index)
 	receipt, failure := connection.Send(t.call)
 	rec.Sent = w.since(receipt.Sent)
@@ -119,7 +136,7 @@ func (w *worker) exchange(t ticket, rec *record.Record) (time.Time, *Failure) {
 }
 
 // newRecord returns a record with what is known before the request is sent.
-func (t ticket) newRecord() *record.Record {
+func (t *ticket) newRecord() *record.Record {
 	rec := &record.Record{
 		Index:       t.index,
 		Warmup:      t.warmup,

@@ -144,6 +144,8 @@ func (s *LocalSender) send(ctx context.Context, repeat Repeat, sink Sink, tab *s
 	defer stopWatching()
 	endLog := s.followLog(ctx, &j.Job, repeat, progress)
 
+	defer collectSooner(j.Concurrency)()
+
 	var outcome results.Outcome
 	var failed bool
 	loading, health := watchHealth(ctx, s.Target)

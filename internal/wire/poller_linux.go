@@ -12,8 +12,10 @@ import (
 )
 
 const (
-	// flushAfter is the longest that a read waits in a socket's backlog.
-	flushAfter = 250 * time.Millisecond
+	// A read waits in a socket's backlog for up to flushAfter, or for flushPerSocket times the number of sockets if
+	// that is longer. So many streams are slow ones, whose readers would otherwise be woken for every token.
+	flushAfter     = 250 * time.Millisecond
+	flushPerSocket = 100 * time.Microsecond
 	// A flush sleeps for flushPause after each flushGroup sockets.
 	flushGroup = 32
 	flushPause = 500 * time.Microsecond
@@ -166,7 +168,7 @@ func (p *poller) pollOnce() bool {
 		backlogged := p.sockets[event.Fd].notify(ended)
 		if backlogged && !p.flushDue {
 			p.flushDue = true
-			time.AfterFunc(flushAfter, p.flush)
+			time.AfterFunc(max(flushAfter, flushPerSocket*time.Duration(len(p.sockets))), p.flush)
 		}
 	}
 	return int(n) == len(p.events)

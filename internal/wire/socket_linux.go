@@ -14,9 +14,11 @@ import (
 )
 
 const (
-	backlogBytes = 4 << 10
-	// minBacklogRoom is the least free space that the poller reads into. With less, it wakes the reader.
-	minBacklogRoom = backlogBytes / 8
+	// minRead is the least that a system call asks for, so that all the events of a burst come with one stamp,
+	// and are known to share it.
+	minRead = 4 << 10
+	// fullBacklog is the size at which the poller stops reading, and wakes the reader.
+	fullBacklog = 4 << 10
 	// maxSend keeps one write from holding up the poller.
 	maxSend = 256 << 10
 )
@@ -47,7 +49,7 @@ type kernelSocket struct {
 	local, remote net.Addr
 }
 
-// A gatheredRead is one read that the poller made into the backlog.
+// A gatheredRead is one read that was made into the backlog.
 type gatheredRead struct {
 	Stamp
 	end int // in the backlog
@@ -104,18 +106,36 @@ func (s *kernelSocket) Read(p []byte) (int, error) {
 			s.changed.Wait()
 			continue
 		}
-		n, errno := s.receive(p)
-		switch {
-		case n > 0:
+		if len(p) < minRead {
+			if _, err := s.readAhead(); err != nil {
+				return 0, err
+			}
+			continue
+		}
+		n, err := s.receive(p)
+		if n > 0 {
 			s.lastRead = s.lastReceived
-			return n, nil
-		case errno == 0:
-			return 0, io.EOF
-		case errno != unix.EAGAIN:
-			return 0, os.NewSyscallError("read", errno)
+		}
+		if n > 0 || err != nil {
+			return n, err
 		}
 	}
 	return 0, nil
+}
+
+// readBuffers are shared, so that a socket holds only as much memory as it has had unread bytes.
+var readBuffers = sync.Pool{New: func() any { return new([minRead]byte) }}
+
+// readAhead makes one read into the backlog, and returns its size. The caller holds the lock.
+func (s *kernelSocket) readAhead() (int, error) {
+	buffer := readBuffers.Get().(*[minRead]byte)
+	defer readBuffers.Put(buffer)
+	n, err := s.receive(buffer[:])
+	if n > 0 {
+		s.backlog = append(s.backlog, buffer[:n]...)
+		s.reads = append(s.reads, gatheredRead{Stamp: s.lastReceived, end: len(s.backlog)})
+	}
+	return n, err
 }
 
 // replay hands out the backlog's next read, as if it were made now.
@@ -136,8 +156,9 @@ func (s *kernelSocket) replay(p []byte) int {
 	return n
 }
 
-// receive makes one read that does not wait, and stamps it. The caller holds the lock.
-func (s *kernelSocket) receive(p []byte) (int, unix.Errno) {
+// receive makes one read that does not wait, and stamps it. With nothing to read yet, it returns 0 and no error.
+// The caller holds the lock.
+func (s *kernelSocket) receive(p []byte) (int, error) {
 	var control struct {
 		unix.Cmsghdr
 		time unix.Timespec
@@ -149,15 +170,20 @@ func (s *kernelSocket) receive(p []byte) (int, unix.Errno) {
 	// The call cannot block, so the scheduler need not hear of it.
 	n, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, uintptr(s.fd), uintptr(unsafe.Pointer(&header)), unix.MSG_DONTWAIT)
 	s.drained = errno != 0 || int(n) < len(p)
-	if errno != 0 || n == 0 {
-		return 0, errno
+	switch {
+	case errno == unix.EAGAIN:
+		return 0, nil
+	case errno != 0:
+		return 0, os.NewSyscallError("read", errno)
+	case n == 0:
+		return 0, io.EOF
 	}
 	var arrived time.Time
 	if control.Type == unix.SCM_TIMESTAMPNS {
 		arrived = time.Unix(control.time.Unix())
 	}
 	s.lastReceived = s.lastReceived.next(arrived, time.Now())
-	return int(n), 0
+	return int(n), nil
 }
 
 // next returns the stamp of a read made at now. The kernel gives the arrival in wall-clock time, so only its
@@ -192,18 +218,14 @@ func (s *kernelSocket) notify(ended bool) bool {
 
 // gather reads into the backlog, if that is allowed and there is room. It reports whether the reader can sleep on.
 func (s *kernelSocket) gather() bool {
-	free := s.backlog[len(s.backlog):cap(s.backlog)]
-	if s.gatherEnd == nil || s.ended || len(free) < minBacklogRoom {
+	if s.gatherEnd == nil || s.ended || len(s.backlog) >= fullBacklog {
 		return false
 	}
-	n, _ := s.receive(free) // With nothing read, the reader is woken, and makes its own read.
+	n, _ := s.readAhead() // With nothing read, the reader is woken, and makes its own read.
 	if n == 0 {
 		return false
 	}
-	s.backlog = s.backlog[:len(s.backlog)+n]
-	s.reads = append(s.reads, gatheredRead{Stamp: s.lastReceived, end: len(s.backlog)})
-
-	full := len(free)-n < minBacklogRoom
+	full := len(s.backlog) >= fullBacklog
 	// A very short read may complete an end whose first bytes the reader already has.
 	mayBeEnd := n <= len(s.gatherEnd) || bytes.HasSuffix(s.backlog, s.gatherEnd)
 	return !full && !mayBeEnd
@@ -222,9 +244,6 @@ func (s *kernelSocket) gatherUntil(end []byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.gatherEnd = end
-	if end != nil && s.backlog == nil {
-		s.backlog = make([]byte, 0, backlogBytes)
-	}
 }
 
 func (s *kernelSocket) Write(p []byte) (int, error) {

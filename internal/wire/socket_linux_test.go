@@ -100,7 +100,7 @@ func TestBacklogKeepsEachStampAndEveryByte(t *testing.T) {
 	defer watchdog.Stop()
 	s.gatherUntil(chunkedEnd)
 	const reads, size = 3, 100
-	data := make([]byte, 5*backlogBytes)
+	data := make([]byte, 5*fullBacklog)
 	must(rand.NewChaCha8([32]byte{}).Read(data))
 	marks := []time.Time{time.Now()}
 	for i := range reads {
@@ -117,7 +117,7 @@ func TestBacklogKeepsEachStampAndEveryByte(t *testing.T) {
 	waitFor(t, "a full backlog", func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		return cap(s.backlog)-len(s.backlog) < minBacklogRoom
+		return len(s.backlog) >= fullBacklog
 	})
 	far.Close()
 
