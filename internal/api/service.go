@@ -106,7 +106,7 @@ var serviceAdvice = []struct{ words, advice string }{
 	{"AccessDeniedException", "Check that the AWS identity or the API key may invoke this model in this region."},
 	{"ResourceNotFoundException", "Check --model and --region."},
 	{"ValidationException", "Check --model, --region and the request, which --dry-run shows."},
-	{"ValidationError: Endpoint", "Check --endpoint or --model, and --region."},
+	{"ValidationError: Endpoint", "Check --sagemaker-endpoint or --model, and --region."},
 	{"API key not valid", "Put a valid key in GEMINI_API_KEY, or name its place with --api-key-env or --api-key-file."},
 }
 

@@ -61,7 +61,7 @@ func requestKey(cell plan.Cell) string {
 	return fmt.Sprintf("%#v", []any{
 		cell.Dir, cell.Workload, cell.Mix, cell.Seed, cell.Salt,
 		s.URL, s.Model, s.API, s.Path, s.Stream, s.InputName, s.LengthField, s.Headers, s.APIKeyEnv, s.APIKeyFile,
-		s.Region, s.AWSSign, s.Endpoint, s.InferenceComponent,
+		s.Region, s.AWSSign, s.SageMakerEndpoint, s.InferenceComponent,
 	})
 }
 

@@ -48,7 +48,7 @@ func TestServicesAreMeasuredAndKeepTheirSecrets(t *testing.T) {
 		{"--api bedrock --model a.b:0 --images synthetic --turns 2", "", "/model/a.b%3A0/converse-stream"},
 		{"--api bedrock --url URL/model/m/converse --stream=false",
 			noAWSKeys + " AWS_REGION= AWS_BEARER_TOKEN_BEDROCK=" + hostedtest.BedrockKey, "/model/m/converse"},
-		{"--api sagemaker --endpoint chat", "", "/endpoints/chat/invocations-response-stream"},
+		{"--api sagemaker --sagemaker-endpoint chat", "", "/endpoints/chat/invocations-response-stream"},
 		{"--url URL/openai/v1 --aws-sign bedrock", "", "/openai/v1/chat/completions"},
 		{"--api gemini --model m --images synthetic --turns 2", "", "/v1beta/models/m:streamGenerateContent?alt=sse"},
 	} {
@@ -108,17 +108,17 @@ func TestBadInputForServicesSendsNothing(t *testing.T) {
 	cloud := newCloud(t)
 	for _, c := range []struct{ flags, settings, says string }{
 		{"--api bedrock --model m", noAWSKeys, "AWS_BEARER_TOKEN_BEDROCK"},
-		{"--api sagemaker --endpoint chat", noAWSKeys, "no AWS credentials"},
+		{"--api sagemaker --sagemaker-endpoint chat", noAWSKeys, "no AWS credentials"},
 		{"--api bedrock --model m", "AWS_REGION=", "no AWS region"},
 		{"--api bedrock --model m", noAWSKeys + " AWS_PROFILE=absent", "absent"},
 		{"--api bedrock --model m", "AWS_ENDPOINT_URL=" + strings.TrimPrefix(cloud.url, "http://"), "http://"},
 		{"--api bedrock --model m --region Oregon", "", "not a region"},
 		{"--api bedrock", "", "needs the model's id"},
 		{"--api bedrock --model m --url URL/model/other/converse", "", `the address of "other"`},
-		{"--api bedrock --model m --endpoint chat", "", "needs the protocol sagemaker"},
+		{"--api bedrock --model m --sagemaker-endpoint chat", "", "needs the protocol sagemaker"},
 		{"--api sagemaker", "", "name the SageMaker endpoint"},
 		{"--api sagemaker --model meta/llama", "", "no name in SageMaker"},
-		{"--api sagemaker --endpoint chat --api-key-env GEMINI_API_KEY", "", "signed with the AWS credentials"},
+		{"--api sagemaker --sagemaker-endpoint chat --api-key-env GEMINI_API_KEY", "", "signed with the AWS"},
 		{"--api gemini --model m --region us-west-2", "", "needs the protocol bedrock"},
 	} {
 		cloud.run(t, c.flags, strings.Fields(c.settings)...).Want(2, c.says)

@@ -195,7 +195,7 @@ func TestDamagedBedrockStreams(t *testing.T) {
 
 func TestSageMakerContainers(t *testing.T) {
 	on := func(protocol string, container func(*call)) trial {
-		return try(t, flags{"api": protocol, "endpoint": "e", "requests": "1"}, func(c *call) {
+		return try(t, flags{"api": protocol, "sagemaker_endpoint": "e", "requests": "1"}, func(c *call) {
 			handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 				container(&call{ResponseWriter: w, Request: r, began: c.began})
 			})

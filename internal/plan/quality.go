@@ -17,24 +17,24 @@ const GradedLength = 1024
 
 // A Judge is a model that says whether a reply agrees with its reference.
 type Judge struct {
-	URL          string        `key:"url" is:"address" help:"the judge's address"`
-	Model        string        `key:"model" help:"its name there (default: the first listed)"`
-	API          string        `key:"api" default:"chat" of:"api" help:"its protocol"`
-	APIKeyEnv    string        `key:"api_key_env" help:"the environment variable that holds its API key"`
-	Headers      Headers       `key:"headers" help:"extra headers; ${VAR} in one comes from the environment"`
-	CACert       string        `key:"ca_cert" is:"path" file:"upload" help:"a PEM file of certificates to trust for HTTPS"`
-	Insecure     bool          `key:"insecure" help:"do not check its certificate"`
-	Path         string        `key:"path" is:"query" help:"post here, below the URL, instead of at the protocol's own path"`
-	Region       string        `key:"region" help:"the AWS region of bedrock, sagemaker or aws_sign"`
-	AWSSign      string        `key:"aws_sign" of:"bedrock bedrock-mantle sagemaker" help:"sign its requests with the AWS credentials, for this service"`
-	Endpoint     string        `key:"endpoint" help:"its SageMaker endpoint"`
-	Component    string        `key:"inference_component" help:"the inference component of that endpoint"`
-	ExtraBody    Object        `key:"extra_body" help:"JSON to merge into each request; null removes a field"`
-	OutputTokens int           `key:"output_tokens" default:"256" min:"1" max:"1000000" help:"the limit on its answer"`
-	Concurrency  int           `key:"concurrency" default:"4" min:"1" max:"64" help:"how many replies it is asked about at once"`
-	Timeout      time.Duration `key:"timeout" default:"2m" help:"how long one of its answers may take"`
-	USDInput     float64       `key:"usd_per_million_input" max:"1000000" help:"the price of a million input tokens"`
-	USDOutput    float64       `key:"usd_per_million_output" max:"1000000" help:"the price of a million output tokens"`
+	URL               string        `key:"url" is:"address" help:"the judge's address"`
+	Model             string        `key:"model" help:"its name there (default: the first listed)"`
+	API               string        `key:"api" default:"chat" of:"api" help:"its protocol"`
+	APIKeyEnv         string        `key:"api_key_env" help:"the environment variable that holds its API key"`
+	Headers           Headers       `key:"headers" help:"extra headers; ${VAR} in one comes from the environment"`
+	CACert            string        `key:"ca_cert" is:"path" file:"upload" help:"a PEM file of certificates to trust for HTTPS"`
+	Insecure          bool          `key:"insecure" help:"do not check its certificate"`
+	Path              string        `key:"path" is:"query" help:"post here, below the URL, instead of at the protocol's own path"`
+	Region            string        `key:"region" help:"the AWS region of bedrock, sagemaker or aws_sign"`
+	AWSSign           string        `key:"aws_sign" of:"bedrock bedrock-mantle sagemaker" help:"sign its requests with the AWS credentials, for this service"`
+	SageMakerEndpoint string        `key:"sagemaker_endpoint" help:"its SageMaker endpoint"`
+	Component         string        `key:"inference_component" help:"the inference component of that endpoint"`
+	ExtraBody         Object        `key:"extra_body" help:"JSON to merge into each request; null removes a field"`
+	OutputTokens      int           `key:"output_tokens" default:"256" min:"1" max:"1000000" help:"the limit on its answer"`
+	Concurrency       int           `key:"concurrency" default:"4" min:"1" max:"64" help:"how many replies it is asked about at once"`
+	Timeout           time.Duration `key:"timeout" default:"2m" help:"how long one of its answers may take"`
+	USDInput          float64       `key:"usd_per_million_input" max:"1000000" help:"the price of a million input tokens"`
+	USDOutput         float64       `key:"usd_per_million_output" max:"1000000" help:"the price of a million output tokens"`
 }
 
 // Cell returns a cell whose server is the judge, and whose paths start from that folder.
@@ -52,7 +52,7 @@ func (j Judge) Cell(dir string) (Cell, error) {
 	s.Path = j.Path
 	s.Region = j.Region
 	s.AWSSign = j.AWSSign
-	s.Endpoint = j.Endpoint
+	s.SageMakerEndpoint = j.SageMakerEndpoint
 	s.InferenceComponent = j.Component
 	s.USDInput = j.USDInput
 	s.USDOutput = j.USDOutput

@@ -49,7 +49,7 @@ type Server struct {
 
 	Region             string `key:"region" help:"the AWS region of bedrock, sagemaker or aws_sign (default: the URL's, else that of the AWS settings)"`
 	AWSSign            string `key:"aws_sign" is:"setting" of:"bedrock bedrock-mantle sagemaker" help:"sign the requests of a protocol such as chat with the AWS credentials, for this service"`
-	Endpoint           string `key:"endpoint" help:"the SageMaker endpoint's name, if model is instead the name that its container knows (default: model)"`
+	SageMakerEndpoint  string `key:"sagemaker_endpoint" help:"the SageMaker endpoint's name, if model is instead the name that its container knows (default: model)"`
 	InferenceComponent string `key:"inference_component" help:"the inference component of the SageMaker endpoint"`
 
 	TorchServe TorchServe `key:"torchserve" help:"for a TorchServe, whose model is a .mar or .war file or URL"`
@@ -87,7 +87,7 @@ func (s Server) Process() Server {
 
 // PostPath returns where requests go, below the URL. Empty is the URL itself.
 func (s Server) PostPath() string {
-	options := api.Options{Model: s.Model, Stream: s.Stream, Endpoint: s.Endpoint}
+	options := api.Options{Model: s.Model, Stream: s.Stream, Endpoint: s.SageMakerEndpoint}
 	return cmp.Or(s.Path, api.Lookup(s.API).Path(options))
 }
 

@@ -35,7 +35,8 @@ func (c *Cell) resolveService() *keyError {
 		onlyIf(!s.Managed(), "is for a server that already runs", "aws_sign"),
 		onlyIf(s.SigningName() != "", "needs the protocol bedrock or sagemaker, or aws_sign; "+
 			"an EC2 host's region is ec2.region", "region"),
-		onlyIf(service == api.SageMaker, "needs the protocol sagemaker", "endpoint", "inference_component"),
+		onlyIf(service == api.SageMaker, "needs the protocol sagemaker",
+			"sagemaker_endpoint", "inference_component"),
 		onlyIf(!mustSign, "does not apply to requests that are signed with the AWS credentials",
 			"api_key_env", "api_key_file"),
 	); err != nil {
@@ -45,7 +46,7 @@ func (c *Cell) resolveService() *keyError {
 		return err
 	}
 	const nameRule = "%.100q is no name in SageMaker, which has up to 63 letters, digits and inner hyphens"
-	endpoint := cmp.Or(s.Endpoint, s.Model)
+	endpoint := cmp.Or(s.SageMakerEndpoint, s.Model)
 	switch {
 	case s.Region != "" && !regionName.MatchString(s.Region):
 		return invalid("region", "%.100q is not a region such as us-east-1", s.Region)
@@ -54,9 +55,9 @@ func (c *Cell) resolveService() *keyError {
 	case c.Unsupported != "" || service == "":
 		return nil
 	case service == api.SageMaker && endpoint == "":
-		return invalid("endpoint", "missing: name the SageMaker endpoint, which must exist")
+		return invalid("sagemaker_endpoint", "missing: name the SageMaker endpoint, which must exist")
 	case service == api.SageMaker && !sageMakerName.MatchString(endpoint):
-		return invalid("endpoint", nameRule, endpoint)
+		return invalid("sagemaker_endpoint", nameRule, endpoint)
 	case s.InferenceComponent != "" && !sageMakerName.MatchString(s.InferenceComponent):
 		return invalid("inference_component", nameRule, s.InferenceComponent)
 	case endpoint == "":
@@ -72,13 +73,13 @@ func (s *Server) takeNameFromURL() *keyError {
 		return nil
 	}
 	_, name := s.Service().CutCall(address.Path)
-	given := cmp.Or(s.Endpoint, s.Model)
+	given := cmp.Or(s.SageMakerEndpoint, s.Model)
 	switch {
 	case name == "" || name == strings.TrimPrefix(given, "models/"):
 	case given == "":
 		s.Model = name
-	case s.Service() == api.SageMaker && s.Endpoint == "":
-		s.Endpoint = name
+	case s.Service() == api.SageMaker && s.SageMakerEndpoint == "":
+		s.SageMakerEndpoint = name
 	default:
 		return invalid("url", "is the address of %.100q, not of %.100q: give only the part before that", name, given)
 	}

@@ -63,10 +63,10 @@ type Workload struct {
 	ContextTokens    int    `key:"context_tokens" min:"1" help:"the model's context length; a session whose prompt and reply would pass it is left out, and counted"`
 	SessionHeader    string `key:"session_header" help:"send each session's id in this header, such as X-Session-ID, for a router"`
 
-	Trace     string        `key:"trace" is:"path" file:"upload,input" help:"traffic to replay at its own times: a request log, or a Mooncake, Bailian, WEKA, GuideLLM, BurstGPT or Azure trace"`
-	TimeUnit  string        `key:"time_unit" of:"s ms us ns" help:"the unit of a trace's timestamps, where its format leaves that open"`
-	BlockSize int           `key:"block_size" min:"1" max:"1000000" help:"the tokens that each of a trace's hash_ids stands for (default: its format's)"`
-	MaxDelay  time.Duration `key:"max_delay" help:"shorten the pauses within recorded sessions to at most this"`
+	Trace        string        `key:"trace" is:"path" file:"upload,input" help:"traffic to replay at its own times: a request log, or a Mooncake, Bailian, WEKA, GuideLLM, BurstGPT or Azure trace"`
+	TimeUnit     string        `key:"time_unit" of:"s ms us ns" help:"the unit of a trace's timestamps, where its format leaves that open"`
+	BlockSize    int           `key:"block_size" min:"1" max:"1000000" help:"the tokens that each of a trace's hash_ids stands for (default: its format's)"`
+	MaxThinkTime time.Duration `key:"max_think_time" help:"shorten the pauses within recorded sessions to at most this"`
 
 	Body        string `key:"body" is:"path" file:"upload,input" help:"the file that --api raw posts"`
 	ContentType string `key:"content_type" help:"its type (default: by its extension)"`

@@ -169,7 +169,7 @@ func optionsOf(cell plan.Cell, client *target.Client) api.Options {
 		Stream:      server.Stream,
 		LengthField: client.LengthField(server),
 		InputName:   server.InputName,
-		Endpoint:    server.Endpoint,
+		Endpoint:    server.SageMakerEndpoint,
 		Voice:       cell.Workload.Voice,
 		SampleRate:  cell.Workload.SampleRate,
 		IgnoreEOS:   cell.Workload.ForcesLength(),

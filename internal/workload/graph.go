@@ -31,8 +31,8 @@ func (s *Spec) delay(recorded time.Duration, rng *rand.Rand) time.Duration {
 	if s.ThinkTime != (plan.Pause{}) {
 		delay = s.ThinkTime.Draw(rng)
 	}
-	if s.MaxDelay > 0 {
-		delay = min(delay, s.MaxDelay)
+	if s.MaxThinkTime > 0 {
+		delay = min(delay, s.MaxThinkTime)
 	}
 	return delay
 }

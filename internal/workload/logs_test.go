@@ -135,7 +135,7 @@ func TestASettingWithNothingToActOnIsNoted(t *testing.T) {
 		{"dataset": path, "where": map[string]any{"langauge": "en"}},
 		{"trace": path, "where": map[string]any{"langauge": "en"}},
 		{"dataset": path, "think_time": "1s"},
-		{"trace": path, "max_delay": "1s"},
+		{"trace": path, "max_think_time": "1s"},
 		{"trace": path, "speed": 2},
 	} {
 		if got := noteCodes(mustOpen(t, values)); got != "setting_unused" {

@@ -142,10 +142,10 @@ func (w *Workload) unusedSettings() []Note {
 	if w.HasSessions() {
 		return notes
 	}
-	if spec.ThinkTime != (plan.Pause{}) || spec.MaxDelay > 0 {
+	if spec.ThinkTime != (plan.Pause{}) || spec.MaxThinkTime > 0 {
 		notes = append(notes, Note{
 			Code:    "setting_unused",
-			Message: "each request stands alone, so there is no pause for --think-time or --max-delay to set",
+			Message: "each request stands alone, so there is no pause for --think-time or --max-think-time to set",
 			Fix:     "Pass --turns for a dataset of conversations, or pace single requests with --rate.",
 		})
 	}

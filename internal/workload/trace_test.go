@@ -149,7 +149,7 @@ func TestTraceFormats(t *testing.T) {
 			{"created":1767225605,` + hi + `}{"created":1767225607,` + hi + `}{"created":1767225603,` + hi + `}
 			{"created":1767225609,` + hi + `}{"created":1767225600,` + hi + `}`,
 			want: "0s 1/9/0 | 3s 1/9/0"},
-		{name: "a log's session, newest first", given: plan.Values{"max_delay": "2s"}, text: `
+		{name: "a log's session, newest first", given: plan.Values{"max_think_time": "2s"}, text: `
 			{"timestamp":1767225609000,"session_id":7,"prompt":"abcdef","max_tokens":3}
 			{"timestamp":1767225601000,"session_id":7,"prompt":"abcd","max_tokens":2}
 			{"timestamp":1767225600000,"session_id":7,"prompt":"ab","max_tokens":1}`,

@@ -60,7 +60,8 @@ func TestSageMaker(t *testing.T) {
 		want(t, "what AWS's client read", reply, containerReply)
 
 		keys := map[string]string{
-			"api": "sagemaker/djl", "endpoint": "shared", "inference_component": "llama", "stream": fmt.Sprint(stream),
+			"api": "sagemaker/djl", "sagemaker_endpoint": "shared", "inference_component": "llama",
+			"stream": fmt.Sprint(stream),
 		}
 		request := api.Request{MaxTokens: 9, Messages: []api.Message{api.TextMessage("user", "When?")}}
 		want(t, "what we read", ours(t, keys, request).text, "é six")

@@ -135,7 +135,7 @@ func ours(t *testing.T, keys map[string]string, request api.Request) heard {
 		Header:   client.Header(),
 		TLS:      client.TLS(),
 		Protocol: api.Lookup(s.API),
-		Options:  api.Options{Model: s.Model, Endpoint: s.Endpoint, Stream: s.Stream},
+		Options:  api.Options{Model: s.Model, Endpoint: s.SageMakerEndpoint, Stream: s.Stream},
 		Timeout:  time.Minute,
 	}
 	if signer := client.Signer(); signer != nil {

@@ -65,7 +65,7 @@ func otherNames(set pyconfig.Value, known ...string) []string {
 func (b *Benchmark) setSageMaker(v plan.Values, e experiment) {
 	b.setService(v, e)
 	v["api"] = "sagemaker/" + e.endpointProtocol()
-	v["endpoint"] = e.Get("ep_name").Text()
+	v["sagemaker_endpoint"] = e.Get("ep_name").Text()
 }
 
 // endpointProtocol returns what a SageMaker endpoint's container speaks. DJL and TGI take the same unstreamed body.
