@@ -147,7 +147,7 @@ func (w Workload) TypicalRequests() int {
 	return w.Turns.Typical() + delegated
 }
 
-// Agents reports whether the workload is made-up sessions that are more than a fixed number of plain turns.
+// Agents reports whether the workload is synthetic sessions that are more than a fixed number of plain turns.
 func (w Workload) Agents() bool {
 	if w.Dataset != "" || w.Trace != "" {
 		return false
@@ -161,9 +161,9 @@ func (w Workload) sessionRules(protocol *api.Protocol, notHere string) []rule {
 	return []rule{
 		onlyIf(protocol.Generates, notHere, "system_tokens", "tool_result_tokens", "fan_out", "context_tokens"),
 		onlyIf(protocol.Tools, notHere+"; tool_result_tokens alone sends the results as text", "tools"),
-		onlyIf(!fromFile, "is for made-up agents, so it cannot go with a dataset or a trace",
+		onlyIf(!fromFile, "is for synthetic agents, so it cannot go with a dataset or a trace",
 			"system_tokens", "tools", "tool_result_tokens", "fan_out"),
-		onlyIf(!w.Agents(), "cannot go with made-up agents, whose shared start is system_tokens",
+		onlyIf(!w.Agents(), "cannot go with synthetic agents, whose shared start is system_tokens",
 			"prompt", "prefix_tokens", "images", "audio"),
 		onlyIf(w.Turns.Word == "" || w.Dataset != "", "takes a word only with a dataset", "turns"),
 		onlyIf(w.Turns.Min == w.Turns.Max || w.Dataset == "", "is one number or all, with a dataset", "turns"),
