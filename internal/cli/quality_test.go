@@ -333,7 +333,7 @@ func TestBadGradingIsRefusedBeforeAnyLoad(t *testing.T) {
 	for say, flags := range map[string]string{
 		`"truth"`:        good + " --answer-column truth --grade exact",
 		`"fuzzy"`:        good + " --answer-column answer --grade fuzzy",
-		"needs grade":    good + " --answer-column answer",
+		"needs --grade":  good + " --answer-column answer",
 		"needs a judge":  good + " --answer-column answer --grade judge",
 		"judge 1":        good + ` --answer-column answer --grade judge --judge {"api":"embeddings"}`,
 		"accuracy needs": good + " --slo accuracy=70%",

@@ -121,7 +121,7 @@ func (c *Cell) resolveMode() *keyError {
 		onlyIf(l.Search != "", "needs search", "search_max"),
 		onlyIf(l.Search == "", "cannot go with a search, which sets the times: give the file as a dataset", "trace"),
 		onlyIf(l.Search == "", "cannot go with a search", "ramp_to", "offline"),
-		onlyIf(l.Search != "concurrency", "cannot go with a search for concurrency", "rate"),
+		onlyIf(l.Search != "concurrency", "cannot go with a concurrency search", "rate"),
 		onlyIf(!l.Paced() && c.Workload.Trace == "",
 			"sends all requests at once, so it cannot go with a rate or a trace", "offline"),
 		onlyIf(l.Paced() || l.Rate == 0, "needs a finite rate to start from", "search"),

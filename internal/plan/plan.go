@@ -142,6 +142,8 @@ func (d *document) locate(e *parseError) error {
 		return fmt.Errorf("%s:%d: %w", d.file, e.node.Line, e)
 	case d.converted || e.key.Flag == "":
 		return fmt.Errorf("%s: %w", d.file, e)
+	case e.key.itemKeys != nil || e.key.Name == mixKey: // The flag's value is JSON, which holds keys.
+		return fmt.Errorf("--%s: %s", e.key.Flag, e.problem)
 	}
-	return fmt.Errorf("--%s: %s", e.key.Flag, e.problem)
+	return fmt.Errorf("--%s: %s", e.key.Flag, spellAsFlags(e.problem))
 }

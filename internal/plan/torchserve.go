@@ -55,8 +55,8 @@ func (c *Cell) resolveTorchServe() *keyError {
 			"torchserve.management_url", "torchserve.key_file", "torchserve.metrics_log"),
 		onlyIf(s.Registers(), "needs a model to register: a .mar file or URL", registration...),
 		onlyIf(!s.Workflow(), "has no effect on a workflow, whose archive sets it", registration...),
-		onlyIf(t.KeyFile == "", "cannot go with key_file", "api_key_env", "api_key_file"),
-		never("does not apply to TorchServe: use workers", "tensor_parallel", "copies"),
+		onlyIf(t.KeyFile == "", "cannot go with torchserve.key_file", "api_key_env", "api_key_file"),
+		never("does not apply to TorchServe: use torchserve.workers", "tensor_parallel", "copies"),
 	); err != nil {
 		return err
 	}

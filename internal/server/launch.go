@@ -176,7 +176,7 @@ func (l *launch) findProgram(name string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("%s is not on the PATH: install %s, or give its program, or an image", name, l.Engine)
+	return "", fmt.Errorf("%s is not on the PATH: install %s, or give --program or --image", name, l.Engine)
 }
 
 // abs resolves ~/, and a path that is relative to the server's working directory.

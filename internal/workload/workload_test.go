@@ -371,9 +371,9 @@ func TestBadInput(t *testing.T) {
 		"has no {column}":                {"dataset": rows, "prompt": "Summarise."},
 		"cut.gif: gif:":                  {"images": cut, "requests": 1},
 		"from 0 to 1":                    {"images": "synthetic", "image_hit_rate": 1.5},
-		"needs images":                   {"image_hit_rate": 0.5},
+		"needs --images":                 {"image_hit_rate": 0.5},
 		"does not apply to the protocol": {"images": "synthetic", "api": "completions"},
-		"set requests":                   {"images": "synthetic", "duration": "1m"},
+		"set --requests":                 {"images": "synthetic", "duration": "1m"},
 	} {
 		_, err := open(t, values)
 		if err == nil || !strings.Contains(err.Error(), say) {

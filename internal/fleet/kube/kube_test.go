@@ -81,7 +81,7 @@ func TestBadKeys(t *testing.T) {
 		says   string
 	}{
 		{`{}`, plan.Values{"engine": "vllm", "model": "m"}, "needs an image that has vllm"},
-		{`{}`, plan.Values{"image": "x"}, "needs engine or command"},
+		{`{}`, plan.Values{"image": "x"}, "needs --engine or --command"},
 		{`{"gpus": 2}`, plan.Values{"command": "x {port}", "tensor_parallel": 4}, "asks for 2 GPUs"},
 		{`{"volumes": [{"emptyDir": {}}]}`, plan.Values{"engine": "sim"}, "needs a mountPath"},
 		{`{"namespace": "../x"}`, plan.Values{"engine": "sim"}, "is not a name"},
