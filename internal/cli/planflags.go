@@ -90,6 +90,11 @@ var commonFlags = []string{
 	"concurrency", "rate", "duration", "slo", "search", "out",
 }
 
+// commonTuneFlags take their place for tune, which starts the server and chooses the load itself.
+var commonTuneFlags = []string{
+	"engine", "model", "args", "input-tokens", "output-tokens", "dataset", "slo", "duration", "budget", "out",
+}
+
 var usageSections = []struct{ annotation, heading string }{
 	{"", "Flags of this command"},
 	{"load", "Load"},
@@ -104,8 +109,12 @@ func usageBySection(cmd *cobra.Command) error {
 	out := cmd.OutOrStderr()
 	width := term.Open(os.Stdout).Width()
 	fmt.Fprintf(out, "Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
+	leading := commonFlags
+	if cmd.Name() == "tune" {
+		leading = commonTuneFlags
+	}
 	var common pflag.FlagSet
-	for _, name := range commonFlags {
+	for _, name := range leading {
 		if f := cmd.Flags().Lookup(name); f != nil {
 			common.AddFlag(f)
 		}

@@ -20,8 +20,12 @@ func (a *app) tuneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tune [FILE]",
 		Short: "Find the server settings that serve the most within an SLO",
-		Long: `Search the plan's server axes for the highest capacity under its SLO, or with --offline for the highest
-throughput. The best few settings and the engine's defaults are then measured again, to show that the gain is real.
+		Long: `Start the server with one setting after another, to find the highest capacity under the SLO, or with
+--offline the highest throughput. The best few settings and the engine's defaults are then measured
+again, to show that the gain is real.
+
+Give the values to try as lists, such as --args 'max-num-seqs=[32,64,128]'. vLLM, SGLang and llama.cpp
+have built-in lists. A server that already runs (--url) cannot be tuned.
 
 The same --out again resumes, and with a larger --max-starts or --budget it goes on.`,
 		Example: `  inferbench tune examples/tune.yaml
@@ -56,7 +60,8 @@ The same --out again resumes, and with a larger --max-starts or --budget it goes
 
 func addBoundFlags(flags *pflag.FlagSet, bounds *plan.Bounds) {
 	flags.IntVar(&bounds.MaxStarts, "max-starts", 0,
-		"the most servers that tune starts on each host, including those of its final check (default: up to 40)")
+		"the most servers that tune starts on each host, including those of its final check "+
+			"(default: up to 40, or 200 with --budget)")
 	flags.DurationVar(&bounds.Budget, "budget", 0,
 		"the most `time` that tune takes on each host, such as 2h, including its final check")
 }
@@ -95,7 +100,7 @@ func (a *app) showOutlines(outlines []tune.Outline) {
 		}
 		lines := []string{lead + ":"}
 		for _, axis := range o.Axes {
-			lines = append(lines, fmt.Sprintf("  %s: %s", axis.Name, strings.Join(axis.Values, ", ")))
+			lines = append(lines, fmt.Sprintf("  %s: %s", plan.AxisLabel(axis.Name), strings.Join(axis.Values, ", ")))
 		}
 		most := fmt.Sprintf("It takes at most %d starts, of which up to %d are kept for the final check",
 			o.MaxStarts, o.CheckStarts)

@@ -77,7 +77,7 @@ func TestTuneRefusesWithTheRemedy(t *testing.T) {
 	const space = "--engine sim --args max-batch=[1,2] "
 	for flags, says := range map[string]string{
 		space: "--slo ttft_p99=500ms",
-		"--url http://127.0.0.1:1 --slo ttft_p99=1s":       "needs engine",
+		"--url http://127.0.0.1:1 --slo ttft_p99=1s":       "needs --engine",
 		space + "--slo ttft_p99=1s --max-starts 7":         "give at least 8",
 		space + "--slo ttft_p99=1s --max-starts 0":         "must be a positive number",
 		space + "--slo ttft_p99=1s --budget 1m":            "Raise the budget",
@@ -96,6 +96,12 @@ func TestTuneWithoutAnAnswer(t *testing.T) {
 		Want(1, "Every setting failed", "in 3 of 3", "context must be at least 2")
 	clitest.Run(t, strings.Fields(flags+"--concurrency 1 --slo e2e_p50=1ms --args max-batch=[1,2]")...).
 		Want(3, "No setting that was tried meets the SLO")
+}
+
+func TestTuneSendsNobodyToARunningServer(t *testing.T) {
+	clitest.Run(t, "tune", "--help").Want(0, "Most runs need only these:\n      --engine")
+	clitest.Run(t, "tune", "--url", "127.0.0.1:9", "--slo", "ttft_p99=1s").
+		Want(2, "--url: tune cannot use a running server", "--engine, --command or --image")
 }
 
 func TestPlanTellsASpaceThatIsTooLargeToRun(t *testing.T) {

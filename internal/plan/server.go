@@ -25,7 +25,7 @@ type Server struct {
 	TensorParallel GPUs          `key:"tensor_parallel" help:"how many GPUs the engine spreads the model over: a number, or all"`
 	NeuronDevices  GPUs          `key:"neuron_devices" help:"how many Inferentia or Trainium devices each copy's container gets: a number, or all"`
 	Copies         Copies        `key:"copies" help:"start this many servers, each on GPUs of its own, and deal the requests to them in turn: a number, max, or such as 'max 4'"`
-	Args           Args          `key:"args" help:"an engine flag, as name=value; true is a bare flag and false turns it off"`
+	Args           Args          `key:"args" help:"an engine flag, as name=value, or name=[a,b] to try each; true is a bare flag and false turns it off"`
 	Env            Args          `key:"env" help:"a variable of the engine's environment, as NAME=value; ${VAR} in it comes from ours"`
 	Port           int           `key:"port" min:"1" max:"65535" is:"setting" help:"the port that the server listens on, where it cannot be told a free one"`
 	Health         string        `key:"health" is:"setting" help:"the path that answers 200 once the server is ready (default: the engine's, else /health or /v1/models)"`

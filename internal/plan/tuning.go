@@ -6,6 +6,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -31,6 +32,9 @@ type Bounds struct {
 
 // A Setting gives some axes a value each, by their names and as Params.Text writes it.
 type Setting map[string]string
+
+// AxisLabel returns an axis's name as a tuning prints it, in which an engine flag goes by its own name.
+func AxisLabel(name string) string { return strings.TrimPrefix(name, "args.") }
 
 // Size returns the number of combinations, before exclude.
 func (t *Tuning) Size() float64 {
@@ -192,9 +196,12 @@ func (t *Tuning) split(exclusion variant) (values map[string][]string, rest vari
 func (c *Cell) setGoal() *keyError {
 	l := &c.Load
 	switch {
+	case !c.Server.Managed() && c.Server.URL != "":
+		return invalid("url", "tune cannot use a running server, since it starts one for each setting: "+
+			"it needs engine, command or image instead")
 	case !c.Server.Managed():
 		return invalid("engine", "missing: tune starts the server once for each setting, "+
-			"so it needs engine, command or image, and no url")
+			"so it needs engine, command or image")
 	case c.Interleave:
 		return invalid("interleave", "tune interleaves its final check by itself: leave this out")
 	case l.Offline:

@@ -93,7 +93,7 @@ func (a *TuningAnswer) describe(r *results.Results, t results.Tuned) {
 	a.describeFigures(t)
 	for _, name := range slices.Sorted(maps.Keys(best.Edges)) {
 		a.add("%s=%s is the %s value of its axis, so a better one may lie beyond it.",
-			name, best.Setting[name], best.Edges[name])
+			plan.AxisLabel(name), best.Setting[name], best.Edges[name])
 	}
 	if cell := r.Cell(best.Cell); cell != nil {
 		a.Command = shell.Join(cell.Server.Command...)

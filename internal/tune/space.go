@@ -151,7 +151,7 @@ func (s *space) name(p point) string {
 		case d == 0:
 			parts = append(parts, s.axes[0].values[i])
 		default:
-			parts = append(parts, strings.TrimPrefix(s.axes[d].name, "args.")+"="+s.axes[d].values[i])
+			parts = append(parts, plan.AxisLabel(s.axes[d].name)+"="+s.axes[d].values[i])
 		}
 	}
 	return cmp.Or(strings.Join(parts, " "), "the defaults")

@@ -265,7 +265,7 @@ func describe(step results.Step) string {
 	case !step.Held:
 		return step.Name + " missed the SLO"
 	}
-	return step.Name + " reaches about " + term.Number(step.Estimate)
+	return step.Name + " reached about " + term.Number(step.Estimate)
 }
 
 func (t *tuner) defaultsWork() bool { return len(t.Steps) > 0 && t.Steps[0].Works() }
