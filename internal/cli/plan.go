@@ -23,7 +23,7 @@ func (a *app) planCommand() *cobra.Command {
 or credentials.
 
 For a plan that can be tuned, it also prints the settings that tune would search, and the most
-starts and time that it can take.`,
+starts and time that it can take. They stand in for a long list of their combinations.`,
 		Example: "  inferbench plan examples/sweep.yaml\n  inferbench plan nm-vllm-config.json --yaml > plan.yaml",
 		Args:    planArgs,
 	}
@@ -66,6 +66,9 @@ starts and time that it can take.`,
 			return store.EncodeJSON(a.out, planPreview{previewCells(cells), outlines})
 		case err != nil:
 			fmt.Fprintf(a.out, "For run, %v.\n", err)
+		case outlineCovers(outlines, cells):
+			fmt.Fprintf(a.out, "run would measure every combination, which --json lists: %s\n%s\n",
+				cellsSentence(cells), costSentence(cells))
 		default:
 			a.listCells(cells)
 		}
@@ -73,6 +76,13 @@ starts and time that it can take.`,
 		return nil
 	}
 	return cmd
+}
+
+// outlineCovers reports whether the cells are a long list of the combinations that a tuning's outline gives in a few
+// lines. The cells of several hosts, or of an engine's built-in space, differ in something else.
+func outlineCovers(outlines []tune.Outline, cells []plan.Cell) bool {
+	const longList = 12
+	return len(cells) > longList && len(outlines) == 1 && !outlines[0].BuiltIn
 }
 
 // A planPreview is what plan --json prints.
@@ -104,15 +114,10 @@ func previewCells(cells []plan.Cell) []cellPreview {
 
 func (a *app) listCells(cells []plan.Cell) {
 	columns := []term.Column{{Title: "#"}, {Title: "time"}, {Title: "cell", Left: true}}
-	var total time.Duration
-	var unknown int
 	for i, c := range cells {
 		text := "?"
 		if d, known := c.Time(); known {
-			total += d
 			text = plan.ShortDuration(d.Round(time.Second))
-		} else {
-			unknown++
 		}
 		for j, v := range []string{fmt.Sprint(i + 1), text, c.Name} {
 			columns[j].Rows = append(columns[j].Rows, term.Text{Value: v})
@@ -127,18 +132,29 @@ func (a *app) listCells(cells []plan.Cell) {
 		columns = slices.Insert(columns, 2, costs)
 	}
 	a.out.Table(columns)
+	fmt.Fprintf(a.out, "\n%s\n%s", cellsSentence(cells), cost)
+}
 
-	noun := "cells"
-	if len(cells) == 1 {
-		noun = "cell"
+// cellsSentence counts the cells and their time.
+func cellsSentence(cells []plan.Cell) string {
+	var total time.Duration
+	var unknown int
+	for _, c := range cells {
+		if d, known := c.Time(); known {
+			total += d
+		} else {
+			unknown++
+		}
 	}
-	fmt.Fprintf(a.out, "\n%d %s", len(cells), noun)
+	sentence := fmt.Sprintf("%d cells", len(cells))
+	if len(cells) == 1 {
+		sentence = "1 cell"
+	}
 	if unknown < len(cells) {
-		fmt.Fprintf(a.out, ", %s of load", plan.ShortDuration(total.Round(time.Second)))
+		sentence += fmt.Sprintf(", %s of load", plan.ShortDuration(total.Round(time.Second)))
 	}
 	if unknown > 0 {
-		fmt.Fprintf(a.out, "; the time of %d depends on the server's speed", unknown)
+		sentence += fmt.Sprintf("; the time of %d depends on the server's speed", unknown)
 	}
-	fmt.Fprintln(a.out, ".")
-	fmt.Fprint(a.out, cost)
+	return sentence + "."
 }

@@ -104,6 +104,16 @@ func TestTuneSendsNobodyToARunningServer(t *testing.T) {
 		Want(2, "--url: tune cannot use a running server", "--engine, --command or --image")
 }
 
+func TestPlanListsNoLongSweepBesideItsOutline(t *testing.T) {
+	const flags = "plan --engine sim --slo ttft_p99=1s --args max-batch=[1,2,4,8] "
+	clitest.Run(t, strings.Fields(flags)...).Want(0, "args.max-batch=8", "tune would search 4 settings")
+	long := clitest.Run(t, strings.Fields(flags+"--args max-queue=[1,2,3,4]")...)
+	long.Want(0, "which --json lists: 16 cells", "tune would search 16 settings", "  max-batch: 1, 2, 4, 8")
+	if strings.Contains(long.Out, "max-batch=8") {
+		t.Errorf("the cells are listed:\n%s", long.Out)
+	}
+}
+
 func TestPlanTellsASpaceThatIsTooLargeToRun(t *testing.T) {
 	args := strings.Fields("plan --engine sim --slo ttft_p99=1s --duration 10s")
 	for i := range 6 {
