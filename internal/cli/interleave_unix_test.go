@@ -158,7 +158,7 @@ func TestInterleavedRunIsGated(t *testing.T) {
 	gate := func(flags string) *clitest.Process {
 		return clitest.Run(t, append([]string{"compare", out}, strings.Fields(flags)...)...)
 	}
-	gate("--between url").Want(3, "The base is server=url-1", "12 pairs", "Regression")
+	gate("--between url").Want(3, "The base is url="+quick+" (server=url-1)", "url="+slow, "12 pairs", "Regression")
 	gate("--between server --format markdown").Want(3, "The base is", "12 pairs")
 	gate("--between url --json").Want(3, `"paired": true`)
 	gate("--between image").Want(2, "do not differ in image, but in server")

@@ -39,15 +39,50 @@ func Between(run archive.Run, key string, o Options) (*Comparison, error) {
 		o.Ignore = append(o.Ignore, ignoreHardware)
 	}
 	c.Base = a.base
+	base := a.part(run, a.values[0])
+	if address := addressOf(base[0]); key == "url" && address != "" {
+		c.Base = fmt.Sprintf("url=%s (%s)", address, a.base)
+	}
 	for _, value := range a.values[1:] {
-		cells, err := o.compareParts(a.part(run, a.values[0]), a.part(run, value))
+		part := a.part(run, value)
+		cells, err := o.compareParts(base, part)
 		if err != nil {
 			return nil, err
+		}
+		if address := addressOf(part[0]); key == "url" && address != "" {
+			for _, cell := range cells {
+				cell.Name = replaceWord(cell.Name, value, "url="+address)
+			}
 		}
 		c.Cells = append(c.Cells, cells...)
 	}
 	c.decide()
 	return c, nil
+}
+
+// addressOf returns the one address that a run's cells were sent to, without its secrets, as their flags give it.
+// It is empty if they have several, or if inferbench started the server.
+func addressOf(run archive.Run) string {
+	var address string
+	for _, c := range run.Cells {
+		i := slices.Index(c.Flags, "--url")
+		if i < 0 || i+1 == len(c.Flags) {
+			return ""
+		}
+		if address != "" && address != c.Flags[i+1] {
+			return ""
+		}
+		address = c.Flags[i+1]
+	}
+	return address
+}
+
+func replaceWord(text, old, replacement string) string {
+	words := strings.Split(text, " ")
+	if i := slices.Index(words, old); i >= 0 {
+		words[i] = replacement
+	}
+	return strings.Join(words, " ")
 }
 
 func (o Options) compareParts(baseRun, newRun []archive.Run) ([]*Cell, error) {
