@@ -75,6 +75,20 @@ func (c *Comparison) Count(verdict string) int {
 	return n
 }
 
+// IgnoresThreshold reports whether every metric is a score of quality or an error rate, whose tests take no threshold.
+func (c *Comparison) IgnoresThreshold() bool {
+	var names []string
+	for _, cell := range c.Cells {
+		for _, m := range cell.Metrics {
+			if m.quality == nil && m.Metric != results.ErrorRate {
+				names = append(names, m.Metric)
+			}
+		}
+	}
+	hasMetrics := slices.ContainsFunc(c.Cells, func(cell *Cell) bool { return len(cell.Metrics) > 0 })
+	return hasMetrics && len(withoutScores(names)) == 0
+}
+
 // A Cell is one cell, or one capacity search, on both sides.
 type Cell struct {
 	Name    string      `json:"name"`

@@ -61,6 +61,9 @@ func Conclusion(c *compare.Comparison) string {
 	if c.LostSLOs > 0 {
 		title += lostSLOText(c)
 	}
+	if c.IgnoresThreshold() {
+		return fmt.Sprintf("%s: %s.", title, counts)
+	}
 	return fmt.Sprintf("%s: %s, at a threshold of %g%%.", title, counts, 100*c.Threshold)
 }
 

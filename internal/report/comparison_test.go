@@ -64,3 +64,9 @@ func TestTheConclusionSaysThatAnSLOIsLost(t *testing.T) {
 		}
 	}
 }
+
+func TestTheConclusionNamesNoThresholdForQualityAlone(t *testing.T) {
+	cell := &compare.Cell{Metrics: []*compare.Change{{Metric: "accuracy", Verdict: compare.Same}}}
+	c := &compare.Comparison{Outcome: compare.Pass, Threshold: 0.05, Cells: []*compare.Cell{cell}}
+	checkText(t, Conclusion(c), "No regression: 0 worse, 0 better, 1 the same and 0 inconclusive.")
+}
