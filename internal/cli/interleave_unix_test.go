@@ -165,6 +165,10 @@ func TestInterleavedRunIsGated(t *testing.T) {
 	gate("").Want(2, "one run and --between KEY")
 }
 
+func TestAnUnusedURLIsPointedOut(t *testing.T) {
+	clitest.Run(t, "plan", "--url", "127.0.0.1:8", "--url", "127.0.0.1:9").Want(0, "Only the last --url is used")
+}
+
 func TestWhatCannotBeInterleaved(t *testing.T) {
 	for flags, says := range map[string]string{
 		"--concurrency 1,2": "add --repeat",

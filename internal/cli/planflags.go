@@ -163,8 +163,13 @@ func (all *planFlags) read(cmd *cobra.Command, files []string) (*plan.Plan, erro
 			return nil, err
 		}
 	}
-	if urls := all.urls(); len(urls) > 1 && p.Interleaves() {
+	urls := all.urls()
+	if len(urls) > 1 && p.Interleaves() {
 		return p, p.SetURLs(urls)
+	}
+	if len(slices.Compact(urls)) > 1 {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Only the last --url is used. To measure each, add --interleave --repeat 12, "+
+			"or list the servers in a plan.")
 	}
 	return p, nil
 }

@@ -52,7 +52,7 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Load a server and measure it",
 		Long: `Run a plan, another tool's config, or flags alone. A flag overrides the plan's key of that name.
 
-A number may be a list, such as --concurrency 1,8,64: each combination is one cell.
+Most numbers may be lists, such as --concurrency 1,8,64: each combination is one cell.
 The same --out again resumes a run.`,
 		Example: `  inferbench run --url http://localhost:8000 --concurrency 1,8,64
   inferbench run --url http://localhost:8000 --search rate --slo ttft_p99=500ms
