@@ -169,7 +169,7 @@ func (o Options) nearestHint(m measurement, others []measurement) string {
 		}
 	}
 	return fmt.Sprintf("; its nearest differs in %s: to compare them, pass --ignore %s",
-		strings.Join(differences, " and "), strings.Join(fewest, ","))
+		strings.Join(differences, ", "), strings.Join(fewest, ","))
 }
 
 // whyUnlike says why a base's measurement cannot be held against the new one. It is empty if it can.
