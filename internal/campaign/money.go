@@ -47,6 +47,19 @@ func listedPrice(list cost.List, model string) spend.Price {
 	return spend.Price{Input: listed.Input, Cached: listed.CachedInput, Output: listed.Output}
 }
 
+// classPrices returns what the classes of a mix are charged. Their prices are from the same file as the cell's.
+func classPrices(cell plan.Cell, price cost.Price) cost.ClassPrices {
+	prices := cost.ClassPrices{}
+	for name, own := range cell.ClassPrices {
+		if own != (spend.Price{}) {
+			prices[name] = cost.Price{
+				Input: own.Input, CachedInput: own.Cached, Output: own.Output, Source: price.Source, Date: price.Date,
+			}
+		}
+	}
+	return prices
+}
+
 // priceLists are the pricing files that have been read, by their paths.
 type priceLists map[string]cost.List
 

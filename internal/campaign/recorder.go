@@ -202,6 +202,7 @@ func (r *recorder) results() *results.Results {
 	all.Run.Spend = r.spend()
 	for _, s := range r.slots {
 		for _, c := range s.cells {
+			c.Cost.ClassPrices = classPrices(s.Cell, s.price)
 			c.Price(s.price, s.TargetRate) // Pricing here lets a corrected price reach the cells that were kept.
 			all.Cells = append(all.Cells, c)
 		}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -97,9 +98,37 @@ load: {requests: 8, warmup: 0}
 `, prices, clitest.Serve(t, new(clitest.Provider))))
 	const want = 6*0.01 + 2*0.5
 	estimate := gjson.Get(clitest.Run(t, "plan", file, "--json").Want(0).Out, "cells.0.estimated_usd").Num
-	spent := clitest.Run(t, "run", file, "--json").Want(0, "class_price", "have another: b").Results().Run.Spend.USD
+	out := filepath.Join(t.TempDir(), "out")
+	ran := clitest.Run(t, "run", file, "--json", "--out", out).Want(0)
+	spent := ran.Results().Run.Spend.USD
 	if !sameUSD(estimate, want) || !sameUSD(spent, want) {
 		t.Errorf("estimated $%g and spent $%g, want $%g", estimate, spent, want)
+	}
+
+	report := func(flags ...string) *clitest.Process {
+		return clitest.Run(t, append([]string{"report", out, "--format", "json"}, flags...)...).Want(0)
+	}
+	halved := clitest.File(t, "new.yml", "token_based: {dear: {output-per-1k-tokens: 25}}")
+	for name, c := range map[string]struct {
+		printed    *clitest.Process
+		cell, a, b float64
+	}{
+		"as run":      {ran, 132.5, 10, 500},
+		"another SLO": {report("--slo", "e2e_p99=1m"), 132.5, 10, 500},
+		"a target":    {report("--target-rate", "1"), 132.5, 10, 500},
+		"new prices":  {report("--pricing", halved), 70, 10, 250},
+	} {
+		cell := c.printed.Results().Cells[0]
+		whole, a, b := *cell.Cost.Ranked(), *cell.Classes[0].Cost.Thousand, *cell.Classes[1].Cost.Thousand
+		if max(math.Abs(whole-c.cell), math.Abs(a-c.a), math.Abs(b-c.b)) > 0.001 { // Stored rates are rounded.
+			t.Errorf("%s: 1,000 requests cost $%g, and the classes' $%g and $%g", name, whole, a, b)
+		}
+		if !slices.Contains(cell.Flags, "--pricing") {
+			t.Errorf("%s: %q would measure it again at one price", name, cell.Flags)
+		}
+	}
+	if hourly := report("--usd-per-hour", "1").Results().Cells[0].Cost; hourly.ClassPrices != nil {
+		t.Errorf("by the hour, the classes pay %v", hourly.ClassPrices)
 	}
 }
 

@@ -41,6 +41,8 @@ func (p Price) ByToken() bool { return p.PerHour <= 0 && p != Price{} }
 // A Cost is that of a cell's work. What is unknown is null.
 type Cost struct {
 	Price Price `json:"price"`
+	// ClassPrices are those of a mix's classes that pay another than Price.
+	ClassPrices ClassPrices `json:"class_prices,omitempty"`
 	// Each of these is the whole cost over one count, so MillionOutput includes what the input cost.
 	MillionOutput *float64 `json:"usd_per_million_output_tokens"`
 	MillionTotal  *float64 `json:"usd_per_million_total_tokens"`
@@ -73,7 +75,12 @@ func (e Evidence) perMachine(throughput float64) float64 {
 
 // Of returns the cost of the figures. The target is in requests a second, or 0 for none.
 func Of(f *measure.Figures, p Price, target float64, e Evidence) Cost {
-	c := Cost{Price: p, TargetRate: target, Capacity: e.Capacity}
+	return OfMix(f, p, nil, target, e)
+}
+
+// OfMix is Of for figures whose classes may have prices of their own.
+func OfMix(f *measure.Figures, p Price, own ClassPrices, target float64, e Evidence) Cost {
+	c := Cost{Price: p, ClassPrices: own.beside(p), TargetRate: target, Capacity: e.Capacity}
 	requests := value(f.Throughput.Requests)
 	if requests == 0 {
 		return c
@@ -83,8 +90,8 @@ func Of(f *measure.Figures, p Price, target float64, e Evidence) Cost {
 		c.TargetMachines = new(max(1, int(math.Ceil(target/e.perMachine(requests)-1e-9))))
 		c.LowerBound = e.Capacity == 0 && !e.Held
 	}
-	perSecond := p.perSecond(f)
-	if perSecond == 0 {
+	perSecond, known := c.perSecond(f)
+	if !known || perSecond == 0 {
 		return c
 	}
 
@@ -117,17 +124,17 @@ func (c *Cost) Ranked() *float64 {
 	return c.Thousand
 }
 
-// perSecond returns the dollars that a second of that work costs, or 0 if that is unknown.
-func (p Price) perSecond(f *measure.Figures) float64 {
+// perSecond returns the dollars that a second of that work costs.
+func (p Price) perSecond(f *measure.Figures) (usd float64, known bool) {
 	if p.PerHour != 0 {
-		return p.PerHour / 3600
+		return p.PerHour / 3600, true
 	}
 	output := value(f.Throughput.Output)
 	input := cmp.Or(value(f.Throughput.Input), value(f.Throughput.Total)-output)
 	if input <= 0 && p.Input != 0 {
-		return 0 // Input tokens have a price, but were not counted.
+		return 0, false // Input tokens have a price, but were not counted.
 	}
-	return (input*p.meanInput(f.Tokens) + output*p.Output) / 1e6
+	return (input*p.meanInput(f.Tokens) + output*p.Output) / 1e6, p.ByToken()
 }
 
 // meanInput returns the price of a million input tokens, of which the cache served its share.

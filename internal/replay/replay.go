@@ -72,6 +72,7 @@ func Cell(runDir string, stored results.Cell, o Options) (*Result, error) {
 		keepStoredParts(&r.Cell, stored)
 	}
 	r.Meter = fold.Meter()
+	r.Cost.ClassPrices = stored.Cost.ClassPrices
 	r.Price(stored.Cost.Price, stored.Cost.TargetRate)
 	return r, nil
 }

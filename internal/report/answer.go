@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/inferbench/inferbench/internal/cost"
 	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/plan"
 	"github.com/inferbench/inferbench/internal/results"
@@ -163,9 +164,7 @@ func (a *Answer) addCaveatsOfBest(candidates []*results.Cell) {
 		a.addCaveat("%s had prompts or replies of quite another length, and so did other work.",
 			counted(n, "other cell", "other cells"))
 	}
-	uncounted := filter(candidates, func(c *results.Cell) bool {
-		return c.Cost.Price.ByToken() && c.Cost.Price.CachedInput > 0 && c.Tokens.Cached == nil
-	})
+	uncounted := filter(candidates, lacksCachedCount)
 	if n := len(uncounted); n > 0 {
 		a.addCaveat("In %s the server did not say what its cache served, so all input has the full price.",
 			counted(n, "cell", "cells"))
@@ -235,4 +234,15 @@ func unlikeLengths(a, b *results.Cell) bool {
 
 func filter[T any](all []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(all), func(v T) bool { return !keep(v) })
+}
+
+// lacksCachedCount reports whether the cell, or a class of it, has a price for cached input and no count of that.
+func lacksCachedCount(c *results.Cell) bool {
+	lacks := func(p cost.Price, t measure.Tokens) bool { return p.ByToken() && p.CachedInput > 0 && t.Cached == nil }
+	if c.Cost.ClassPrices == nil {
+		return lacks(c.Cost.Price, c.Tokens)
+	}
+	return slices.ContainsFunc(c.Classes, func(class measure.Class) bool {
+		return lacks(c.Cost.PriceOf(class.Name), class.Tokens)
+	})
 }

@@ -30,6 +30,7 @@ func (c *Cell) OfClass(class measure.Class) Cell {
 			own.Repeats = append(own.Repeats, repeat.Figures)
 		}
 	}
+	own.Cost = cost.Cost{Price: c.Cost.PriceOf(class.Name)}
 	own.Cost.MillionOutput = class.Cost.MillionOutput
 	own.Cost.MillionTotal = class.Cost.MillionTotal
 	own.Cost.Thousand = class.Cost.Thousand
@@ -45,12 +46,26 @@ func (c *Cell) OfStage(stage measure.Stage) Cell {
 func (c *Cell) part(r measure.Result) Cell {
 	own := *c
 	own.Result = r
-	own.Cost = cost.Cost{Price: c.Cost.Price}
+	own.Cost = cost.Cost{Price: c.Cost.Price, ClassPrices: c.Cost.ClassPrices}
 	own.Telemetry, own.Account, own.JoulesPerOutputToken = nil, nil, nil
 	return own
 }
 
-// priceClasses divides an hourly price among the classes by their tokens, or by their requests if they have none.
+// listedClassPrices returns the price that the list has for each class's own model, or else the one that it had.
+func (c *Cell) listedClassPrices(list cost.List) cost.ClassPrices {
+	prices := cost.ClassPrices{}
+	for _, class := range c.Classes {
+		prices[class.Name] = c.Cost.ClassPrices[class.Name]
+		listed := list.Find(class.Model)
+		if listed.ByToken() {
+			prices[class.Name] = listed
+		}
+	}
+	return prices
+}
+
+// priceClasses gives each class its cost.
+// It divides an hourly price among the classes by their tokens, or by their requests if they have none.
 func (c *Cell) priceClasses() {
 	used := func(t measure.Throughput) float64 {
 		for _, rate := range []*float64{t.Total, t.Requests} {
@@ -67,7 +82,7 @@ func (c *Cell) priceClasses() {
 		if used(class.Throughput) <= 0 {
 			continue
 		}
-		price := c.Cost.Price
+		price := c.Cost.PriceOf(class.Name)
 		price.PerHour *= used(class.Throughput) / used(c.Throughput)
 		own := cost.Of(&class.Figures, price, 0, cost.Evidence{})
 		class.Cost = measure.ClassCost{

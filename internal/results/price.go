@@ -1,6 +1,7 @@
 package results
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -10,7 +11,7 @@ import (
 	"github.com/inferbench/inferbench/internal/plan"
 )
 
-// Price works out the cell's cost. It keeps the capacity that PriceProbes gave it.
+// Price works out the cell's cost. It keeps the capacity that PriceProbes gave it, and its classes' prices.
 func (c *Cell) Price(p cost.Price, target float64) {
 	keptUp := c.Requests.Unsent == 0 && !c.HasWarning("queue_growing")
 	keptSLO := c.SLO == nil || c.SLO.Met && !c.HasWarning("stage_missed_slo")
@@ -22,22 +23,35 @@ func (c *Cell) Price(p cost.Price, target float64) {
 	if c.Params["turns"] == nil && c.Params["ramp_to"] == nil && c.Turns == nil {
 		e.Offered = c.finiteRate()
 	}
-	c.Cost = cost.Of(&c.Figures, p, target, e)
+	c.Cost = cost.OfMix(&c.Figures, p, c.Cost.ClassPrices, target, e)
 	c.priceClasses()
 }
 
 // reprice also changes the command that measures the cell again.
-func (c *Cell) reprice(p cost.Price, target float64) {
-	if c.Flags != nil && (p != c.Cost.Price || target != c.Cost.TargetRate) {
-		var flags []string
-		for i, value := range []float64{p.PerHour, p.Input, p.CachedInput, p.Output, target} {
-			if value > 0 {
-				flags = append(flags, priceFlags[i], plan.Format(value))
-			}
-		}
-		c.TakePriceFlags(flags)
-	}
+func (c *Cell) reprice(p cost.Price, list cost.List, target float64) {
+	was := c.Cost
+	c.Cost.ClassPrices = c.listedClassPrices(list)
 	c.Price(p, target)
+	same := p == was.Price && target == was.TargetRate && maps.Equal(c.Cost.ClassPrices, was.ClassPrices)
+	if c.Flags != nil && !same {
+		c.TakePriceFlags(flagsOf(c.Cost))
+	}
+}
+
+// flagsOf returns the flags that give a cell that cost's prices and target.
+func flagsOf(c cost.Cost) []string {
+	var flags []string
+	p := c.Price
+	if c.ClassPrices != nil && p.Source != "" { // Only a pricing file can give each class its own.
+		flags = []string{"--pricing", p.Source}
+		p = cost.Price{}
+	}
+	for i, value := range []float64{p.PerHour, p.Input, p.CachedInput, p.Output, c.TargetRate} {
+		if value > 0 {
+			flags = append(flags, priceFlags[i], plan.Format(value))
+		}
+	}
+	return flags
 }
 
 // priceFlags are the flags that a cost depends on. Each takes one value.
@@ -106,7 +120,7 @@ type CostFigure struct {
 	Of          func(*Cell) *float64
 }
 
-// TokenPrices are the prices that were given for a million tokens.
+// TokenPrices are the prices that were given for a million tokens. A mix of several prices has none as a whole.
 var TokenPrices = []CostFigure{
 	tokenPrice("input", "in", func(p cost.Price) float64 { return p.Input }),
 	tokenPrice("cached_input", "cached", func(p cost.Price) float64 { return p.CachedInput }),
@@ -116,7 +130,7 @@ var TokenPrices = []CostFigure{
 func tokenPrice(name, short string, of func(cost.Price) float64) CostFigure {
 	return CostFigure{"price_usd_per_million_" + name, short, func(c *Cell) *float64 {
 		usd := of(c.Cost.Price)
-		if usd == 0 || !c.Cost.Price.ByToken() {
+		if usd == 0 || !c.Cost.Price.ByToken() || c.Cost.ClassPrices != nil {
 			return nil
 		}
 		return &usd

@@ -228,7 +228,7 @@ func (r *Results) Reprice(list cost.List, perHour, target float64) (unlisted []s
 			price = c.Cost.Price
 			unlisted = append(unlisted, c.Host)
 		}
-		c.reprice(price, cmp.Or(target, c.Cost.TargetRate))
+		c.reprice(price, list, cmp.Or(target, c.Cost.TargetRate))
 		for j, h := range r.Run.Hosts {
 			if h.Name == c.Host && price.PerHour > 0 {
 				r.Run.Hosts[j].USDPerHour = &price.PerHour

@@ -168,7 +168,6 @@ func (s *LocalSender) send(ctx context.Context, repeat Repeat, sink Sink, tab *s
 	}
 	outcome.Findings = append(outcome.Findings, s.Target.Health()...)
 	outcome.Findings = append(outcome.Findings, s.Workload.Findings(s.Target.Clients()[0].Model())...)
-	outcome.Findings = append(outcome.Findings, classPriceFindings(s.Cell)...)
 	return outcome, err
 }
 

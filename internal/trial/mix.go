@@ -8,11 +8,8 @@ import (
 
 	"github.com/inferbench/inferbench/internal/api"
 	"github.com/inferbench/inferbench/internal/load"
-	"github.com/inferbench/inferbench/internal/measure"
 	"github.com/inferbench/inferbench/internal/pace"
 	"github.com/inferbench/inferbench/internal/plan"
-	"github.com/inferbench/inferbench/internal/results"
-	"github.com/inferbench/inferbench/internal/spend"
 	"github.com/inferbench/inferbench/internal/target"
 	"github.com/inferbench/inferbench/internal/transport"
 	"github.com/inferbench/inferbench/internal/workload"
@@ -241,25 +238,4 @@ func previewMix(
 		shown = append(shown, requests[0])
 	}
 	return shown, nil
-}
-
-// classPriceFindings names the classes that pay another price than the one by which the cell's cost is worked out.
-func classPriceFindings(cell plan.Cell) []results.Finding {
-	var names []string
-	for _, class := range cell.Mix {
-		own := cell.ClassPrices[class.Name]
-		if own != (spend.Price{}) && own != cell.TokenPrice {
-			names = append(names, class.Name)
-		}
-	}
-	if names == nil {
-		return nil
-	}
-	return []results.Finding{{Warning: measure.Warning{
-		Code:    "class_price",
-		Verdict: measure.Valid,
-		Message: "the cost figures use the price of the cell's model, and these classes' models have another: " +
-			strings.Join(names, ", "),
-		Fix: "Go by what was spent, which uses each class's own price, or measure each model in a cell of its own.",
-	}}}
 }

@@ -145,10 +145,16 @@ func requestCounts(r measure.Requests) string {
 
 func price(c *results.Cell) string {
 	p := c.Cost.Price
-	if p.Source == "" {
-		return amounts(p)
+	text := amounts(p)
+	if p.Source != "" {
+		text += " (" + p.Origin() + ")"
 	}
-	return amounts(p) + " (" + p.Origin() + ")"
+	for _, class := range c.Classes {
+		if own, ok := c.Cost.ClassPrices[class.Name]; ok {
+			text += "; class " + class.Name + ": " + amounts(own)
+		}
+	}
+	return text
 }
 
 func amounts(p cost.Price) string {

@@ -192,7 +192,7 @@ func (t *track) describeCell(varying []string) {
 // costSamples prices each repeat of a cell.
 func costSamples(m measurement) []float64 {
 	return m.cell.Samples(&results.Metric{Of: func(f *measure.Figures) *float64 {
-		return cost.Of(f, m.cell.Cost.Price, 0, cost.Evidence{}).Thousand
+		return cost.OfMix(f, m.cell.Cost.Price, m.cell.Cost.ClassPrices, 0, cost.Evidence{}).Thousand
 	}})
 }
 
