@@ -1,7 +1,9 @@
 package api
 
 import (
+	"encoding/json"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -14,6 +16,7 @@ var anthropic = Protocol{
 	Roles:       true,
 	Images:      true,
 	Tools:       true,
+	CacheMarks:  true,
 	NeedsModel:  true,
 	Lists:       true,
 	Generates:   true,
@@ -30,39 +33,78 @@ var anthropic = Protocol{
 }
 
 func buildAnthropic(o Options, r Request) object {
-	var system []string
+	var system []Message
 	messages := []object{}
 	for _, m := range r.Messages {
 		instructs := m.Role == "system" || m.Role == "developer"
 		if instructs && len(m.Images()) == 0 {
-			system = append(system, m.Text())
+			system = append(system, m)
 			continue
 		}
 		messages = append(messages, anthropicMessage(m))
 	}
 	body := object{"model": o.Model, "messages": messages, "stream": o.Stream}
 	if system != nil {
-		body["system"] = strings.Join(system, "\n\n")
+		body["system"] = anthropicSystem(system)
 	}
 	o.setLimit(body, "max_tokens", r)
 	return body
 }
 
+// anthropicSystem returns the system prompt as one text, unless it needs blocks.
+func anthropicSystem(messages []Message) any {
+	var texts []string
+	var blocks []object
+	for _, m := range messages {
+		texts = append(texts, m.Text())
+		blocks = append(blocks, anthropicBlocks(m)...)
+	}
+	if slices.ContainsFunc(messages, needsBlocks) {
+		return blocks
+	}
+	return strings.Join(texts, "\n\n")
+}
+
 // anthropicMessage makes a user's message of each tool result. The server joins messages of one role in a row.
 func anthropicMessage(m Message) object {
-	if result, isResult := m.toolResult(); isResult {
-		block := object{"type": "tool_result", "tool_use_id": result.ID, "content": result.Text}
-		return object{"role": "user", "content": append([]object{block}, m.contentParts("text", anthropicImage)...)}
+	if _, isResult := m.toolResult(); isResult {
+		return object{"role": "user", "content": anthropicBlocks(m)}
 	}
-	calls := m.ToolCalls()
-	if calls == nil {
-		return object{"role": m.Role, "content": m.content("text", anthropicImage)}
+	if needsBlocks(m) {
+		return object{"role": m.Role, "content": anthropicBlocks(m)}
 	}
-	blocks := m.contentParts("text", anthropicImage)
-	for _, call := range calls {
-		blocks = append(blocks, object{"type": "tool_use", "id": call.ID, "name": call.Name, "input": arguments(call)})
+	return object{"role": m.Role, "content": m.Text()}
+}
+
+// needsBlocks reports whether a message is more than one plain text. Several texts stay apart whether or not they are
+// marked, since the cache finds a prefix only at the end of a block, and a later request moves the mark on.
+func needsBlocks(m Message) bool {
+	special := func(part Part) bool { return part.Kind != TextPart || part.CacheMark != "" }
+	return len(m.Parts) > 1 || slices.ContainsFunc(m.Parts, special)
+}
+
+func anthropicBlocks(m Message) []object {
+	var blocks []object
+	for _, part := range m.Parts {
+		var block object
+		switch {
+		case part.Kind == ImagePart:
+			block = anthropicImage(part.Media)
+		case part.Kind == ToolCallPart:
+			block = object{"type": "tool_use", "id": part.ID, "name": part.Name, "input": arguments(part)}
+		case part.Kind == ToolResultPart:
+			block = object{"type": "tool_result", "tool_use_id": part.ID, "content": part.Text}
+		case part.Text == "": // An empty block is refused.
+			continue
+		default:
+			block = object{"type": "text", "text": part.Text}
+		}
+		if part.CacheMark != "" {
+			block["cache_control"] = json.RawMessage(part.CacheMark)
+		}
+		blocks = append(blocks, block)
 	}
-	return object{"role": m.Role, "content": blocks}
+	return blocks
 }
 
 var anthropicFields = map[string]fieldWriter{

@@ -71,6 +71,7 @@ type Protocol struct {
 	Images     bool // it takes images
 	Tools      bool // its messages hold tool calls and their results
 	RawChat    bool // it sends a message of OpenAI's chat as it is, whatever that holds
+	CacheMarks bool // it takes Anthropic's cache_control, and a message's texts as separate blocks
 	NeedsModel bool // the request names a model
 	Lists      bool // its servers list their models at /v1/models
 	IgnoresEOS bool // it can ask for the whole length

@@ -73,6 +73,8 @@ type Part struct {
 	Media Media `json:",omitzero"`
 	// ID ties a tool's result to its call, and Name is the tool's.
 	ID, Name string `json:",omitzero"`
+	// CacheMark is the JSON of Anthropic's cache_control, if the prompt is to be cached up to the end of this part.
+	CacheMark string `json:",omitzero"`
 }
 
 // Media is an image or a sound, already encoded. Bodies share its bytes, so they must not change.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"github.com/inferbench/inferbench/internal/api"
 )
@@ -130,6 +131,9 @@ func (r *row) readStreaming() {
 }
 
 func (r *row) addFlatFields(fields api.Fields) {
+	if r.spec.protocol().CacheMarks && r.request.peek(cacheControl).IsObject() {
+		r.addField(fields, cacheControl, r.request.find(cacheControl))
+	}
 	namesModel := r.request.peek("model").Exists()
 	for _, field := range flatFields {
 		value := r.request.peek(field.name)
@@ -150,10 +154,7 @@ func (r *row) addField(fields api.Fields, name string, value gjson.Result) {
 	case value.Type == gjson.Null, name == "tools" && !value.Get("0").Exists():
 		return
 	case name == "tools":
-		raw = chatTools(value)
-		if value.Get("0.input_schema").Exists() {
-			r.dropCacheMarks(value)
-		}
+		raw = r.chatTools(value)
 	case name == "tool_choice":
 		raw = chatToolChoice(value)
 	}
@@ -166,22 +167,35 @@ func (r *row) addField(fields api.Fields, name string, value gjson.Result) {
 
 // chatTools returns tools as OpenAI's chat has them, from that form, Anthropic's or that of Responses.
 // It returns nothing for a list of something else, such as tools' names.
-func chatTools(list gjson.Result) string {
+func (r *row) chatTools(list gjson.Result) string {
 	var tools []string
 	for _, tool := range list.ForEach {
-		kind := tool.Get("type").Str
-		if tool.Get("function").Exists() || kind != "" && kind != "function" && !tool.Get("input_schema").Exists() {
-			tools = append(tools, tool.Raw)
-			continue
-		}
-		schema := columnsOf(tool.Raw).find("parameters", "input_schema")
-		if !isText(tool.Get("name")) || schema.Exists() && schema.Get("type").Str != "object" {
+		raw := chatTool(tool)
+		if raw == "" {
 			return ""
 		}
-		function := tool.Get(`{name,description,parameters,"parameters":input_schema,strict}`)
-		tools = append(tools, `{"type":"function","function":`+function.Raw+`}`)
+		// A mark goes inside the function, whose members Anthropic's protocol sends. OpenAI's chat sends its own
+		// tools as they are.
+		asItIs := raw == tool.Raw && (r.spec.protocol().RawChat || !tool.Get("function").Exists())
+		if !asItIs && r.cacheMark(markOf(tool)) != "" {
+			raw, _ = sjson.SetRaw(raw, "function."+cacheControl, markOf(tool)) // The path is a valid one.
+		}
+		tools = append(tools, raw)
 	}
 	return "[" + strings.Join(tools, ",") + "]"
+}
+
+func chatTool(tool gjson.Result) string {
+	kind := tool.Get("type").Str
+	if tool.Get("function").Exists() || kind != "" && kind != "function" && !tool.Get("input_schema").Exists() {
+		return tool.Raw
+	}
+	schema := columnsOf(tool.Raw).find("parameters", "input_schema")
+	if !isText(tool.Get("name")) || schema.Exists() && schema.Get("type").Str != "object" {
+		return ""
+	}
+	function := tool.Get(`{name,description,parameters,"parameters":input_schema,strict}`)
+	return `{"type":"function","function":` + function.Raw + `}`
 }
 
 // chatToolChoice is chatTools for the choice among them.

@@ -166,18 +166,55 @@ func TestRowsOutsideShareGPTsDefaultBoundsAreCounted(t *testing.T) {
 }
 
 func TestWhatAMessageLosesInAnotherProtocolIsNamed(t *testing.T) {
-	const mark = `"cache_control":{"type":"ephemeral"}`
 	for row, want := range map[string]string{
-		`{"messages":[{"role":"user","content":[{"type":"text","text":"P",` + mark + `}]}]}`:  `"cache_control"`,
-		`{"prompt":"P","system":[{"type":"text","text":"S",` + mark + `}]}`:                   `"cache_control"`,
-		`{"prompt":"P","tools":[{"name":"t","input_schema":{"type":"object"},` + mark + `}]}`: `"cache_control"`,
-		`{"messages":[{"role":"user","content":"P","name":"bob"}]}`:                           `"name in messages"`,
-		`{"messages":[{"role":"user","content":[{"type":"text","text":"P"}]}]}`:               "",
+		`{"messages":[{"role":"user","content":"P","name":"bob"}]}`:             `"name in messages"`,
+		`{"messages":[{"role":"user","content":[{"type":"text","text":"P"}]}]}`: "",
 	} {
 		_, notes := sent(t, "anthropic", "a.jsonl", row)
 		_, named, _ := strings.Cut(notes, ": ")
 		if named != want {
 			t.Errorf("%s: the notes are %q, want %s", row, notes, want)
 		}
+	}
+}
+
+func TestCacheMarksAreSentOrNamed(t *testing.T) {
+	const (
+		mark   = `"cache_control":{"type":"ephemeral","ttl":"1h"}`
+		plain  = `{"text":"A","type":"text"}`
+		marked = `{` + mark + `,"text":"B","type":"text"}`
+		blocks = `[` + plain + `,` + marked + `,` + plain + `]`
+		call   = `{` + mark + `,"id":"c","input":{},"name":"f","type":"tool_use"}`
+		result = `{` + mark + `,"content":"B","tool_use_id":"c","type":"tool_result"}`
+		tool   = `{` + mark + `,"input_schema":{"type":"object"},"name":"t"}`
+	)
+	says := func(role, block string) string {
+		return `"messages":[{"role":"` + role + `","content":[` + block + `]}]`
+	}
+	for _, c := range []struct{ row, path, want string }{
+		{`"prompt":"P","system":` + blocks, "system", blocks},
+		{says("user", plain+","+marked+","+plain), "messages.0.content", blocks},
+		{says("assistant", plain+","+call), "messages.0.content.1", call},
+		{says("user", result), "messages.0.content.0", result},
+		{says("user", `{"type":"tool_result","tool_use_id":"c","content":[`+marked+`]}`),
+			"messages.0.content.0", result},
+		{`"prompt":"P","tools":[` + tool + `]`, "tools.0", tool},
+		{`"prompt":"P","tools":[{"function":{"name":"t","parameters":{"type":"object"}},` + mark + `}]`,
+			"tools.0", tool},
+		{`"prompt":"P",` + mark, "{cache_control}", "{" + mark + "}"},
+	} {
+		body, notes := sent(t, "anthropic", "a.jsonl", "{"+c.row+"}")
+		if got := body.Get(c.path).Raw; got != c.want || notes != "" {
+			t.Errorf("%s: sent %s, with the notes %q", c.row, got, notes)
+		}
+		body, notes = sent(t, "responses", "a.jsonl", "{"+c.row+"}")
+		if strings.Contains(body.Raw, cacheControl) || !strings.Contains(notes, cacheControl) {
+			t.Errorf("%s: responses sent %s, with the notes %q", c.row, body.Raw, notes)
+		}
+	}
+	// The next request of the session has moved the mark on, and must still have the same blocks.
+	body, _ := sent(t, "anthropic", "a.jsonl", "{"+says("user", plain+","+plain)+"}")
+	if got := body.Get("messages.0.content").Raw; got != "["+plain+","+plain+"]" {
+		t.Errorf("blocks with no mark were sent as %s", got)
 	}
 }

@@ -88,14 +88,6 @@ func (r *row) message(value gjson.Result) ([]api.Message, error) {
 	return r.withBlocks(m, content), nil
 }
 
-// dropCacheMarks names Anthropic's marks for its prompt cache, in a list of blocks or tools that is written anew.
-// Without them, Anthropic and Bedrock do not cache what they did for the recorded traffic.
-func (r *row) dropCacheMarks(list gjson.Result) {
-	if list.Get("#.cache_control|0").Exists() {
-		r.drop("cache_control")
-	}
-}
-
 // foreignBlocks are the kinds of content that OpenAI's chat does not know.
 var foreignBlocks = []string{
 	"tool_use", "tool_result", "thinking", "redacted_thinking", "input_text", "output_text", "input_image",
@@ -112,25 +104,43 @@ func (r *row) withBlocks(m api.Message, content gjson.Result) []api.Message {
 	if !content.IsArray() {
 		return []api.Message{m}
 	}
-	r.dropCacheMarks(content)
+	inOrder := r.spec.protocol().CacheMarks && m.Role != "tool"
+	if m.Role == "tool" {
+		m.Parts[0].CacheMark = r.cacheMark(lastCacheMark(content))
+	}
 	var results []api.Message
+	var parts []api.Part
 	for _, block := range content.ForEach {
 		kind := block.Get("type").Str
 		image, isImage := inlineImage(block)
+		mark := r.cacheMark(markOf(block))
 		switch {
 		case kind == "tool_use":
-			m.Parts = append(m.Parts, toolCall(block.Get("id"), block))
+			call := toolCall(block.Get("id"), block)
+			call.CacheMark = mark
+			parts = append(parts, call)
 		case kind == "tool_result":
-			call := api.Part{ID: block.Get("tool_use_id").Str}
-			results = append(results, api.ToolResultMessage(call, textOf(block.Get("content"))))
+			result := api.ToolResultMessage(api.Part{ID: block.Get("tool_use_id").Str}, textOf(block.Get("content")))
+			result.Parts[0].CacheMark = mark
+			results = append(results, result)
 		case isImage:
-			m.Parts = append(m.Parts, api.Part{Kind: api.ImagePart, Media: image})
+			parts = append(parts, api.Part{Kind: api.ImagePart, Media: image, CacheMark: mark})
 		case !block.Get("text").Exists():
 			r.drop(kind + " in messages")
+			r.dropCacheMark(mark)
+		case block.Get("text").Str == "":
+			r.dropCacheMark(mark)
+		case inOrder:
+			parts = append(parts, api.Part{Kind: api.TextPart, Text: block.Get("text").Str, CacheMark: mark})
 		}
 	}
-	if results != nil && len(m.Parts) == 1 && m.Text() == "" {
+	if results != nil && parts == nil && len(m.Parts) == 1 && m.Text() == "" {
 		return results
+	}
+	if inOrder && parts != nil {
+		m.Parts = append(parts, m.Parts[1:]...) // The first was all the texts, joined.
+	} else {
+		m.Parts = append(m.Parts, parts...)
 	}
 	return append(results, m)
 }

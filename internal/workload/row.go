@@ -183,8 +183,10 @@ func (r *row) system() []api.Message {
 	text := r.request.text(systemColumns...)
 	if blocks := r.request.peek("system"); blocks.IsArray() { // Anthropic's
 		r.request.find("system")
-		r.dropCacheMarks(blocks)
 		text = textOf(blocks)
+		if strings.TrimSpace(text) != "" {
+			return r.withBlocks(api.TextMessage("system", text), blocks)
+		}
 	}
 	if strings.TrimSpace(text) == "" {
 		return nil

@@ -215,6 +215,9 @@ func (r *row) conversation(list gjson.Result) (script, error) {
 	if r.spec.Turns.Several() && opening >= 0 && messages[opening].Role == "assistant" {
 		r.drop("the assistant's messages before the user's first")
 	}
+	if r.spec.Turns.Several() {
+		r.dropMarksOfReplies(messages)
+	}
 	switch {
 	case r.spec.Turns.Word == plan.AllTurns:
 		s.Turns = turnsOf(messages)
