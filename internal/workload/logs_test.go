@@ -131,12 +131,25 @@ func TestWhereLeadsIntoABody(t *testing.T) {
 
 func TestASettingWithNothingToActOnIsNoted(t *testing.T) {
 	path := file(t, "a.jsonl", `{"prompt":"ab","max_tokens":1}`)
+	dated := file(t, "a.csv", "timestamp,input_length,output_length\n2026-01-01 10:00:00,9,1\n")
+	weka := file(t, "a.json", `{"requests":[{"t":0,"in":9,"out":1}]}`)
+	hashed := file(t, "b.jsonl", `{"timestamp":0,"input_length":16,"output_length":1,"hash_ids":[1]}`)
+	if got := noteCodes(mustOpen(t, plan.Values{"trace": hashed, "time_unit": "s", "block_size": 16})); got != "" {
+		t.Errorf("settings that apply gave the notes %q", got)
+	}
 	for _, values := range []plan.Values{
 		{"dataset": path, "where": map[string]any{"langauge": "en"}},
 		{"trace": path, "where": map[string]any{"langauge": "en"}},
 		{"dataset": path, "think_time": "1s"},
 		{"trace": path, "max_think_time": "1s"},
 		{"trace": path, "speed": 2},
+		{"dataset": path, "time_unit": "s"},
+		{"dataset": path, "block_size": 16},
+		{"trace": path, "time_unit": "s"},
+		{"trace": dated, "time_unit": "s"},
+		{"trace": dated, "block_size": 16},
+		{"trace": weka, "time_unit": "ms"},
+		{"trace": weka, "length_column": "made"},
 	} {
 		if got := noteCodes(mustOpen(t, values)); got != "setting_unused" {
 			t.Errorf("%v: the notes are %q", values, got)
@@ -216,5 +229,25 @@ func TestCacheMarksAreSentOrNamed(t *testing.T) {
 	body, _ := sent(t, "anthropic", "a.jsonl", "{"+says("user", plain+","+plain)+"}")
 	if got := body.Get("messages.0.content").Raw; got != "["+plain+","+plain+"]" {
 		t.Errorf("blocks with no mark were sent as %s", got)
+	}
+}
+
+func TestWhatAFileLosesIsNoted(t *testing.T) {
+	const weka = `{"totals":1,"requests":[{"type":"s","t":0,"in":9,"out":1,"stop":"end_turn"},
+		{"type":"subagent","t":1,"subagent_type":"x","status":"done","requests":[{"t":0,"in":9,"out":1,"ttft":1}]}]}`
+	for _, c := range []struct {
+		text  string
+		turns int
+		want  string
+	}{
+		{`{"prompt":"P"} {"prompt":" "} {"prompt":null} {"messages":[]}`, 1, "an empty prompt left out 3 of"},
+		{`{"turns":["a","b"]} {"turns":["a"]}`, 2, "too few turns or documents left out 1 of"},
+		{weka, 1, `not sent: "stop", "ttft", "status", "totals"`},
+		{`{"session_id":"a","tenant":"b","payloads":[{"prompt":"P","max_tokens":1}]}`, 1, `not sent: "tenant"`},
+	} {
+		notes := mustOpen(t, plan.Values{"dataset": file(t, "a.jsonl", c.text), "turns": c.turns}).Notes("m")
+		if len(notes) != 1 || !strings.Contains(notes[0].Message, c.want) {
+			t.Errorf("%s: the notes are %v, want %s", c.text, notes, c.want)
+		}
 	}
 }

@@ -28,6 +28,7 @@ type omissions struct {
 	// tooLong counts the sessions that do not fit the context, of all that were tried.
 	tooLong, tried int
 	failed, blank  int // a trace's rows that had no reply, and no prompt
+	empty, short   int // a dataset's rows that have no prompt, and too few turns or documents
 	// outOfBounds counts the rows of ShareGPT's that its default bounds turned away.
 	outOfBounds int
 	where       rowFilter
@@ -45,9 +46,7 @@ func (o *omissions) fits(context int, spec *Spec) bool {
 
 // add takes a row, and the model that is sent for it, if any.
 func (o *omissions) add(s script, model string) {
-	for _, name := range s.Unused {
-		o.unused = appendNew(o.unused, name)
-	}
+	o.addUnused(s.Unused)
 	if s.Model != "" && model == "" {
 		o.models = appendNew(o.models, s.Model)
 	}
@@ -61,6 +60,12 @@ func (o *omissions) add(s script, model string) {
 		o.lackText++
 	}
 	o.rows++
+}
+
+func (o *omissions) addUnused(names []string) {
+	for _, name := range names {
+		o.unused = appendNew(o.unused, name)
+	}
 }
 
 func appendNew(names []string, name string) []string {
@@ -129,7 +134,7 @@ func (w *Workload) Notes(model string) []Note {
 
 // unusedSettings returns the notes on keys of the plan that turned out to have nothing in the file to act on.
 func (w *Workload) unusedSettings() []Note {
-	var notes []Note
+	notes := w.unusedFormatSettings()
 	spec := &w.spec
 	absent := w.omitted.where.neverMet(spec.Where)
 	if len(absent) > 0 {
@@ -155,6 +160,31 @@ func (w *Workload) unusedSettings() []Note {
 			Message: "the trace has no times, so --speed changed nothing",
 			Fix:     "Name the column of times timestamp, or give the file as --dataset and set --rate.",
 		})
+	}
+	return notes
+}
+
+// unusedFormatSettings is unusedSettings for the keys that say how a file is to be read.
+func (w *Workload) unusedFormatSettings() []Note {
+	var notes []Note
+	unused := func(why, flags string) {
+		notes = append(notes, Note{
+			Code:    "setting_unused",
+			Message: why + ", so " + flags + " changed nothing",
+			Fix:     "Check the flag against the file, or leave it out.",
+		})
+	}
+	spec, t := &w.spec, w.trace
+	if spec.TimeUnit != "" && (t == nil || t.unit == 0) {
+		unused("no column of times was read as numbers", "--time-unit")
+	}
+	if spec.BlockSize > 0 && (t == nil || !t.hasBlocks) {
+		unused("no prompt is made from hash_ids", "--block-size")
+	}
+	fixedColumns := t != nil && (t.format == &wekaFormat || t.format == &mlperfFormat)
+	if fixedColumns && spec.PromptColumn+spec.OutputColumn+spec.LengthColumn != "" {
+		unused("the format "+t.format.name+" has columns of its own",
+			"--prompt-column, --output-column or --length-column")
 	}
 	return notes
 }
@@ -198,6 +228,20 @@ func (o *omissions) leftOut(spec *Spec) []Note {
 			Message: fmt.Sprintf("the file has %d rows with no reply and %d with no prompt, which were left out",
 				o.failed, o.blank),
 			Fix: "Give them a prompt and an output length, if they are meant to be sent.",
+		})
+	}
+	if o.empty > 0 {
+		notes = append(notes, Note{
+			Code:    "rows_left_out",
+			Message: fmt.Sprintf("an empty prompt left out %d of the rows that were drawn", o.empty),
+			Fix:     "If their text is in another column, name it with --prompt-column.",
+		})
+	}
+	if o.short > 0 {
+		notes = append(notes, Note{
+			Code:    "rows_left_out",
+			Message: fmt.Sprintf("too few turns or documents left out %d of the rows that were drawn", o.short),
+			Fix:     "Lower --turns or --batch-size, if they are meant to be sent. A row of ShareGPT's needs a reply.",
 		})
 	}
 	if o.outOfBounds > 0 {

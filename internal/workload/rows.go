@@ -130,7 +130,12 @@ func defaultFilter(s script, spec *Spec) lengthFilter {
 
 // admit counts a script's tokens, and keeps it if every turn passes the filters.
 func (r *rows) admit(s script) error {
+	if s.Blank {
+		r.w.omitted.empty++
+		return nil
+	}
 	if s.Turns == nil {
+		r.w.omitted.short++
 		return nil
 	}
 	filter := defaultFilter(s, &r.w.spec)

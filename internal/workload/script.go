@@ -20,6 +20,8 @@ import (
 type script struct {
 	Turns    []turn
 	ShareGPT bool
+	// Blank says that the row has no turns because its prompt is empty.
+	Blank bool `json:",omitempty"`
 	// Model and Fields are the row's own, and hold for every turn.
 	Model    string
 	Fields   api.Fields
@@ -67,8 +69,13 @@ func userTurn(text, reply string) []turn {
 // script reads the row. One that is blank, or has too few turns, gives a script with none.
 func (r *row) script() (script, error) {
 	s, err := r.promptScript()
-	if err != nil || s.Turns == nil || isBlank(s.Turns[0].Messages) {
+	switch {
+	case err != nil:
 		return script{}, err
+	case s.Turns == nil:
+		return script{Blank: len(decoded(r.prompt).Array()) == 0}, nil
+	case isBlank(s.Turns[0].Messages):
+		return script{Blank: true}, nil
 	}
 	first := &s.Turns[0]
 	if !instructs(first.Messages[0]) {

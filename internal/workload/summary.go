@@ -19,12 +19,10 @@ func (w *Workload) Summary() string {
 		return ""
 	}
 	var inputs, outputs lengthRange
-	hasBlocks := false
 	for _, s := range t.sessions {
 		for _, r := range s.requests {
 			inputs.add(int(r.input))
 			outputs.add(int(r.output))
-			hasBlocks = hasBlocks || r.content.size > 0 && !t.format.text && t.format.blockSize > 0
 		}
 	}
 	var text strings.Builder
@@ -36,7 +34,7 @@ func (w *Workload) Summary() string {
 	}
 	text.WriteString(w.arrivalSummary(what))
 	fmt.Fprintf(&text, ". Prompts have %s tokens", inputs)
-	if hasBlocks {
+	if t.hasBlocks {
 		fmt.Fprintf(&text, " in blocks of %d", t.blockSize)
 	}
 	if w.spec.Generates && w.spec.OutputTokens.IsZero() {

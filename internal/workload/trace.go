@@ -15,6 +15,8 @@ type trace struct {
 	layout
 	// sessions are in the order of their starts. A request that stands alone is a session of one.
 	sessions []recordedSession
+	// hasBlocks says that some prompt is made from hash ids.
+	hasBlocks bool
 }
 
 type recordedSession struct {

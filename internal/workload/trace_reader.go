@@ -140,6 +140,7 @@ func (r *traceReader) store(c content, input, output int) (recorded, error) {
 		return recorded{}, fmt.Errorf("the file has over %d requests: replay a part, with --duration or --requests",
 			maxRecorded)
 	}
+	r.hasBlocks = r.hasBlocks || len(c.Blocks) > 0
 	b, err := r.w.storeContent(c)
 	return recorded{content: b, at: noTime, input: int32(input), output: int32(output)}, err
 }

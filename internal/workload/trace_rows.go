@@ -216,6 +216,8 @@ func (r *traceReader) readPayloads(c columns) error {
 	if err != nil {
 		return err
 	}
+	c.find("session_id") // The row is the session.
+	r.w.omitted.addUnused(c.unread())
 	for _, payload := range payloads.ForEach {
 		found, err := findRequest(&r.w.spec, columnsOf(`{"payload":`+payload.Raw+`}`))
 		if err != nil {

@@ -56,6 +56,7 @@ func (r *traceReader) readWEKA(c columns) error {
 		s.blocks = map[int64]int64{}
 	}
 	_, err = s.readAgent(c, &wekaAgent{})
+	r.w.omitted.addUnused(c.unread())
 	return err
 }
 
@@ -95,6 +96,7 @@ func (s *wekaSession) readAgent(c columns, agent *wekaAgent) ([]int, error) {
 		if err != nil {
 			return nil, fmt.Errorf("request %d: %w", number, err)
 		}
+		s.w.omitted.addUnused(entry.unread())
 	}
 	if !agent.started && len(agent.after) > 0 && agent.number > 0 {
 		return agent.after[1:], nil // The first is still its parent's request.
@@ -109,7 +111,7 @@ func (s *wekaSession) readSubagent(c columns, parent *wekaAgent) error {
 		return err
 	}
 	s.agents++
-	agent := &wekaAgent{number: s.agents, kind: cmp.Or(c.peek("subagent_type").String(), "sub-agent")}
+	agent := &wekaAgent{number: s.agents, kind: cmp.Or(c.find("subagent_type").String(), "sub-agent")}
 	if parent.started || parent.number > 0 && len(parent.after) > 0 {
 		agent.after = []int{parent.after[0]}
 	} else if len(s.ends) > 0 { // Sub-agents open the session, and only one request can be its first.
