@@ -251,3 +251,14 @@ func TestWhatAFileLosesIsNoted(t *testing.T) {
 		}
 	}
 }
+
+func TestASpreadsheetsDatesAreNotTakenForSecondsInSilence(t *testing.T) {
+	path := file(t, "a.csv", "timestamp,input_tokens,output_tokens\n46083.375,9,1\n46083.5,9,1\n")
+	notes := mustOpen(t, plan.Values{"trace": path}).Notes("m")
+	if len(notes) != 1 || !notes[0].Suspect || !strings.Contains(notes[0].Message, "46083.375 may be a spreadsheet's") {
+		t.Errorf("the notes are %v", notes)
+	}
+	if got := noteCodes(mustOpen(t, plan.Values{"trace": path, "time_unit": "s"})); got != "" {
+		t.Errorf("with a unit, the notes are %q", got)
+	}
+}

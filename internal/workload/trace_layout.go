@@ -102,6 +102,20 @@ func (l *layout) chooseUnit(spec *Spec, s *survey) {
 	if l.unit != 0 {
 		return
 	}
+	if s.mayBeSerialDates() {
+		l.unit = time.Second
+		if s.mooncake {
+			l.unit = time.Millisecond
+		}
+		l.doubts = append(l.doubts, Note{
+			Code:    "trace_unit",
+			Suspect: true,
+			Message: fmt.Sprintf("%s was read as %s, but %v may be a spreadsheet's date, which counts days: "+
+				"the replay would then be far too fast", l.timeColumn, unitNames[l.unit], s.times[0]),
+			Fix: "Export dates as text, like 2024-05-10 13:00:00.25. If they are no dates, give --time-unit.",
+		})
+		return
+	}
 	if s.mooncake {
 		l.unit = time.Millisecond
 		return
@@ -125,6 +139,12 @@ func (l *layout) chooseUnit(spec *Spec, s *survey) {
 			l.timeColumn, unitNames[l.unit]),
 		Fix: fmt.Sprintf("Say which with --time-unit %s or --time-unit %s.", taken, other),
 	})
+}
+
+// mayBeSerialDates reports whether all the times could be Excel's dates, which are days since 1900 with a fraction.
+func (s *survey) mayBeSerialDates() bool {
+	const year2015, year2050 = 42005, 54789
+	return s.fractions && slices.Min(s.times) >= year2015 && slices.Max(s.times) < year2050
 }
 
 var unitNames = map[time.Duration]string{
