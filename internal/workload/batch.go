@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -31,7 +32,7 @@ func (s *Sequence) batch(index int) (Item, error) {
 	}
 	if size == 1 && !ranks {
 		item, err := s.prompted(index)
-		item.Texts = api.TextsToEmbed(spec.ExtraBody)
+		item.Texts = cmp.Or(len(item.Batch), api.TextsToEmbed(spec.ExtraBody))
 		return item, err
 	}
 	batch := Item{Texts: size, Counted: true}

@@ -262,3 +262,25 @@ func TestASpreadsheetsDatesAreNotTakenForSecondsInSilence(t *testing.T) {
 		t.Errorf("with a unit, the notes are %q", got)
 	}
 }
+
+func TestARowThatListsTextsToEmbedIsABatch(t *testing.T) {
+	const row = `{"method":"POST","url":"/v1/embeddings","body":{"input":["abab","cdcdcd","ef"]}}`
+	body, notes := sent(t, "embeddings", "a.jsonl", row)
+	if got := body.Get("input").Raw; got != `["abab","cdcdcd","ef"]` || notes != "" {
+		t.Errorf("sent %s, with the notes %q", got, notes)
+	}
+	values := plan.Values{"dataset": file(t, "a.jsonl", row), "api": "embeddings", "requests": 1}
+	w := mustOpen(t, values)
+	if plain := played(t, w, "", saysYes)[0][0]; plain.Texts != 3 || plain.Tokens != 6 {
+		t.Errorf("the batch has %d texts and %d tokens", plain.Texts, plain.Tokens)
+	}
+	for i, text := range played(t, w, "salt", saysYes)[0][0].Batch {
+		if !strings.HasSuffix(text, "\n"+body.Get("input").Array()[i].Str) {
+			t.Errorf("%q has no salt", text)
+		}
+	}
+	values["batch_size"] = 2
+	if _, err := open(t, values); err == nil || !strings.Contains(err.Error(), "cannot go with --batch-size") {
+		t.Errorf("with a batch size, got %v", err)
+	}
+}

@@ -89,7 +89,11 @@ func (r *rows) survey(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.reusable = append(r.reusable, min(reusable, first.Tokens))
+		inBatch, err := r.w.reusableInBatch(first, &index)
+		if err != nil {
+			return err
+		}
+		r.reusable = append(r.reusable, min(reusable, first.Tokens)+inBatch)
 		r.w.omitted.add(s, first.Model)
 	}
 	return nil

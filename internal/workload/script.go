@@ -26,7 +26,7 @@ type script struct {
 	Model    string
 	Fields   api.Fields
 	Question record.Question
-	// Documents are the texts to rank, for a row that is a query.
+	// Documents are the texts to rank, for a row that is a query, or those to embed after the first.
 	Documents      []string
 	DocumentTokens int
 	// Unused names what the row holds and its requests do not.
@@ -138,6 +138,8 @@ func (r *row) promptScript() (script, error) {
 		}
 	}
 	switch {
+	case r.listsTextsToEmbed(prompt):
+		return r.textsToEmbed(prompt)
 	case prompt.IsArray() && r.shape.prompt == "turns" && !prompt.Get("0.content").Exists():
 		return r.listedTurns(prompt)
 	case prompt.IsArray():

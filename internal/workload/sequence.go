@@ -198,6 +198,9 @@ func (s *Sequence) row(start *strings.Builder, index int) ([]Item, error) {
 	if err := s.saltRequest(&turns[0], start, lap); err != nil {
 		return nil, err
 	}
+	if s.w.spec.embeds() && turns[0].Batch != nil {
+		return turns, s.joinBatch(&turns[0], lap)
+	}
 	for i := range turns {
 		turns[i].Fields = turns[0].Fields
 	}
