@@ -19,7 +19,7 @@ func (shapeError) Is(target error) bool { return target == ErrMalformed }
 
 // lacks reports that a message is without something that the protocol promises.
 func lacks(what string, message gjson.Result) error {
-	return shapeError(fmt.Sprintf("the reply lacks %s: %.*q", what, maxQuoted, message.Raw))
+	return shapeError(fmt.Sprintf("the reply lacks %s: %s", what, formOf(message.Raw)))
 }
 
 // A ServerError is a failure that the server reported inside a reply.
@@ -61,10 +61,6 @@ func Explain(body string) string {
 	words := strings.Fields(errorMessage(body))
 	return strings.Clone(strings.Join(words, " "))
 }
-
-// maxQuoted is how much of a reply an error quotes. It is far more than a record keeps, which is cut only once
-// it has been scrubbed: a cut here could leave half a secret, which no scrubber would know.
-const maxQuoted = 4096
 
 // errorMessage returns the first string that is in one of the usual places, or else the whole body.
 func errorMessage(body string) string {

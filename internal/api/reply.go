@@ -105,7 +105,7 @@ func (p *Protocol) parse(r *Reply, data string) error {
 		return nil
 	}
 	if !valid(data) {
-		return fmt.Errorf("%w: %.*q", ErrMalformed, maxQuoted, data)
+		return fmt.Errorf("%w: %s", ErrMalformed, formOf(data))
 	}
 	err := p.read(r, data)
 	if err != nil || r.Done || p.cumulative || r.streamed > 0 || len(r.ending) > 0 {
