@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/inferbench/inferbench/internal/archive"
 	"github.com/inferbench/inferbench/internal/measure"
@@ -63,6 +64,16 @@ func JSONReader(key string, read archive.Reader) archive.Reader {
 		}
 		return read(path)
 	}
+}
+
+// WrittenAt returns when a file was written, or the zero time if that is unknown. It stands in for a date that the
+// file lacks, since runs are put in order by their starts.
+func WrittenAt(path string) time.Time {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }
 
 // ResultOf returns the result of a cell that another tool's file describes: one repeat, valid until it is warned of.

@@ -42,7 +42,7 @@ func ReadResult(path string) ([]*results.Results, error) {
 	file := vllmbench.Saved{
 		Params:  paramsOf(r),
 		Figures: figuresOf(r),
-		Date:    dateOf(r),
+		Date:    dateOf(r, path),
 		Version: r.Get("vllm_version").Str,
 		Verdict: measure.Verdict(r.Get("inferbench.verdict").Str),
 	}
@@ -70,12 +70,15 @@ func figuresOf(r gjson.Result) map[string]float64 {
 	return figures
 }
 
-// dateOf returns the zero time for a date that cannot be read, since the figures are of use without one.
-func dateOf(r gjson.Result) time.Time {
-	if epoch := r.Get("epoch_time"); epoch.Exists() {
+// dateOf returns the file's own time for a date that cannot be read.
+func dateOf(r gjson.Result, path string) time.Time {
+	if epoch := r.Get("epoch_time"); epoch.Num > 0 {
 		return time.UnixMilli(int64(epoch.Num * 1e3))
 	}
-	date, _ := time.ParseInLocation(stampLayout, r.Get("date").Str, time.Local)
+	date, err := time.ParseInLocation(stampLayout, r.Get("date").Str, time.Local)
+	if err != nil {
+		return compat.WrittenAt(path)
+	}
 	return date
 }
 

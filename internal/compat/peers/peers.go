@@ -4,7 +4,6 @@ package peers
 import (
 	"fmt"
 	"math"
-	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -119,11 +118,7 @@ func startTime(given gjson.Result, path string) time.Time {
 			return started
 		}
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return time.Time{}
-	}
-	return info.ModTime()
+	return compat.WrittenAt(path)
 }
 
 // cellOf returns a cell that another tool measured. Its parameter "tool" says which.

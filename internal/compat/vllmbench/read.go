@@ -29,7 +29,7 @@ func ReadResult(path string) ([]*results.Results, error) {
 	var runs []*results.Results
 	decoder := json.NewDecoder(file)
 	for {
-		run, err := readNext(decoder)
+		run, err := readNext(decoder, compat.WrittenAt(path))
 		if errors.Is(err, io.EOF) && runs != nil {
 			return runs, nil
 		}
@@ -40,12 +40,12 @@ func ReadResult(path string) ([]*results.Results, error) {
 	}
 }
 
-func readNext(decoder *json.Decoder) (*results.Results, error) {
+func readNext(decoder *json.Decoder, written time.Time) (*results.Results, error) {
 	var fields map[string]any
 	if err := decoder.Decode(&fields); err != nil {
 		return nil, err
 	}
-	return savedOf(fields).Results()
+	return savedOf(fields, written).Results()
 }
 
 var (
@@ -66,13 +66,15 @@ var (
 	notMetadata = []string{"date", "label", "endpoint_type", "tokenizer_id", "inferbench_verdict"}
 )
 
-func savedOf(fields map[string]any) Saved {
+func savedOf(fields map[string]any, written time.Time) Saved {
 	text := func(key string) string {
 		s, _ := fields[key].(string)
 		return s
 	}
-	// A date that cannot be read stays zero, since the figures are of use without it.
-	date, _ := time.ParseInLocation(dateLayout, text("date"), time.Local)
+	date, err := time.ParseInLocation(dateLayout, text("date"), time.Local)
+	if err != nil {
+		date = written
+	}
 	s := Saved{
 		Params:  plan.Params{},
 		Figures: map[string]float64{},
