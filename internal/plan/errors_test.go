@@ -24,6 +24,8 @@ func TestErrorsNameTheFileLineAndKey(t *testing.T) {
 		withURL + "load:\n  concurency: 4": `dir/p.yaml:3: unknown key "concurency": did you mean concurrency?`,
 
 		withURL + "Workload: {}":                    `p.yaml:2: unknown key "Workload": did you mean workload?`,
+		withURL + "max_starts: 3":                   "'inferbench tune' as the flag --max-starts",
+		withURL + "zzzzzz: 3":                       `unknown key "zzzzzz": 'inferbench plan --schema' lists`,
 		withURL + "duration: 1s":                    `p.yaml:2: unknown key "duration" here: it belongs in load`,
 		withURL + "load: {repeat: 1}":               `p.yaml:2: unknown key "repeat" here: it belongs at the top level`,
 		withURL + "hosts: {iops: 1}":                `p.yaml:2: unknown key "iops" here: it belongs in hosts.ec2.ebs`,

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/inferbench/inferbench/internal/yamlfile"
@@ -220,28 +219,6 @@ func (r reader) excludedValues(word, n *yaml.Node) (variant, *parseError) {
 		}
 	}
 	return nil, r.unknown(word, r.keys, nil)
-}
-
-// unknown names the nearest of the words that may stand there, or the place where the word belongs.
-func (r reader) unknown(word *yaml.Node, allowed keySet, reserved []string) *parseError {
-	known := slices.Clone(reserved)
-	for _, k := range allowed {
-		known = append(known, k.word())
-	}
-	normalized := strings.ReplaceAll(strings.ToLower(word.Value), "-", "_")
-	start := fmt.Sprintf("%.100s", normalized) // The distance takes time in proportion to the length.
-	distance := func(to string) int { return levenshtein.ComputeDistance(start, to) }
-	nearest := slices.MinFunc(known, func(a, b string) int { return distance(a) - distance(b) })
-
-	elsewhere := r.keys.spelt(normalized)
-	if elsewhere == nil || distance(nearest) <= 1 {
-		return errorAtNode(word, "unknown key %.100q: did you mean %s?", word.Value, nearest)
-	}
-	where := "at the top level"
-	if elsewhere.Section != "" || len(elsewhere.Path) > 1 {
-		where = "in " + dotted(elsewhere.Section, elsewhere.groups())
-	}
-	return errorAtNode(word, "unknown key %q here: it belongs %s", word.Value, where)
 }
 
 // dotted names the mapping at a path of a section, such as hosts.ec2.

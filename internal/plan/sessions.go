@@ -173,7 +173,7 @@ func (w Workload) sessionRules(protocol *api.Protocol, notHere string) []rule {
 		onlyIf(w.SubagentTurns.Min > 0, "must be at least 1", "subagent_turns"),
 		onlyIf(w.Turns.Several(), "needs turns above 1", "fan_out", "tool_result_tokens"),
 		onlyIf(w.Turns.Several() || fromFile, "needs turns above 1", "think_time"),
-		onlyIf(fromFile, "needs a trace or a dataset", "max_think_time"),
+		onlyIf(fromFile, "needs a dataset or a trace", "max_think_time"),
 		onlyIf(headerName.MatchString(w.SessionHeader),
 			"is only the header's name, such as X-Session-ID", "session_header"),
 	}

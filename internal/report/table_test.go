@@ -259,7 +259,7 @@ func TestTurnTable(t *testing.T) {
 	}
 	_, after, _ := strings.Cut(tableOf(runOf(c)), "\n\n")
 	checkText(t, after, `
-c1
+By turn: c1
 turn  ok   input  cached    TTFT    TTFT    TPOT     E2E
           tokens  tokens  p50 ms  p99 ms  p50 ms  p50 ms
    1  60     100       -    40.0    80.0    8.00     800

@@ -15,7 +15,7 @@ const maxTurnRows = 12
 // turnTable prints the figures of each turn, for a cell of conversations.
 func turnTable(s term.Screen, c results.Cell) {
 	if len(c.Turns) > 0 {
-		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Dim, term.Clean(c.Name)))
+		fmt.Fprintf(s, "\n%s\n", s.Paint(term.Dim, "By turn: "+term.Clean(c.Name)))
 		s.Table(turnColumns(c.Turns))
 	}
 }

@@ -284,3 +284,11 @@ func TestARowThatListsTextsToEmbedIsABatch(t *testing.T) {
 		t.Errorf("with a batch size, got %v", err)
 	}
 }
+
+func TestTheSummaryOfASparseTrace(t *testing.T) {
+	path := file(t, "a.csv", "ts_s,input_tokens,output_tokens\n0,1,1\n7200,1,1\n")
+	got := mustOpen(t, plan.Values{"trace": path}).Summary()
+	if !strings.Contains(got, "at 0.500 requests an hour") || !strings.Contains(got, "Prompts have 1 token,") {
+		t.Error(got)
+	}
+}

@@ -6,6 +6,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/inferbench/inferbench/internal/term"
 )
 
 // Summary says what was understood of recorded traffic, so that a wrong unit shows before the load does.
@@ -26,14 +28,15 @@ func (w *Workload) Summary() string {
 		}
 	}
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s (%s): %d requests", cmp.Or(w.spec.Trace, w.spec.Dataset), t.format.name, inputs.count)
+	fmt.Fprintf(&text, "%s (%s): ", cmp.Or(w.spec.Trace, w.spec.Dataset), t.format.name)
+	fmt.Fprintf(&text, "%d request%s", inputs.count, plural(inputs.count))
 	what := "requests"
 	if w.HasSessions() {
 		what = "sessions"
 		fmt.Fprintf(&text, " in %d session%s", len(t.sessions), plural(len(t.sessions)))
 	}
 	text.WriteString(w.arrivalSummary(what))
-	fmt.Fprintf(&text, ". Prompts have %s tokens", inputs)
+	fmt.Fprintf(&text, ". Prompts have %s token%s", inputs, plural(inputs.most))
 	if t.hasBlocks {
 		fmt.Fprintf(&text, " in blocks of %d", t.blockSize)
 	}
@@ -54,13 +57,21 @@ func (w *Workload) arrivalSummary(what string) string {
 	span := t.sessions[len(t.sessions)-1].start
 	text := fmt.Sprintf(", which start over %v", span.Round(time.Millisecond))
 	if span > 0 {
-		text += fmt.Sprintf(" at %.3f %s a second", float64(len(t.sessions)-1)/span.Seconds(), what)
+		text += " at " + rateText(float64(len(t.sessions)-1)/span.Seconds(), what)
 	}
 	text += fmt.Sprintf(", with %s read as %s", t.timeColumn, unitNames[t.unit])
 	if w.spec.Speed != 1 {
 		text += fmt.Sprintf(" and replayed %v times as fast", w.spec.Speed)
 	}
 	return text
+}
+
+// rateText gives a low rate by the hour, where it would otherwise read as none.
+func rateText(perSecond float64, what string) string {
+	if perSecond < 0.01 {
+		return fmt.Sprintf("%s %s an hour", term.Number(3600*perSecond), what)
+	}
+	return fmt.Sprintf("%.3f %s a second", perSecond, what)
 }
 
 type lengthRange struct{ count, least, most, total int }
