@@ -29,7 +29,7 @@ seconds() {
 	local TIMEFORMAT='%U %S' flags
 	case $2 in
 	streams) flags="--url $url --model referee --concurrency 1000 --requests 3000 --output-tokens 128" ;;
-	raw) flags="--url $url/predictions/x --api raw --body body --concurrency 32 --requests 200000" ;;
+	raw) flags="--url $url/predictions/x --api raw --body body --concurrency 32 --requests 100000" ;;
 	esac
 	rm -rf run
 	# shellcheck disable=SC2086 # The flags are words.
@@ -68,9 +68,11 @@ read -r url <&"${COPROC[0]}"
 
 for ((round = 0; round < rounds; round++)); do
 	turn streams poller stencil
-	turn raw head encoder
+	for _ in 1 2 3; do # These runs are short, and their times vary more.
+		turn raw head encoder
+	done
 done
 for name in poller stencil head encoder; do
-	median=$(sort -n $name.ratios | sed -n "$(((rounds + 1) / 2))p")
+	median=$(sort -n $name.ratios | awk '{ all[NR] = $1 } END { print all[int((NR + 1) / 2)] }')
 	printf 'without the %-8s %s times the CPU (%s)\n' $name "$median" "$(paste -sd ' ' $name.ratios)"
 done

@@ -141,7 +141,7 @@ func TestBacklogKeepsEachStampAndEveryByte(t *testing.T) {
 	}
 }
 
-func TestReadersStandInForAnOverduePoller(t *testing.T) {
+func TestReadersPollForAnOverduePoller(t *testing.T) {
 	// Its own goroutine never runs, as on a core that is full of readers.
 	p := &poller{
 		epoll:   must(unix.EpollCreate1(unix.EPOLL_CLOEXEC)),
