@@ -55,7 +55,7 @@ func drawTruth(random *rand.Rand) truth {
 		Tokenizer:     oneOf(random, false, true),
 	}
 	// No client can see through what these rules leave out, and docs/metrics.md says so.
-	if w.Text == 0 && w.Thoughts == "summary" && w.Usage == "high" {
+	if w.Text == 0 && w.Thoughts == "summary" && (w.Usage == "high" || w.Usage == "low") {
 		w.Thoughts = "hidden" // One chunk shows no pace to hold a count against.
 	}
 	if w.Merged > 1 && !w.toldAll() {
