@@ -238,6 +238,11 @@ func (o Options) compareCell(base, next []measurement) *Cell {
 	if unlike > 0 {
 		c.note(Pass, "%d of its %d past runs were invalid or unlike it, and were left out", unlike, len(base))
 	}
+	for _, w := range last(like).Warnings {
+		if w.Verdict == measure.Suspect {
+			c.note(Pass, "the base cell is suspect: %s", w.Code)
+		}
+	}
 	for _, name := range o.gatedIn(last(like).Cell, latest.Cell) {
 		c.testMetric(results.FindMetric(name), like, next)
 	}

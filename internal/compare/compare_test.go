@@ -157,6 +157,9 @@ func TestNothingPassesInSilence(t *testing.T) {
 			s.next.Cells[0].Tokens.Output /= 2
 		}},
 		"bad base": {Undecided, "invalid in the base", func(s *scenario) { s.base.Cells[0].Verdict = measure.Invalid }},
+		"suspect base": {Pass, "the base cell is suspect: client_lag", func(s *scenario) {
+			s.base.Cells[0].Warn(measure.Warning{Verdict: measure.Suspect, Code: "client_lag"})
+		}},
 		"invalid": {Invalid, "it died", func(s *scenario) {
 			s.next.Cells[0].Warn(measure.Warning{Verdict: measure.Invalid, Message: "it died"})
 		}},
