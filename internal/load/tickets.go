@@ -136,7 +136,7 @@ func (t *tickets) deadline() time.Duration {
 	return 0
 }
 
-// restart ends an open loop's pause. The measured part's first *ticket was taken before that, so it becomes
+// restart ends an open loop's pause. The measured part's first ticket was taken before that, so it becomes
 // due now, and the rest of the schedule is put off by as much.
 func (t *tickets) restart(first *ticket, now time.Duration) {
 	t.began += now - first.due

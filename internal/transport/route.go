@@ -23,6 +23,7 @@ func (t *HTTP) newRoutes(addresses []*url.URL) ([]route, error) {
 		}
 		endpoint.Dial = t.config.Dial
 		endpoint.Once = t.config.Once
+		endpoint.Streams = t.framing != wire.Whole
 		routes = append(routes, route{Endpoint: endpoint, url: address})
 	}
 	return routes, nil

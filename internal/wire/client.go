@@ -25,8 +25,10 @@ const (
 	drainBytes = 64 << 10
 	// Parts of a request are copied together up to this size, to leave in one write.
 	maxBatch = 32 << 10
-	// Every connection has a buffer of this size for good. It holds a usual head, or a few events.
-	readBuffer = 1 << 10
+	// A connection's buffer limits the length of a trailer, and how much is seen of bytes that follow a body.
+	// Streams come in thousands, and end with their last event, so theirs is smaller.
+	readBuffer   = 4 << 10
+	streamBuffer = 1 << 10
 )
 
 // Every chunked body finishes with an empty line.
@@ -91,7 +93,11 @@ type Exchange struct {
 // NewClient returns a client whose exchanges end when ctx does, or after timeout.
 func NewClient(ctx context.Context, endpoint *Endpoint, timeout time.Duration) *Client {
 	c := &Client{ctx: ctx, endpoint: endpoint, timeout: timeout}
-	c.reader = bufio.NewReaderSize(&c.limit, readBuffer)
+	size := readBuffer
+	if endpoint.Streams {
+		size = streamBuffer
+	}
+	c.reader = bufio.NewReaderSize(&c.limit, size)
 	c.timer = time.AfterFunc(math.MaxInt64, func() { c.abort(errExpired) })
 	c.stopWatching = context.AfterFunc(ctx, func() { c.abort(context.Canceled) })
 	return c

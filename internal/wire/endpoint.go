@@ -23,6 +23,8 @@ type Endpoint struct {
 	Dial func() (net.Conn, error)
 	// Once forbids sending a request again after its connection turned out stale.
 	Once bool
+	// Streams says that replies come as streams of events.
+	Streams bool
 
 	url   *url.URL
 	proxy *url.URL

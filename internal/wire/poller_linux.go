@@ -12,10 +12,11 @@ import (
 )
 
 const (
-	// A read waits in a socket's backlog for up to flushAfter, or for flushPerSocket times the number of sockets if
-	// that is longer. So many streams are slow ones, whose readers would otherwise be woken for every token.
-	flushAfter     = 250 * time.Millisecond
+	// A read waits in a socket's backlog for flushPerSocket times the number of sockets, within these bounds.
+	// Thousands of streams are slow ones, whose readers would otherwise be woken for every token.
 	flushPerSocket = 100 * time.Microsecond
+	soonestFlush   = 250 * time.Millisecond
+	latestFlush    = 750 * time.Millisecond
 	// A flush sleeps for flushPause after each flushGroup sockets.
 	flushGroup = 32
 	flushPause = 500 * time.Microsecond
@@ -168,7 +169,8 @@ func (p *poller) pollOnce() bool {
 		backlogged := p.sockets[event.Fd].notify(ended)
 		if backlogged && !p.flushDue {
 			p.flushDue = true
-			time.AfterFunc(max(flushAfter, flushPerSocket*time.Duration(len(p.sockets))), p.flush)
+			wait := flushPerSocket * time.Duration(len(p.sockets))
+			time.AfterFunc(min(max(wait, soonestFlush), latestFlush), p.flush)
 		}
 	}
 	return int(n) == len(p.events)

@@ -254,9 +254,9 @@ func TestABurstThatIsReadInSmallPartsHasOneStamp(t *testing.T) {
 	near, far := pair(t)
 	s := must(newSocket(near))
 	defer s.Close()
-	must(far.Write(make([]byte, 3*readBuffer)))
+	must(far.Write(make([]byte, 3*streamBuffer)))
 	for range 3 {
-		must(io.ReadFull(s, make([]byte, readBuffer)))
+		must(io.ReadFull(s, make([]byte, streamBuffer)))
 		if read := s.stamp().Read; read != 1 {
 			t.Errorf("a part is of read %d, which would hide that its events came together", read)
 		}

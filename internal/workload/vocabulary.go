@@ -138,8 +138,9 @@ func within(words []word, n int) []word {
 
 // write adds n tokens to b. The first words come from the salt, if there is one.
 func (v *Vocabulary) write(b *strings.Builder, n int, rng, salt *rand.Rand) {
-	const bytesPerToken = 7 // about
-	b.Grow(max(0, n) * bytesPerToken)
+	if b.Cap() == 0 {
+		b.Grow(max(0, n) * (bytesPerWord + 1))
+	}
 	for i := 0; n > 0; i++ {
 		choices := within(v.following(b), n)
 		draw := rng.Uint64()   // It is drawn even under a salt, so that the salt leaves the later words as they are.
