@@ -31,7 +31,7 @@ func TestRowsGoToTheModelsThatTheServerLists(t *testing.T) {
 	rows := clitest.File(t, "rows.jsonl", `{"model":"sql"`+rest+`{"model":"gpt-4"`+rest)
 	for _, c := range []struct{ flags, models, note string }{
 		{"", "base sql", `the server does not list, and went to base: "gpt-4"`},
-		{"--model base", "base base", "--model sent to base the rows that name others"},
+		{"--model base", "base base", "went to base as --model says"},
 	} {
 		server, url := spyOn(t, http.HandlerFunc(adapters))
 		args := strings.Fields("run --requests 2 --warmup 0 --stream=false --json " + c.flags)

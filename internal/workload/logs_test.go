@@ -138,8 +138,8 @@ func TestASettingWithNothingToActOnIsNoted(t *testing.T) {
 		t.Errorf("settings that apply gave the notes %q", got)
 	}
 	for _, values := range []plan.Values{
-		{"dataset": path, "where": map[string]any{"langauge": "en"}},
-		{"trace": path, "where": map[string]any{"langauge": "en"}},
+		{"dataset": path, "where": map[string]any{"tongue": "en"}},
+		{"trace": path, "where": map[string]any{"tongue": "en"}},
 		{"dataset": path, "think_time": "1s"},
 		{"trace": path, "max_think_time": "1s"},
 		{"trace": path, "speed": 2},

@@ -112,7 +112,7 @@ func (w *Workload) Notes(model string) []Note {
 			Fix:     "Serve them under those names, if they are meant to be measured.",
 		}
 		if w.spec.ModelGiven {
-			note.Message = fmt.Sprintf("--model sent to %s the rows that name others: ", model)
+			note.Message = fmt.Sprintf("rows name other models, and went to %s as --model says: ", model)
 			note.Fix = "Leave --model out to send each row to its own."
 		}
 		note.Message += listed(others)
