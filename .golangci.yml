@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [lab]
+  build-tags: [lab, soak]
 
 linters:
   default: standard
