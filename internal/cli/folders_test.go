@@ -19,15 +19,6 @@ import (
 // The folders schema1-mixed and schema1-tuning are as the second release wrote them, but for the paths of the machine
 // that they were made on. They must never be edited.
 
-// copyOfFolder returns a copy of a stored run, which a command may change.
-func copyOfFolder(t *testing.T, name string) string {
-	dir := filepath.Join(t.TempDir(), name)
-	if err := os.CopyFS(dir, os.DirFS(filepath.Join("testdata", name))); err != nil {
-		t.Fatal(err)
-	}
-	return dir
-}
-
 // wantKept checks that today's type keeps each name and value of the stored files that match a pattern.
 func wantKept[T any](t *testing.T, pattern string) {
 	paths, _ := filepath.Glob(pattern)
@@ -68,7 +59,7 @@ func TestTheSecondReleasesFilesKeepEveryValue(t *testing.T) {
 }
 
 func TestTheSecondReleasesFoldersOpen(t *testing.T) {
-	mixed := copyOfFolder(t, "schema1-mixed")
+	mixed := copyOf(t, "testdata/schema1-mixed", t.TempDir())
 	clitest.Run(t, "report", mixed, "--format", "text").
 		Want(0, "Capacity: concurrency 3", "By class", "0.0 (0.0 to 49.0)", "$0.0204 per 1,000 requests")
 	if page := clitest.Run(t, "report", mixed).Want(0).Out; strings.Contains(page, "cut off or damaged") {
@@ -77,12 +68,12 @@ func TestTheSecondReleasesFoldersOpen(t *testing.T) {
 	clitest.Run(t, "report", mixed, "--slo", "e2e_p50=1us", "--format", "text").Want(0, "missed")
 	clitest.Run(t, "compare", mixed, mixed).Want(4, "3+3", "capacity")
 	clitest.Run(t, "grade", mixed, "--grade", "exact").Want(0, "accuracy")
-	clitest.Run(t, "report", copyOfFolder(t, "schema1-tuning"), "--format", "text").
+	clitest.Run(t, "report", copyOf(t, "testdata/schema1-tuning", t.TempDir()), "--format", "text").
 		Want(0, "Nothing was shown to beat the defaults", "+3.5%")
 }
 
 func TestARunOfTheSecondReleaseResumes(t *testing.T) {
-	out := copyOfFolder(t, "schema1-mixed")
+	out := copyOf(t, "testdata/schema1-mixed", t.TempDir())
 	here := cellsHost(t)
 	editResults(t, out, func(r *results.Results) { r.Run.Hosts[0].Hardware = here })
 	before, _ := store.ReadResults(out)

@@ -28,8 +28,9 @@ func ReadResult(path string) ([]*results.Results, error) {
 	defer file.Close()
 	var runs []*results.Results
 	decoder := json.NewDecoder(file)
+	written := compat.WrittenAt(path)
 	for {
-		run, err := readNext(decoder, compat.WrittenAt(path))
+		run, err := readNext(decoder, written)
 		if errors.Is(err, io.EOF) && runs != nil {
 			return runs, nil
 		}
